@@ -1,0 +1,108 @@
+#include "generators/box.h"
+
+#include <utility>
+
+namespace riffle::generators {
+
+using namespace detail;
+using Halide::cast;
+using Halide::Expr;
+
+Box::Box(const Variant& variant, const Layout& layout, std::vector<Expr> scalars, Halide::Func table,
+         bool checked)
+    : variant_(variant),
+      layout_(layout),
+      scalars_(std::move(scalars)),
+      table_(std::move(table)),
+      checked_(checked) {}
+
+Expr Box::cell_count(int axis) const {
+  if (layout_.cells[axis] != 0) return layout_.cells[axis];
+  return (extent(axis) + (cell_size(axis) - 1)) / cell_size(axis);
+}
+
+Halide::RDom Box::points() const {
+  return Halide::RDom(
+      {{0, cell_size(kX)}, {0, cell_size(kY)}, {0, cell_count(kX)}, {0, cell_count(kY)}, {0, cell_count(kZ)}},
+      "r");
+}
+
+Expr Box::origin(int axis, const Expr& cell) const {
+  const int size = cell_size(axis);
+  if (layout_.cells[axis] == 1) return 0;
+  if (axis == kZ) return cell;
+  // The clamp lets a schedule read whole blocks of cells past the end.
+  if (layout_.whole_cells[axis]) return min(cell, cell_count(axis) - 1) * size;
+  if (size == 1) return cell;
+  if (layout_.cells[axis] != 0) return select(cell == layout_.cells[axis] - 1, extent(axis) - size, cell * size);
+  return min(likely(cell * size), extent(axis) - size);
+}
+
+Expr Box::first_visit(int axis, const Point& point) const {
+  if (layout_.whole_cells[axis] || cell_size(axis) == 1) return Halide::Internal::const_true();
+  return point.lane(axis) >= point.cell(axis) * cell_size(axis) - origin(axis, point.cell(axis));
+}
+
+Expr Box::look_up(Operand operand, int axis, const Expr& index) const {
+  if (variant_.depth[axis] == 0) {
+    if (!layout_.tables) return 0;
+    return table_(checked_ ? unsafe_promise_clamped(index, 0, kTableLength - 1) : index, axis, operand);
+  }
+  // Unsigned, because the terms may wrap although their sum does not.
+  Expr quotient = cast<uint32_t>(index);
+  Expr sum = cast<uint32_t>(0);
+  for (int level = 0; level < variant_.depth[axis]; ++level) {
+    const int first = first_scalar_of(variant_, axis) + level * kLevelScalars;
+    if (level > 0) {
+      const Expr magic = cast<uint32_t>(scalar(first + kMagic));
+      quotient = cast<uint32_t>(widening_mul(quotient + quotient, magic) >> 32) >>
+                 cast<uint32_t>(scalar(first + kShift));
+    }
+    sum += quotient * cast<uint32_t>(scalar(first + kFirstCoefficient + operand));
+  }
+  return cast<int>(sum);
+}
+
+Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent) const {
+  const int alignment = layout_.alignment[operand];
+  // Halide wants bounds for what it cannot see through. They go around each term and not around the sum,
+  // where they would hide that the lanes are adjacent.
+  const auto term = [&](const Expr& value) {
+    const Expr units = value / alignment;
+    return (checked_ ? units : unsafe_promise_clamped(units, -buffer_extent, buffer_extent)) * alignment;
+  };
+  Expr sum = scalar(kFirstBase + operand) / alignment * alignment;
+  for (int axis = kAxes - 1; axis >= 0; --axis) {
+    const Access access = layout_.access[operand][axis];
+    const Expr start = origin(axis, point.cell(axis));
+    const Expr lane = point.lane(axis);
+    switch (access.kind) {
+      case Access::any:
+        sum += term(look_up(operand, axis, start + lane));
+        break;
+      case Access::stepped:
+        sum += term(look_up(operand, axis, start)) + lane * access.step;
+        break;
+      case Access::linear:
+        sum += (start + lane) * access.step;
+        break;
+      case Access::per_lane:
+        sum += lane;
+        break;
+    }
+  }
+  return checked_ ? unsafe_promise_clamped(sum, 0, buffer_extent - 1) : sum;
+}
+
+Expr Box::extents_fit() const {
+  Expr fit = extent(kZ) >= 1;
+  for (const int axis : {kX, kY}) {
+    const int size = cell_size(axis);
+    fit = fit && extent(axis) >= size;
+    if (layout_.whole_cells[axis]) fit = fit && extent(axis) % size == 0;
+    if (layout_.cells[axis] != 0) fit = fit && extent(axis) <= layout_.cells[axis] * size;
+  }
+  return fit;
+}
+
+}  // namespace riffle::generators

@@ -1,0 +1,57 @@
+// The domain of every algorithm: a box of x, y and z that is covered by cells, and the offset of each of
+// its points in each tensor. An axis stands for a group of the planner's loops, which is why offsets are
+// looked up rather than left to a buffer's strides.
+#pragma once
+
+#include <vector>
+
+#include "Halide.h"
+#include "generators/layout.h"
+
+namespace riffle::generators {
+
+// A point, as a cell and a lane within it. z has cells of one element.
+struct Point {
+  Halide::Expr lane_x, lane_y, cell_x, cell_y, z;
+
+  std::vector<Halide::Expr> arguments() const { return {lane_x, lane_y, cell_x, cell_y, z}; }
+  Halide::Expr lane(int axis) const { return axis == detail::kZ ? Halide::Expr(0) : arguments()[axis]; }
+  Halide::Expr cell(int axis) const { return arguments()[2 + axis]; }
+};
+
+class Box {
+ public:
+  // With `checked`, every offset is promised to lie in its buffer, for Halide to verify.
+  Box(const detail::Variant& variant, const Layout& layout, std::vector<Halide::Expr> scalars,
+      Halide::Func table, bool checked);
+
+  Halide::Expr scalar(int position) const { return scalars_[position]; }
+  Halide::Expr extent(int axis) const { return scalar(detail::kFirstExtent + axis); }
+  Halide::Expr cell_count(int axis) const;
+
+  // Every point, in the order of Point's fields.
+  Halide::RDom points() const;
+
+  // A cell that would cross the end of its axis is moved back, so that it overlaps the one before.
+  Halide::Expr origin(int axis, const Halide::Expr& cell) const;
+
+  // False for the lanes that such an overlap visits a second time.
+  Halide::Expr first_visit(int axis, const Point& point) const;
+
+  Halide::Expr offset(detail::Operand operand, const Point& point, const Halide::Expr& buffer_extent) const;
+
+  // What the planner promises of the extents.
+  Halide::Expr extents_fit() const;
+
+ private:
+  int cell_size(int axis) const { return axis == detail::kZ ? 1 : variant_.cell[axis]; }
+  Halide::Expr look_up(detail::Operand operand, int axis, const Halide::Expr& index) const;
+
+  detail::Variant variant_;
+  Layout layout_;
+  std::vector<Halide::Expr> scalars_;
+  Halide::Func table_;
+  bool checked_;
+};
+
+}  // namespace riffle::generators

@@ -1,0 +1,139 @@
+// What the generators share: their inputs, and the stages that they hand to a schedule.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "Halide.h"
+#include "generators/box.h"
+#include "generators/number.h"
+
+namespace riffle::generators {
+
+// The parts of an algorithm that a schedule arranges.
+struct Stages {
+  // Functions of a point: the input's element, and the element to store.
+  Halide::Var lane_x{"lane_x"}, lane_y{"lane_y"}, cell_x{"cell_x"}, cell_y{"cell_y"}, z{"z"};
+  Halide::Func loaded{"loaded"}, value{"value"};
+  Halide::Func gradient{"gradient"};  // backward: dy's element
+  Halide::Func total{"total"};        // sum: one update over `terms`
+  Halide::RDom terms;
+
+  // Each of these has one update, which stores at every point: loops over r.
+  Halide::Func output, sums;
+  struct {
+    Halide::RVar lane_x, lane_y, cell_x, cell_y, z;
+  } r;
+
+  Halide::Expr group_size;  // threads in a GPU block, where the launch decides
+  std::vector<std::shared_ptr<Halide::Internal::IRMutator>> passes;  // run at the end of lowering
+};
+
+struct Specification {
+  detail::Variant variant;
+  Layout layout;
+  Arithmetic arithmetic;
+  bool checked = false;
+  std::function<void(Stages&)> schedule;
+};
+
+template <class Derived>
+class Kernel : public Halide::Generator<Derived> {
+ public:
+  using Flat = Halide::Buffer<void, 1>;
+
+  Halide::GeneratorInput<Flat> input{"input"};
+  Halide::GeneratorInput<Flat> slope{"slope"};
+  Halide::GeneratorInput<Flat> grad{"grad"};
+  Halide::GeneratorInput<Halide::Buffer<int32_t, 3>> table{"table"};
+  Halide::GeneratorInput<int32_t[]> scalars{"scalars"};
+  Halide::GeneratorOutput<Flat> output{"output"};
+
+  static std::unique_ptr<Halide::Internal::AbstractGenerator> make(const Specification& specification,
+                                                                   const Halide::Target& target) {
+    auto generator = Derived::create(Halide::GeneratorContext(target), "riffle", "riffle");
+    generator->spec = specification;
+    return generator;
+  }
+
+  void schedule() {
+    spec.schedule(stages);
+    for (const auto& pass : stages.passes) this->get_pipeline().add_custom_lowering_pass(pass.get(), nullptr);
+  }
+
+ protected:
+  Halide::Type element_type() const { return storage_type(spec.variant.number, spec.variant.width); }
+  Halide::Type sum_type() const {
+    return Halide::Float(8 * detail::width_of(detail::accumulator_of(spec.variant.number)));
+  }
+
+  void declare(const Halide::Type& input_type) {
+    input.set_type(input_type);
+    slope.set_type(element_type());
+    grad.set_type(element_type());
+    output.set_type(element_type());
+    scalars.set_array_size(detail::scalar_count(spec.variant));
+  }
+
+  Box make_box() {
+    constexpr int kRow = detail::kTableLength;
+    table.dim(0).set_bounds(0, kRow);
+    table.dim(1).set_bounds(0, detail::kAxes).set_stride(kRow);
+    table.dim(2).set_bounds(0, detail::kOperands).set_stride(kRow * detail::kAxes);
+    constrain(input, detail::kIn);
+    constrain(slope, detail::kSlope);
+    constrain(grad, detail::kGrad);
+    Box box(spec.variant, spec.layout, {scalars.begin(), scalars.end()}, table, spec.checked);
+    if (spec.checked) this->add_requirement(box.extents_fit(), "the extents do not suit the kernel");
+    stages.group_size = box.scalar(detail::kGroupSize);
+    return box;
+  }
+
+  template <class Buffer>
+  void constrain(Buffer& buffer, detail::Operand operand) {
+    buffer.dim(0).set_min(0);
+    buffer.set_host_alignment(spec.layout.alignment[operand] * buffer.type().bytes());
+  }
+
+  // An output is written only where an update stores: its other elements stay as they are.
+  Halide::Func leave_untouched(Halide::GeneratorOutput<Flat>& buffer, detail::Operand operand) {
+    buffer(Halide::Var("i")) = Halide::undef(buffer.type());
+    constrain(buffer, operand);
+    return buffer;
+  }
+
+  Point any_point() const { return {stages.lane_x, stages.lane_y, stages.cell_x, stages.cell_y, stages.z}; }
+
+  Point every_point(const Box& box) {
+    const Halide::RDom r = box.points();
+    stages.r = {r[0], r[1], r[2], r[3], r[4]};
+    return {r[0], r[1], r[2], r[3], r[4]};
+  }
+
+  template <class Buffer>
+  static auto at(Buffer& buffer, detail::Operand operand, const Box& box, const Point& point) {
+    return buffer(box.offset(operand, point, buffer.dim(0).extent()));
+  }
+
+  Halide::Expr wide(const Halide::Expr& stored) const {
+    return widen(stored, spec.variant.number, spec.arithmetic);
+  }
+
+  // `value` where x is positive and `slope * value` elsewhere. It is a select, so that a positive x never
+  // meets a slope that is NaN or infinite.
+  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value, const Halide::Expr& value) const {
+    const Halide::Expr result = select(wide(x) > 0, wide(value), wide(slope_value) * wide(value));
+    return narrow(result, spec.variant.number, spec.arithmetic);
+  }
+
+  Specification spec;
+  Stages stages;
+};
+
+using Generator = std::unique_ptr<Halide::Internal::AbstractGenerator>;
+Generator make_move(const Specification& specification, const Halide::Target& target);
+Generator make_backward(const Specification& specification, const Halide::Target& target);
+Generator make_sum(const Specification& specification, const Halide::Target& target);
+
+}  // namespace riffle::generators

@@ -1,0 +1,61 @@
+#include "generators/number.h"
+
+namespace riffle::generators {
+namespace {
+
+using detail::Number;
+using Halide::cast;
+using Halide::Expr;
+using Halide::reinterpret;
+
+Expr u32(uint32_t value) { return Expr(value); }
+
+constexpr uint32_t kRebias = (127U - 15U) << 23;  // from f16's exponent bias to f32's
+constexpr uint32_t kInfinity = 0x7f800000;
+
+// Neither conversion computes with a subnormal f32, so both also hold on devices that flush those.
+Expr f16_to_f32(const Expr& half) {
+  const Expr bits = cast<uint32_t>(half);
+  const Expr size = cast<int>(bits & u32(0x7fff));
+  const Expr normal = (cast<uint32_t>(size) << 13) + select(size >= 0x7c00, u32(2 * kRebias), u32(kRebias));
+  const Expr subnormal = reinterpret<uint32_t>(cast<float>(size) * 0x1p-24F);
+  return reinterpret<float>(select(size < 0x400, subnormal, normal) | ((bits & u32(0x8000)) << 16));
+}
+
+Expr f32_to_f16(const Expr& value) {
+  const Expr bits = reinterpret<uint32_t>(value);
+  const Expr size = bits & u32(0x7fffffff);
+  const Expr normal = min((size - u32(kRebias - 0xfff) + ((size >> 13) & u32(1))) >> 13, u32(0x7c00));
+  // Beside 0.5 an f32's last place is worth 2^-24, so the addition does the rounding.
+  const Expr subnormal = reinterpret<uint32_t>(reinterpret<float>(size) + 0.5F) - u32(0x3f000000);
+  const Expr rounded = select(size > u32(kInfinity), u32(0x7e00), size < u32(0x38800000), subnormal, normal);
+  return cast<uint16_t>(rounded | ((bits >> 16) & u32(0x8000)));
+}
+
+Expr f32_to_bf16(const Expr& value, Arithmetic arithmetic) {
+  const Expr bits = reinterpret<uint32_t>(value);
+  const Expr rounded = (bits + u32(0x7fff) + ((bits >> 16) & u32(1))) >> 16;
+  // Rounding can carry out of a NaN only if its low half is set, and bf16 operands have none.
+  if (arithmetic.keeps_nan_payload) return cast<uint16_t>(rounded);
+  return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded));
+}
+
+}  // namespace
+
+Halide::Type storage_type(Number number, int width) {
+  return number == Number::f32 || number == Number::f64 ? Halide::Float(8 * width) : Halide::UInt(8 * width);
+}
+
+Expr widen(const Expr& stored, Number number, Arithmetic arithmetic) {
+  if (number == Number::bf16) return reinterpret<float>(cast<uint32_t>(stored) << 16);
+  if (number != Number::f16) return stored;
+  return arithmetic.converts_f16 ? cast<float>(reinterpret(Halide::Float(16), stored)) : f16_to_f32(stored);
+}
+
+Expr narrow(const Expr& value, Number number, Arithmetic arithmetic) {
+  if (number == Number::bf16) return f32_to_bf16(value, arithmetic);
+  if (number != Number::f16) return value;
+  return arithmetic.converts_f16 ? reinterpret<uint16_t>(cast(Halide::Float(16), value)) : f32_to_f16(value);
+}
+
+}  // namespace riffle::generators

@@ -1,0 +1,25 @@
+// Floating-point numbers held as bits. Halide's emulated casts to f16 and bf16 lose NaNs, so 16-bit
+// numbers travel as uint16 and are converted here.
+#pragma once
+
+#include "Halide.h"
+#include "planning/variant.h"
+
+namespace riffle::generators {
+
+// What a schedule knows of its processor's arithmetic. The defaults are right everywhere.
+struct Arithmetic {
+  bool converts_f16 = false;       // casts between f16 and f32 are instructions
+  bool keeps_nan_payload = false;  // a NaN result is an operand's NaN, or has no low bit set
+};
+
+// The type in memory.
+Halide::Type storage_type(detail::Number number, int width);
+
+// To f32 (f64 stays f64), exactly.
+Halide::Expr widen(const Halide::Expr& stored, detail::Number number, Arithmetic arithmetic);
+
+// Back to the type in memory, rounding to nearest even.
+Halide::Expr narrow(const Halide::Expr& value, detail::Number number, Arithmetic arithmetic);
+
+}  // namespace riffle::generators

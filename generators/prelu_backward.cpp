@@ -1,0 +1,85 @@
+// PReLU's gradients. Backward writes dx and adds each point's share of the slope's gradient to a partial
+// sum; Sum adds those up and rounds. Which points share a partial sum is the planner's choice.
+#include "generators/kernel.h"
+
+namespace riffle::generators {
+namespace {
+
+using namespace detail;
+using Halide::Expr;
+
+class Backward : public Kernel<Backward> {
+ public:
+  Output<Flat> sums{"sums"};
+
+  void configure() {
+    declare(element_type());
+    sums.set_type(sum_type());
+  }
+
+  void generate() {
+    const Box box = make_box();
+    const Point p = any_point();
+    stages.loaded(p.arguments()) = at(input, kIn, box, p);
+    stages.gradient(p.arguments()) = at(grad, kGrad, box, p);
+    stages.value(p.arguments()) =
+        rectify(stages.loaded(p.arguments()), at(slope, kSlope, box, p), stages.gradient(p.arguments()));
+
+    const Point r = every_point(box);
+    const Expr x = wide(stages.loaded(r.arguments()));
+    const Expr zero = cast(sum_type(), 0);
+    const Expr share = select(x > 0, zero, x * wide(stages.gradient(r.arguments())));
+    const auto if_wanted = [&](int bit, const Expr& value) {
+      if (!spec.layout.starts_sums) return value;
+      return select((box.scalar(kOption) & bit) != 0, value, Halide::undef(value.type()));
+    };
+
+    stages.output = leave_untouched(output, kOut);
+    at(output, kOut, box, r) = if_wanted(kWantOut, stages.value(r.arguments()));
+
+    stages.sums = leave_untouched(sums, kSums);
+    Expr before = at(sums, kSums, box, r);
+    if (spec.layout.starts_sums) before = select(r.cell_y == 0 && r.lane_y == 0, zero, before);
+    at(sums, kSums, box, r) = if_wanted(kWantSums, before + select(box.first_visit(kX, r), share, zero));
+  }
+};
+
+// Each point of x and z gets the sum of `extent(y)` partial sums: those of the summed axis whose position is
+// z, z + extent(z), and so on, as far as the axis goes.
+class Sum : public Kernel<Sum> {
+ public:
+  void configure() { declare(sum_type()); }
+
+  void generate() {
+    const Box box = make_box();
+    const Point p = any_point();
+    stages.terms = Halide::RDom(0, box.extent(kY), "term");
+    const Expr position = p.z + stages.terms * box.extent(kZ);
+    const Expr length = box.scalar(kOption);
+    const Expr term = at(input, kIn, box, {p.lane_x, 0, p.cell_x, 0, min(position, length - 1)});
+    stages.total(p.arguments()) = cast(sum_type(), 0);
+    stages.total(p.arguments()) += select(position < length, term, cast(sum_type(), 0));
+
+    const Halide::RDom r({{0, spec.variant.cell[kX]}, {0, box.cell_count(kX)}, {0, box.extent(kZ)}}, "r");
+    stages.r.lane_x = r[0];
+    stages.r.cell_x = r[1];
+    stages.r.z = r[2];
+    const Point point{r[0], 0, r[1], 0, r[2]};
+    // A sum of NaNs may have any payload.
+    const Arithmetic arithmetic{.converts_f16 = spec.arithmetic.converts_f16};
+    stages.output = leave_untouched(output, kOut);
+    at(output, kOut, box, point) = narrow(stages.total(point.arguments()), spec.variant.number, arithmetic);
+  }
+};
+
+}  // namespace
+
+Generator make_backward(const Specification& specification, const Halide::Target& target) {
+  return Backward::make(specification, target);
+}
+
+Generator make_sum(const Specification& specification, const Halide::Target& target) {
+  return Sum::make(specification, target);
+}
+
+}  // namespace riffle::generators

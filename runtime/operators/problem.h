@@ -1,0 +1,53 @@
+// A call as plain values: what a chain records, a case file spells, and the planner takes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "riffle/riffle.h"
+
+namespace riffle::detail {
+
+enum class Operator : uint8_t {
+  reshape,
+  transpose,
+  channel_shuffle,
+  channel_unshuffle,
+  pixel_shuffle,
+  pixel_unshuffle,
+  prelu,
+  prelu_backward,  // only as the one step of a problem
+};
+inline constexpr const char* kOperatorNames[] = {"reshape",           "transpose",     "channel_shuffle",
+                                                 "channel_unshuffle", "pixel_shuffle", "pixel_unshuffle",
+                                                 "prelu",             "prelu_backward"};
+constexpr const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; }
+
+struct Step {
+  explicit Step(Operator kind) : op(kind) {}
+
+  Operator op;
+  Dims list;          // the perm, or reshape's shape
+  int64_t count = 0;  // groups or factor
+  Layout layout = Layout::nchw;
+  Order order = Order::crd;
+  Mode mode = Mode::channel;
+  TensorDesc slope;
+};
+
+// A view: whoever makes it keeps what it points to.
+struct Problem {
+  const TensorDesc* input = nullptr;
+  const Step* steps = nullptr;
+  size_t step_count = 0;
+  const TensorDesc* output = nullptr;  // null: dense; for prelu_backward, dx, and null if that is not wanted
+  const TensorDesc* dy = nullptr;      // prelu_backward only
+  const TensorDesc* dslope = nullptr;  // prelu_backward only; null if not wanted
+
+  bool backward() const { return step_count == 1 && steps[0].op == Operator::prelu_backward; }
+};
+
+// Checks the input and the steps, and gives the result's type and shape.
+Result<TensorDesc> output_of(const Problem& problem) noexcept;
+
+}  // namespace riffle::detail

@@ -1,0 +1,34 @@
+// What planning decides, and so what the tuner varies and a tuning entry records.
+#pragma once
+
+#include "planning/variant.h"
+
+namespace riffle::detail {
+
+// Null or 0 leaves a decision to the rules. Every value within kParameters' limits gives the right result.
+struct Choice {
+  const Variant* variant = nullptr;
+  int in_run = 0;    // CPU: contiguous input bytes that a block aims for
+  int out_run = 0;   // CPU: contiguous output bytes that a kernel call aims for
+  int order = 0;     // LoopOrder
+  int store = 0;     // CPU: StoreMode
+  int prefetch = 0;  // CPU: PrefetchMode
+  int group = 0;     // GPU: threads in a block, for the kernels that take any number
+};
+
+enum LoopOrder : int { kInputOrder = 1, kOutputOrder = 2 };
+enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3 };
+enum PrefetchMode : int { kNoPrefetch = 1, kPrefetchInput = 2, kPrefetchBoth = 3 };
+
+struct Parameter {
+  const char* name;
+  int Choice::*member;
+  int most;
+};
+inline constexpr Parameter kParameters[] = {
+    {"in_run", &Choice::in_run, 1 << 20}, {"out_run", &Choice::out_run, 1 << 20},
+    {"order", &Choice::order, 2},         {"store", &Choice::store, 3},
+    {"prefetch", &Choice::prefetch, 3},   {"group", &Choice::group, 1024},
+};
+
+}  // namespace riffle::detail

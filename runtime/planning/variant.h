@@ -1,0 +1,98 @@
+// What the generators and the dispatcher agree on: the description of a compiled kernel, and its
+// arguments. docs/architecture.md explains boxes, cells and the families.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace riffle::detail {
+
+// Within one processor family, a target may also run the kernels of those before it.
+enum class Target : uint8_t { baseline, avx2, avx512, neon, neon_f16, cuda, opencl };
+inline constexpr const char* kTargetNames[] = {"baseline", "avx2", "avx512", "neon",
+                                               "neon-f16", "cuda", "opencl"};
+inline constexpr int kTargets = 7;
+constexpr const char* name_of(Target target) { return kTargetNames[static_cast<int>(target)]; }
+constexpr bool is_gpu(Target target) { return target == Target::cuda || target == Target::opencl; }
+
+enum class Algorithm : uint8_t {
+  move,      // out = in, optionally through PReLU
+  backward,  // PReLU's dx, and partial sums of the slope's gradient
+  sum,       // adds partial sums up along y
+};
+
+// Where the contiguous runs lie in a kernel's box of x, y and z.
+enum class Family : uint8_t {
+  rows,     // along x on both sides
+  tile,     // along x in the output and along y in the input
+  weave,    // a tile whose x is one tiny cell, with the output contiguous over x and y together
+  unweave,  // a tile whose y is one tiny cell, with the input contiguous over y and x together
+  gather,   // nowhere in the input; in the output, within a cell
+};
+inline constexpr const char* kFamilyNames[] = {"rows", "tile", "weave", "unweave", "gather"};
+
+enum class Number : uint8_t { bits, f16, bf16, f32, f64 };
+inline constexpr const char* kNumberNames[] = {"bits", "f16", "bf16", "f32", "f64"};
+constexpr int width_of(Number number) { return number == Number::f64 ? 8 : number == Number::f32 ? 4 : 2; }
+constexpr Number accumulator_of(Number number) { return number == Number::f64 ? Number::f64 : Number::f32; }
+
+// How the slope changes along the axis on which a kernel computes its vectors.
+enum class Slope : uint8_t { none, uniform, dense, any };
+inline constexpr const char* kSlopeNames[] = {"none", "uniform", "dense", "any"};
+
+// The tensors of a kernel. Backward reads x as `in` and dy as `grad`, and writes dx as `out`.
+enum Operand : uint8_t { kIn, kOut, kSlope, kGrad, kSums };
+inline constexpr int kOperands = 5;
+
+enum Axis : uint8_t { kX, kY, kZ };
+inline constexpr int kAxes = 3;
+
+struct Variant {
+  const char* name = "";
+  Target target = Target::baseline;
+  Algorithm algorithm = Algorithm::move;
+  Family family = Family::gather;
+  Number number = Number::bits;
+  Slope slope = Slope::none;
+  int width = 1;                 // bytes in an element
+  int cell[2] = {1, 1};          // elements moved at once along x and y, and so the least extents
+  int cells = 0;                 // if not 0, x takes exactly this many cells, which may overlap
+  int depth[kAxes] = {0, 0, 0};  // loops that an axis decodes; 0: it reads the table (CPU) or is absent (GPU)
+  int block[2] = {0, 0};         // GPU tiles: cells in a block along x and y
+  int threads = 0;               // GPU tiles: threads in a block; other GPU kernels take any number
+  int shared_bytes = 0;          // GPU tiles
+  float cost = 1;                // time for a byte, relative to the other variants of its target
+  int (*entry)(void** arguments) = nullptr;
+
+  // The axis of the kernel's planar vectors, which `slope` describes.
+  constexpr Axis vector_axis() const { return family == Family::tile || family == Family::weave ? kY : kX; }
+};
+
+// A kernel's entry takes: the launcher (GPU only), in, slope, grad, the table, the scalars, out, and sums
+// (backward only). The table holds an offset for each operand, axis and index.
+inline constexpr int kTableLength = 256;
+
+// Positions among the scalars, which are all int32. After kFirstLevel come the levels of x, y and z.
+inline constexpr int kFirstExtent = 0;
+inline constexpr int kOption = 3;  // backward: WantedBits; sum: the length of the whole summed axis
+inline constexpr int kGroupSize = 4;  // threads in a block, for the GPU kernels that take any number
+inline constexpr int kFirstBase = 5;
+inline constexpr int kFirstLevel = kFirstBase + kOperands;
+
+// A level is one loop of a decoded axis. Its quotient is the level before's, divided by that loop's extent
+// as `(2 * quotient * magic) >> (32 + shift)`; an operand's offset is the sum of quotient * coefficient.
+inline constexpr int kMagic = 0;
+inline constexpr int kShift = 1;
+inline constexpr int kFirstCoefficient = 2;
+inline constexpr int kLevelScalars = kFirstCoefficient + kOperands;
+
+constexpr int first_scalar_of(const Variant& variant, int axis) {
+  int levels = 0;
+  for (int before = 0; before < axis; ++before) levels += variant.depth[before];
+  return kFirstLevel + levels * kLevelScalars;
+}
+constexpr int scalar_count(const Variant& variant) { return first_scalar_of(variant, kAxes); }
+
+enum WantedBits : uint8_t { kWantOut = 1, kWantSums = 2 };
+
+}  // namespace riffle::detail
