@@ -8,8 +8,9 @@
 
 namespace riffle::detail {
 
-// Records a valid problem if RIFFLE_TRACE is set; otherwise it costs a load and a branch.
-void trace(const Problem& problem);
+// Records a valid problem if RIFFLE_TRACE is set; otherwise it costs a load and a branch. A trace that
+// cannot be written is an error, and planning then fails.
+Status trace(const Problem& problem);
 
 // Whether find_tuning could have anything to say. As cheap as an idle trace().
 bool has_tuning();
