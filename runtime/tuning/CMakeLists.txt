@@ -4,7 +4,7 @@ include(compiled_in.cmake)
 riffle_embed_tuning("${RIFFLE_TUNING_FILE}" "${CMAKE_CURRENT_BINARY_DIR}/compiled_in.cpp")
 
 target_sources(
-  riffle
+  riffle_runtime
   PRIVATE case_parser.cpp
           case_printer.cpp
           lock.cpp
