@@ -25,6 +25,7 @@ struct Layout {
   bool whole_cells[2] = {false, false};  // the extent is a multiple of the cell
   bool tables = false;                   // an axis of depth 0 reads the table
   bool starts_sums = false;              // backward: the first row overwrites the sums
+  bool optional_output = false;          // backward: kOption says whether to write dx
 };
 
 }  // namespace riffle::generators

@@ -29,18 +29,17 @@ class Backward : public Kernel<Backward> {
     const Expr x = wide(stages.loaded(r.arguments()));
     const Expr zero = cast(sum_type(), 0);
     const Expr share = select(x > 0, zero, x * wide(stages.gradient(r.arguments())));
-    const auto if_wanted = [&](int bit, const Expr& value) {
-      if (!spec.layout.starts_sums) return value;
-      return select((box.scalar(kOption) & bit) != 0, value, Halide::undef(value.type()));
-    };
 
+    Expr dx = stages.value(r.arguments());
+    if (spec.layout.optional_output) dx = select(box.scalar(kOption) != 0, dx, Halide::undef(dx.type()));
     stages.output = leave_untouched(output, kOut);
-    at(output, kOut, box, r) = if_wanted(kWantOut, stages.value(r.arguments()));
+    at(output, kOut, box, r) = dx;
 
     stages.sums = leave_untouched(sums, kSums);
+    if (spec.variant.skips_sums) return;
     Expr before = at(sums, kSums, box, r);
     if (spec.layout.starts_sums) before = select(r.cell_y == 0 && r.lane_y == 0, zero, before);
-    at(sums, kSums, box, r) = if_wanted(kWantSums, before + select(box.first_visit(kX, r), share, zero));
+    at(sums, kSums, box, r) = before + select(box.first_visit(kX, r), share, zero);
   }
 };
 

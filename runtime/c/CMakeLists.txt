@@ -1,1 +1,1 @@
-target_sources(riffle PRIVATE call.cpp dlpack.cpp functions.cpp plans.cpp)
+target_sources(riffle_runtime PRIVATE call.cpp dlpack.cpp functions.cpp plans.cpp)

@@ -61,6 +61,7 @@ struct Variant {
   int block[2] = {0, 0};         // GPU tiles: cells in a block along x and y
   int threads = 0;               // GPU tiles: threads in a block; other GPU kernels take any number
   int shared_bytes = 0;          // GPU tiles
+  bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;
 
@@ -74,7 +75,7 @@ inline constexpr int kTableLength = 256;
 
 // Positions among the scalars, which are all int32. After kFirstLevel come the levels of x, y and z.
 inline constexpr int kFirstExtent = 0;
-inline constexpr int kOption = 3;  // backward: WantedBits; sum: the length of the whole summed axis
+inline constexpr int kOption = 3;  // GPU backward: whether to write dx; sum: the length of the whole summed axis
 inline constexpr int kGroupSize = 4;  // threads in a block, for the GPU kernels that take any number
 inline constexpr int kFirstBase = 5;
 inline constexpr int kFirstLevel = kFirstBase + kOperands;
@@ -92,7 +93,5 @@ constexpr int first_scalar_of(const Variant& variant, int axis) {
   return kFirstLevel + levels * kLevelScalars;
 }
 constexpr int scalar_count(const Variant& variant) { return first_scalar_of(variant, kAxes); }
-
-enum WantedBits : uint8_t { kWantOut = 1, kWantSums = 2 };
 
 }  // namespace riffle::detail

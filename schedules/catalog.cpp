@@ -1,0 +1,97 @@
+#include "schedules/catalog.h"
+
+namespace riffle::schedules {
+namespace {
+
+using namespace detail;
+using generators::Access;
+using generators::Layout;
+
+std::vector<void (*)(Catalog&)>& registered() {
+  static std::vector<void (*)(Catalog&)> list;
+  return list;
+}
+
+// Where the axis as a whole is contiguous, no lookup is needed at all. A GPU kernel that takes any number of
+// threads folds every outer loop into its vector axis, so there only a cell is contiguous.
+Access adjacent(const Variant& variant, int step) {
+  const bool folded = is_gpu(variant.target) && variant.family != Family::tile;
+  return {folded ? Access::stepped : Access::linear, step};
+}
+
+void promise_movement(const Variant& variant, Layout& layout) {
+  auto& in = layout.access[kIn];
+  auto& out = layout.access[kOut];
+  switch (variant.family) {
+    case Family::rows:
+      in[kX] = out[kX] = adjacent(variant, 1);
+      break;
+    case Family::tile:
+      in[kY] = out[kX] = adjacent(variant, 1);
+      break;
+    case Family::weave:
+      in[kY] = adjacent(variant, 1);
+      out[kX] = {Access::linear, 1};
+      out[kY] = adjacent(variant, variant.cell[kX]);
+      layout.cells[kX] = 1;
+      break;
+    case Family::unweave:
+      out[kX] = adjacent(variant, 1);
+      in[kY] = {Access::linear, 1};
+      in[kX] = adjacent(variant, variant.cell[kY]);
+      layout.cells[kY] = 1;
+      break;
+    case Family::gather:
+      if (variant.cell[kX] > 1) out[kX] = adjacent(variant, 1);
+      break;
+  }
+  layout.access[kGrad][kX] = in[kX];
+}
+
+std::string name_of(Element element) {
+  return element.number == bits ? std::to_string(8 * element.width)
+                                : kNumberNames[static_cast<int>(element.number)];
+}
+
+}  // namespace
+
+Declaration declare(Target target, Family family, Element element, int cell_x, int cell_y,
+                    Algorithm algorithm) {
+  Declaration d;
+  d.variant = {.target = target,
+               .algorithm = algorithm,
+               .family = family,
+               .number = element.number,
+               .slope = element.slope,
+               .width = element.width,
+               .cell = {cell_x, cell_y}};
+  promise_movement(d.variant, d.layout);
+  const bool constrained = element.slope == Slope::uniform || element.slope == Slope::dense;
+  if (constrained) {
+    d.layout.access[kSlope][d.variant.vector_axis()] = adjacent(d.variant, element.slope == Slope::dense ? 1 : 0);
+  }
+  const std::string kind = algorithm == Algorithm::sum ? "sum" : kFamilyNames[static_cast<int>(family)];
+  d.name = std::string(detail::name_of(target)) + (algorithm == Algorithm::backward ? "/backward-" : "/") + kind +
+           "/" + name_of(element) + "/" + std::to_string(cell_x) + "x" + std::to_string(cell_y);
+  if (constrained) d.name += std::string("-") + kSlopeNames[static_cast<int>(element.slope)];
+  return d;
+}
+
+std::string spell(const char* function, Target target, Element element, const std::string& parameters) {
+  const std::string what =
+      element.number == bits
+          ? "Width{" + std::to_string(element.width) + "}"
+          : "Prelu{" + name_of(element) + ", Slope::" + kSlopeNames[static_cast<int>(element.slope)] + "}";
+  const std::string where = target == neon_f16 ? "neon_f16" : detail::name_of(target);
+  return std::string(function) + "(" + where + ", " + what + ", {" + parameters + "})";
+}
+
+Registration::Registration(void (*declare_variants)(Catalog&)) { registered().push_back(declare_variants); }
+
+Catalog make_catalog() {
+  Catalog catalog;
+  for (const auto declare_variants : registered()) declare_variants(catalog);
+  return catalog;
+}
+
+}  // namespace riffle::schedules

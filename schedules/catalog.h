@@ -1,0 +1,77 @@
+// How variants are declared. Any source file in schedules/, or in the folder that RIFFLE_SCHEDULES names,
+// adds its own through a Registration; docs/schedules.md shows how.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "generators/kernel.h"
+
+namespace riffle::schedules {
+
+using detail::Algorithm;
+using detail::Family;
+using detail::Number;
+using detail::Slope;
+using detail::Target;
+using generators::Stages;
+using enum detail::Target;
+using enum detail::Number;
+
+inline constexpr Number kNumbers[] = {f16, bf16, f32, f64};
+
+// Data movement of elements of this many bytes.
+struct Width {
+  int bytes;
+};
+
+// The same movement through PReLU.
+struct Prelu {
+  Number number;
+  Slope slope;
+};
+
+struct Element {
+  Element(Width width) : width(width.bytes) {}
+  Element(Prelu prelu) : width(detail::width_of(prelu.number)), number(prelu.number), slope(prelu.slope) {}
+
+  int width;
+  Number number = bits;
+  Slope slope = Slope::none;
+};
+
+struct Declaration : generators::Specification {
+  std::string name;
+  std::string line;       // the source text that declares it, for the search to print
+  bool fallback = false;  // some calls have no other kernel, so no list of kernels cuts it
+
+  Declaration as_fallback() && {
+    fallback = true;
+    return std::move(*this);
+  }
+};
+
+// A declaration with its family's promises, named "<target>/<family>/<element>/<x>x<y>", and no schedule.
+Declaration declare(Target target, Family family, Element element, int cell_x, int cell_y,
+                    Algorithm algorithm = Algorithm::move);
+
+// "function(target, element, {parameters})", for Declaration::line.
+std::string spell(const char* function, Target target, Element element, const std::string& parameters);
+
+struct Catalog {
+  void add(Declaration declaration) { shipped.push_back(std::move(declaration)); }
+  // Built only for the search.
+  void propose(Declaration declaration) { candidates.push_back(std::move(declaration)); }
+
+  std::vector<Declaration> shipped, candidates;
+};
+
+struct Registration {
+  explicit Registration(void (*declare_variants)(Catalog&));
+};
+
+// Runs every Registration.
+Catalog make_catalog();
+
+}  // namespace riffle::schedules

@@ -1,0 +1,171 @@
+#include "schedules/cpu.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedules/shuffle_network.h"
+
+namespace riffle::schedules::cpu {
+namespace {
+
+using namespace detail;
+using generators::Access;
+using std::to_string;
+
+int vector_bytes(Target target) { return target == avx512 ? 64 : target == avx2 ? 32 : 16; }
+
+Declaration declare_cpu(Target target, Family family, Element element, int cell_x, int cell_y,
+                        Algorithm algorithm = Algorithm::move) {
+  Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
+  d.layout.tables = true;
+  d.arithmetic = {.converts_f16 = target != baseline && target != neon, .keeps_nan_payload = true};
+  return d;
+}
+
+// A rough count of cycles for a byte. It only has to rank the variants that fit one problem.
+void estimate(Declaration& d, int loads, int load_bytes, int stores, float bias) {
+  const Variant& v = d.variant;
+  const int elements = v.cell[kX] * v.cell[kY];
+  const int bytes = elements * v.width;
+  const auto vectors = [&](int size) { return std::ceil(static_cast<float>(size) / static_cast<float>(vector_bytes(v.target))); };
+  const float rounds = std::log2(static_cast<float>(std::min(v.cell[kX], v.cell[kY])));
+  float cycles = 1 + 0.5F * static_cast<float>(loads) * vectors(load_bytes) +
+                 static_cast<float>(stores) * vectors(bytes / stores) + 0.5F * rounds * vectors(bytes);
+  if (v.number != bits) {
+    const bool emulated = v.number == f16 && !d.arithmetic.converts_f16;
+    cycles += (emulated ? 12.F : v.width == 2 ? 3.F : 1.F) * vectors(elements * std::max(v.width, 4));
+  }
+  d.variant.cost = bias * cycles / static_cast<float>(bytes);
+}
+
+std::string spell(const char* function, Target target, Element element, Weave p) {
+  return schedules::spell(function, target, element,
+                          ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes));
+}
+
+}  // namespace
+
+Declaration rows(Target target, Element element, Rows p) {
+  Declaration d = declare_cpu(target, Family::rows, element, p.lanes, 1);
+  d.variant.cells = d.layout.cells[kX] = p.cells;
+  if (p.cells != 0) d.name += "-cells" + to_string(p.cells);
+  d.line = schedules::spell("rows", target, element, ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells));
+  estimate(d, 1, p.lanes * element.width, 1, p.bias);
+  d.schedule = [p](Stages& s) {
+    Halide::Stage store = s.output.update();
+    store.vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
+    if (p.cells != 0) store.unroll(s.r.cell_x);
+  };
+  return d;
+}
+
+Declaration tile(Target target, Element element, Tile p) {
+  Declaration d = declare_cpu(target, Family::tile, element, p.x, p.y);
+  if (p.down) d.name += "-down";
+  d.line = schedules::spell("tile", target, element,
+                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
+  estimate(d, p.x, p.y * element.width, p.y, p.bias);
+  d.schedule = [p](Stages& s) {
+    const Halide::RVar inner = p.down ? s.r.cell_y : s.r.cell_x;
+    const Halide::RVar outer = p.down ? s.r.cell_x : s.r.cell_y;
+    // Partitioning would copy the whole cell's code to save a min.
+    s.output.update()
+        .reorder(s.r.lane_x, s.r.lane_y, inner, outer)
+        .vectorize(s.r.lane_x)
+        .unroll(s.r.lane_y)
+        .never_partition_all();
+    // Loading along y into storage that runs along x is the transposition, in registers.
+    s.value.compute_at(s.output, inner).reorder_storage(s.lane_x, s.lane_y).vectorize(s.lane_y).unroll(s.lane_x);
+    s.passes.push_back(interleave_within_lanes());
+  };
+  return d;
+}
+
+Declaration weave(Target target, Element element, Weave p) {
+  Declaration d = declare_cpu(target, Family::weave, element, p.ways, p.lanes);
+  d.line = spell("weave", target, element, p);
+  estimate(d, p.ways, p.lanes * element.width, 1, p.bias);
+  d.schedule = [](Stages& s) {
+    // Halide merges the strided stores of the unrolled ways into a dense one: shuffles on x86, st2 to st4 on ARM.
+    s.output.update().unroll(s.r.lane_x).vectorize(s.r.lane_y).unroll(s.r.cell_x).never_partition_all();
+  };
+  return d;
+}
+
+Declaration unweave(Target target, Element element, Weave p) {
+  Declaration d = declare_cpu(target, Family::unweave, element, p.lanes, p.ways);
+  d.line = spell("unweave", target, element, p);
+  estimate(d, 1, p.ways * p.lanes * element.width, p.ways, p.bias);
+  d.schedule = [](Stages& s) {
+    // As every way is read, the strided loads become a dense one that stays within the cell.
+    s.output.update().vectorize(s.r.lane_x).unroll(s.r.lane_y).unroll(s.r.cell_y).never_partition_all();
+  };
+  return d;
+}
+
+Declaration gather(Target target, Element element) {
+  Declaration d = declare_cpu(target, Family::gather, element, 1, 1);
+  estimate(d, 1, element.width, 1, 0.8F);
+  d.schedule = [](Stages& s) { s.output.update().unroll(s.r.lane_x).unroll(s.r.lane_y); };
+  return d;
+}
+
+Declaration backward(Target target, Prelu prelu, int lanes) {
+  const Family family = prelu.slope == Slope::any ? Family::gather : Family::rows;
+  Declaration d = declare_cpu(target, family, prelu, lanes, 1, Algorithm::backward);
+  // One slope gets a sum for each lane, so that no kernel adds across a vector.
+  if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
+  if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
+  estimate(d, 2, lanes * d.variant.width, 1, 1);
+  d.schedule = [lanes](Stages& s) {
+    for (Halide::Func f : {s.sums, s.output}) {
+      f.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
+      if (lanes > 1) f.update().vectorize(s.r.lane_x);
+    }
+    s.output.update().compute_with(s.sums.update(), s.r.cell_x);
+    // Both are read once, before dx is stored: it may be dy.
+    for (Halide::Func f : {s.loaded, s.gradient}) {
+      f.compute_at(s.sums, s.r.cell_x);
+      if (lanes > 1) f.vectorize(s.lane_x);
+    }
+  };
+  return d;
+}
+
+Declaration sum(Target target, Number number) {
+  Declaration d = declare_cpu(target, Family::gather, Prelu{number, Slope::none}, 1, 1, Algorithm::sum);
+  d.layout.tables = false;
+  d.variant.depth[kX] = d.variant.depth[kZ] = 1;
+  d.schedule = [](Stages& s) { s.total.compute_at(s.output, s.r.lane_x); };
+  return d;
+}
+
+void add_fallbacks(Catalog& catalog, Target target) {
+  for (const int width : {1, 2, 4, 8}) catalog.add(gather(target, Width{width}).as_fallback());
+  for (const Number number : kNumbers) {
+    catalog.add(gather(target, Prelu{number, Slope::any}).as_fallback());
+    catalog.add(backward(target, {number, Slope::any}, 1).as_fallback());
+    catalog.add(sum(target, number).as_fallback());
+  }
+}
+
+void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
+  const int width = width_of(number);
+  const int lanes = bytes / width;
+  const int wide_lanes = bytes / std::max(width, 4);  // what one vector of the arithmetic holds
+  for (const Slope slope : {Slope::uniform, Slope::dense}) {
+    const Prelu prelu{number, slope};
+    catalog.add(rows(target, prelu, {.lanes = lanes}));
+    catalog.add(backward(target, prelu, wide_lanes));
+    if (number == f64) continue;
+    catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = std::max(std::min(bytes, 32) / 4, 16 / width)}));
+    // Pixel shuffles by 2 in either layout, and channel shuffles of 2 groups.
+    catalog.add(weave(target, prelu, {.ways = 2, .lanes = lanes}));
+    catalog.add(unweave(target, prelu, {.ways = 4, .lanes = lanes}));
+  }
+  if (number == f64) return;
+  for (const int ways : {3, 4}) catalog.add(weave(target, Prelu{number, Slope::uniform}, {.ways = ways, .lanes = lanes}));
+  catalog.add(unweave(target, Prelu{number, Slope::uniform}, {.ways = 2, .lanes = lanes}));
+}
+
+}  // namespace riffle::schedules::cpu

@@ -1,0 +1,46 @@
+// Schedules for processors with vector registers. x86.cpp and arm.cpp choose their parameters.
+#pragma once
+
+#include "schedules/catalog.h"
+
+namespace riffle::schedules::cpu {
+
+// In all of these, `bias` scales the time that the planner expects of the variant.
+
+struct Rows {
+  int lanes;
+  int cells = 0;  // 1 or 2: a row is this many vectors, with no loop; 0: any length
+  float bias = 1;
+};
+// For plain movement the element is a byte, whatever the tensor's type.
+Declaration rows(Target target, Element element, Rows parameters);
+
+struct Tile {
+  int x, y;           // elements in each stored vector, and in each loaded one
+  bool down = false;  // finish the input's rows before the output's
+  float bias = 1;
+};
+Declaration tile(Target target, Element element, Tile parameters);
+
+struct Weave {
+  int ways, lanes;
+  float bias = 1;
+};
+// `ways` rows into one, and one into `ways` rows.
+Declaration weave(Target target, Element element, Weave parameters);
+Declaration unweave(Target target, Element element, Weave parameters);
+
+// One element at a time, for any strides.
+Declaration gather(Target target, Element element);
+
+// PReLU backward on contiguous rows, or with one lane and Slope::any on anything.
+Declaration backward(Target target, Prelu prelu, int lanes);
+Declaration sum(Target target, Number number);
+
+// What every processor needs in order to serve every call.
+void add_fallbacks(Catalog& catalog, Target target);
+
+// PReLU, alone and fused with the movements that networks put beside it, on vectors of `bytes`.
+void add_prelu(Catalog& catalog, Target target, Number number, int bytes);
+
+}  // namespace riffle::schedules::cpu

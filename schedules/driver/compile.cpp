@@ -1,0 +1,76 @@
+#include "schedules/driver/compile.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace riffle::schedules {
+namespace {
+
+using namespace Halide::Internal;
+using Halide::Expr;
+
+// Takes a kernel off Halide's runtime. Of the five calls that a GPU kernel makes, two remain, under Riffle's
+// names: runtime/gpu/recorder.cpp has them. A failed assertion just returns -1.
+class DetachRuntime : public IRMutator {
+ protected:
+  using IRMutator::visit;
+
+  Expr visit(const Call* call) override {
+    const std::string& name = call->name;
+    if (call->is_intrinsic(Call::register_destructor)) return make_zero(call->type);
+    if (!starts_with(name, "halide_")) return IRMutator::visit(call);
+    if (starts_with(name, "halide_error")) return -1;
+    if (name == "halide_copy_to_device" || ends_with(name, "_device_interface")) return make_zero(call->type);
+    const Expr recorder = Variable::make(Halide::type_of<void*>(), "__user_context");
+    std::vector<Expr> arguments = call->args;
+    arguments[0] = recorder;  // in place of the runtime's state
+    if (ends_with(name, "_initialize_kernels")) return Call::make(call->type, "riffle_record_source", arguments, Call::Extern);
+    if (ends_with(name, "_run")) return Call::make(call->type, "riffle_record_launch", arguments, Call::Extern);
+    throw std::runtime_error("the schedule needs " + name + " from Halide's runtime, which Riffle does not link");
+  }
+};
+
+}  // namespace
+
+Halide::Target halide_target(const std::string& platform, Target target, bool checked) {
+  // In Target's order. AVX-512 is Skylake's set: F, CD, VL, BW and DQ.
+  static constexpr const char* kFeatures[] = {
+      "",
+      "-sse41-avx-avx2-f16c-fma",
+      "-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake",
+      "",
+      "-arm_fp16",
+      "-cuda-cuda_capability_70-user_context",
+      "-opencl-cl_doubles-user_context",
+  };
+  return Halide::Target(platform + kFeatures[static_cast<int>(target)] + "-no_runtime-no_bounds_query-strict_float" +
+                        (checked ? "-check_unsafe_promises" : "-no_asserts"));
+}
+
+std::string symbol_of(const Declaration& declaration) {
+  std::string symbol = "riffle_" + declaration.name;
+  std::ranges::replace_if(symbol, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return symbol;
+}
+
+Halide::Module compile(const Declaration& declaration, const Halide::Target& target) {
+  const Algorithm algorithm = declaration.variant.algorithm;
+  const auto make = algorithm == Algorithm::move       ? generators::make_move
+                    : algorithm == Algorithm::backward ? generators::make_backward
+                                                       : generators::make_sum;
+  Halide::Module module = make(declaration, target)->build_module(symbol_of(declaration));
+  for (LoweredFunc& function : module.functions()) {
+    function.body = DetachRuntime().mutate(function.body);
+    function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
+  }
+  return module;
+}
+
+std::string device_source(const Halide::Module& module) {
+  for (const Halide::Buffer<>& buffer : module.buffers()) {
+    if (buffer.name().find("gpu_source_kernels") != std::string::npos) return static_cast<const char*>(buffer.data());
+  }
+  return {};
+}
+
+}  // namespace riffle::schedules

@@ -1,0 +1,21 @@
+// From a declaration to a Halide module that needs no Halide runtime.
+#pragma once
+
+#include <string>
+
+#include "schedules/catalog.h"
+
+namespace riffle::schedules {
+
+// The Halide target for Riffle's target on a platform such as "x86-64-linux".
+Halide::Target halide_target(const std::string& platform, Target target, bool checked);
+
+// The name of the kernel's function. Its entry, which takes an array, is this with "_argv".
+std::string symbol_of(const Declaration& declaration);
+
+Halide::Module compile(const Declaration& declaration, const Halide::Target& target);
+
+// The PTX or OpenCL C of a GPU kernel's module.
+std::string device_source(const Halide::Module& module);
+
+}  // namespace riffle::schedules

@@ -1,0 +1,86 @@
+// The x86 variants. A level also runs those of the levels below it, so it lists only what it does better.
+#include "schedules/cpu.h"
+
+namespace riffle::schedules::cpu {
+namespace {
+
+void add_baseline(Catalog& c) {
+  add_fallbacks(c, baseline);
+  // Two overlapping moves cover every short row, with no loop and no byte outside it.
+  for (const int lanes : {2, 4, 8, 16}) c.add(rows(baseline, Width{1}, {.lanes = lanes, .cells = 2}));
+  c.add(rows(baseline, Width{1}, {.lanes = 16, .cells = 1}));  // a 16-byte element
+  c.add(rows(baseline, Width{1}, {.lanes = 32}));
+  c.add(tile(baseline, Width{1}, {.x = 16, .y = 16}));
+  c.add(tile(baseline, Width{1}, {.x = 8, .y = 8}));
+  c.add(tile(baseline, Width{2}, {.x = 8, .y = 8}));
+  c.add(tile(baseline, Width{2}, {.x = 4, .y = 4}));
+  c.add(tile(baseline, Width{4}, {.x = 4, .y = 4}));
+  c.add(tile(baseline, Width{8}, {.x = 2, .y = 2}));
+  for (const int width : {1, 2, 4}) {
+    for (const int ways : {2, 4}) {
+      c.add(weave(baseline, Width{width}, {.ways = ways, .lanes = 16 / width}));
+      c.add(unweave(baseline, Width{width}, {.ways = ways, .lanes = 16 / width}));
+    }
+  }
+  for (const Number number : kNumbers) {
+    for (const Slope slope : {Slope::uniform, Slope::dense}) {
+      c.add(rows(baseline, Prelu{number, slope}, {.lanes = 16 / detail::width_of(number)}));
+      c.add(backward(baseline, {number, slope}, number == f64 ? 2 : 4));
+    }
+  }
+}
+
+void add_weaves(Catalog& c, Target target, int bytes) {
+  for (const int width : {1, 2, 4, 8}) {
+    for (const int ways : {2, 3, 4, 8}) {
+      if (width == 8 && ways == 8) continue;  // a tile's cell fits
+      c.add(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
+      c.add(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
+    }
+  }
+}
+
+void add_avx2(Catalog& c) {
+  c.add(rows(avx2, Width{1}, {.lanes = 32, .cells = 2}));
+  c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 2}));
+  c.add(rows(avx2, Width{1}, {.lanes = 32, .cells = 1}));
+  c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 1}));
+  c.add(rows(avx2, Width{1}, {.lanes = 32}));
+  c.add(rows(avx2, Width{1}, {.lanes = 128}));
+  c.add(tile(avx2, Width{1}, {.x = 32, .y = 16}));
+  c.add(tile(avx2, Width{2}, {.x = 16, .y = 8}));
+  c.add(tile(avx2, Width{4}, {.x = 8, .y = 4}));
+  c.add(tile(avx2, Width{4}, {.x = 8, .y = 8}));
+  c.add(tile(avx2, Width{4}, {.x = 16, .y = 4}));
+  c.add(tile(avx2, Width{8}, {.x = 4, .y = 4}));
+  add_weaves(c, avx2, 32);
+  // Short rows of threes need a byte shuffle, which the baseline lacks.
+  for (const int width : {1, 2, 4}) {
+    c.add(weave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
+    c.add(unweave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
+  }
+  for (const Number number : kNumbers) add_prelu(c, avx2, number, 32);
+  // Planes as small as 3x3.
+  for (const Number number : {f16, bf16}) c.add(rows(avx2, Prelu{number, Slope::uniform}, {.lanes = 8}));
+}
+
+void add_avx512(Catalog& c) {
+  c.add(rows(avx512, Width{1}, {.lanes = 64}));
+  c.add(rows(avx512, Width{1}, {.lanes = 256}));
+  c.add(tile(avx512, Width{1}, {.x = 64, .y = 16}));
+  c.add(tile(avx512, Width{2}, {.x = 32, .y = 8}));
+  c.add(tile(avx512, Width{4}, {.x = 16, .y = 4}));
+  c.add(tile(avx512, Width{4}, {.x = 16, .y = 8}));
+  c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
+  add_weaves(c, avx512, 64);
+  for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
+}
+
+const Registration kX86([](Catalog& c) {
+  add_baseline(c);
+  add_avx2(c);
+  add_avx512(c);
+});
+
+}  // namespace
+}  // namespace riffle::schedules::cpu
