@@ -23,8 +23,6 @@ function(riffle_add_folder folder)
 endfunction()
 
 add_subdirectory(runtime)
-riffle_add_folder(runtime/tuning)
-riffle_add_folder(runtime/c)
 if(RIFFLE_BUILD_TESTS OR RIFFLE_BUILD_BENCH)
   riffle_add_folder(tests/support)
 endif()

@@ -40,7 +40,8 @@ Expr Box::origin(int axis, const Expr& cell) const {
 
 Expr Box::first_visit(int axis, const Point& point) const {
   if (layout_.whole_cells[axis] || cell_size(axis) == 1) return Halide::Internal::const_true();
-  return point.lane(axis) >= point.cell(axis) * cell_size(axis) - origin(axis, point.cell(axis));
+  const Expr overlap = (point.cell(axis) + 1) * cell_size(axis) - extent(axis);
+  return select(overlap <= 0, likely(point.lane(axis) + 1), point.lane(axis) + 1 - overlap) > 0;
 }
 
 Expr Box::look_up(Operand operand, int axis, const Expr& index) const {
@@ -72,6 +73,7 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
     return (checked_ ? units : unsafe_promise_clamped(units, -buffer_extent, buffer_extent)) * alignment;
   };
   Expr sum = scalar(kFirstBase + operand) / alignment * alignment;
+  Expr lanes = 0;  // kept together, so that Halide sees where the lanes of two axes make one run
   for (int axis = kAxes - 1; axis >= 0; --axis) {
     const Access access = layout_.access[operand][axis];
     const Expr start = origin(axis, point.cell(axis));
@@ -81,16 +83,19 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
         sum += term(look_up(operand, axis, start + lane));
         break;
       case Access::stepped:
-        sum += term(look_up(operand, axis, start)) + lane * access.step;
+        sum += term(look_up(operand, axis, start));
+        lanes += lane * access.step;
         break;
       case Access::linear:
-        sum += (start + lane) * access.step;
+        sum += start * access.step;
+        lanes += lane * access.step;
         break;
       case Access::per_lane:
-        sum += lane;
+        lanes += lane;
         break;
     }
   }
+  sum += lanes;
   return checked_ ? unsafe_promise_clamped(sum, 0, buffer_extent - 1) : sum;
 }
 
@@ -98,6 +103,7 @@ Expr Box::extents_fit() const {
   Expr fit = extent(kZ) >= 1;
   for (const int axis : {kX, kY}) {
     const int size = cell_size(axis);
+    if (axis == kY && variant_.algorithm == Algorithm::sum) continue;  // a sum may have no terms
     fit = fit && extent(axis) >= size;
     if (layout_.whole_cells[axis]) fit = fit && extent(axis) % size == 0;
     if (layout_.cells[axis] != 0) fit = fit && extent(axis) <= layout_.cells[axis] * size;

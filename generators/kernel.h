@@ -58,11 +58,21 @@ class Kernel : public Halide::Generator<Derived> {
   }
 
   void schedule() {
+    for (const Halide::Func& f : {stages.output, stages.sums}) {
+      if (f.defined() && f.has_update_definition()) declare_independent(f);
+    }
     spec.schedule(stages);
     for (const auto& pass : stages.passes) this->get_pipeline().add_custom_lowering_pass(pass.get(), nullptr);
   }
 
  protected:
+  // Points may be visited in any order. Halide cannot prove that of offsets that it looks up.
+  static void declare_independent(const Halide::Func& f) {
+    for (Halide::Internal::Dim& dim : f.function().update(0).schedule().dims()) {
+      if (dim.is_rvar()) dim.dim_type = Halide::Internal::DimType::PureRVar;
+    }
+  }
+
   Halide::Type element_type() const { return storage_type(spec.variant.number, spec.variant.width); }
   Halide::Type sum_type() const {
     return Halide::Float(8 * detail::width_of(detail::accumulator_of(spec.variant.number)));

@@ -1,6 +1,7 @@
 #include "schedules/cpu.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "schedules/shuffle_network.h"
@@ -43,6 +44,15 @@ std::string spell(const char* function, Target target, Element element, Weave p)
                           ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes));
 }
 
+// Loading along y into storage that runs along x is the transposition.
+void interleave(Stages& s, const Halide::RVar& cell, Network network) {
+  s.value.compute_at(s.output, cell).reorder_storage(s.lane_x, s.lane_y).vectorize(s.lane_y).unroll(s.lane_x);
+  s.passes.push_back(transpose_in_registers(s.value.name(), network));
+}
+
+// ld2 to ld4, and st2 to st4.
+bool has_structured_access(Target target, int ways) { return (target == neon || target == neon_f16) && ways <= 4; }
+
 }  // namespace
 
 Declaration rows(Target target, Element element, Rows p) {
@@ -50,7 +60,7 @@ Declaration rows(Target target, Element element, Rows p) {
   d.variant.cells = d.layout.cells[kX] = p.cells;
   if (p.cells != 0) d.name += "-cells" + to_string(p.cells);
   d.line = schedules::spell("rows", target, element, ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells));
-  estimate(d, 1, p.lanes * element.width, 1, p.bias);
+  estimate(d, 1, p.lanes * element.width, 1, p.cells == 0 ? p.bias : 0.6F * p.bias);
   d.schedule = [p](Stages& s) {
     Halide::Stage store = s.output.update();
     store.vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
@@ -65,7 +75,7 @@ Declaration tile(Target target, Element element, Tile p) {
   d.line = schedules::spell("tile", target, element,
                             ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
   estimate(d, p.x, p.y * element.width, p.y, p.bias);
-  d.schedule = [p](Stages& s) {
+  d.schedule = [p, target](Stages& s) {
     const Halide::RVar inner = p.down ? s.r.cell_y : s.r.cell_x;
     const Halide::RVar outer = p.down ? s.r.cell_x : s.r.cell_y;
     // Partitioning would copy the whole cell's code to save a min.
@@ -74,9 +84,7 @@ Declaration tile(Target target, Element element, Tile p) {
         .vectorize(s.r.lane_x)
         .unroll(s.r.lane_y)
         .never_partition_all();
-    // Loading along y into storage that runs along x is the transposition, in registers.
-    s.value.compute_at(s.output, inner).reorder_storage(s.lane_x, s.lane_y).vectorize(s.lane_y).unroll(s.lane_x);
-    s.passes.push_back(interleave_within_lanes());
+    interleave(s, inner, {p.x, p.y, vector_bytes(target)});
   };
   return d;
 }
@@ -85,9 +93,10 @@ Declaration weave(Target target, Element element, Weave p) {
   Declaration d = declare_cpu(target, Family::weave, element, p.ways, p.lanes);
   d.line = spell("weave", target, element, p);
   estimate(d, p.ways, p.lanes * element.width, 1, p.bias);
-  d.schedule = [](Stages& s) {
-    // Halide merges the strided stores of the unrolled ways into a dense one: shuffles on x86, st2 to st4 on ARM.
-    s.output.update().unroll(s.r.lane_x).vectorize(s.r.lane_y).unroll(s.r.cell_x).never_partition_all();
+  d.schedule = [p, target](Stages& s) {
+    const Halide::RVar woven("woven");
+    s.output.update().fuse(s.r.lane_x, s.r.lane_y, woven).vectorize(woven).unroll(s.r.cell_x).never_partition_all();
+    interleave(s, s.r.cell_x, {p.ways, p.lanes, has_structured_access(target, p.ways) ? 0 : vector_bytes(target)});
   };
   return d;
 }
@@ -96,9 +105,16 @@ Declaration unweave(Target target, Element element, Weave p) {
   Declaration d = declare_cpu(target, Family::unweave, element, p.lanes, p.ways);
   d.line = spell("unweave", target, element, p);
   estimate(d, 1, p.ways * p.lanes * element.width, p.ways, p.bias);
-  d.schedule = [](Stages& s) {
-    // As every way is read, the strided loads become a dense one that stays within the cell.
-    s.output.update().vectorize(s.r.lane_x).unroll(s.r.lane_y).unroll(s.r.cell_y).never_partition_all();
+  d.schedule = [p, target, width = element.width](Stages& s) {
+    s.output.update().vectorize(s.r.lane_x).unroll(s.r.lane_y).reorder(s.r.cell_y, s.r.cell_x).unroll(s.r.cell_y).never_partition_all();
+    // As every way is read, the strided loads become a dense one that stays within the cell. LLVM takes that
+    // apart well for 2 or 3 ways.
+    const bool zips = p.ways > 3 && std::has_single_bit(static_cast<unsigned>(p.ways * p.lanes)) && p.lanes * width >= 16;
+    if (!zips || has_structured_access(target, p.ways)) return;
+    const Halide::Var woven("woven");
+    s.loaded.compute_at(s.output, s.r.cell_y).reorder_storage(s.lane_y, s.lane_x).reorder(s.lane_y, s.lane_x)
+        .fuse(s.lane_y, s.lane_x, woven).vectorize(woven, 16 / width).unroll(woven);
+    s.passes.push_back(transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target)}));
   };
   return d;
 }
@@ -149,6 +165,12 @@ void add_fallbacks(Catalog& catalog, Target target) {
   }
 }
 
+void add_short_rows(Catalog& catalog, Target target) {
+  // Two overlapping moves cover every short row, with no loop and no byte outside it.
+  for (const int lanes : {2, 4, 8, 16}) catalog.add(rows(target, Width{1}, {.lanes = lanes, .cells = 2}));
+  catalog.add(rows(target, Width{1}, {.lanes = 16, .cells = 1}));  // a 16-byte element
+}
+
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
   const int width = width_of(number);
   const int lanes = bytes / width;
@@ -158,7 +180,7 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     catalog.add(rows(target, prelu, {.lanes = lanes}));
     catalog.add(backward(target, prelu, wide_lanes));
     if (number == f64) continue;
-    catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = std::max(std::min(bytes, 32) / 4, 16 / width)}));
+    catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = 16 / width}));
     // Pixel shuffles by 2 in either layout, and channel shuffles of 2 groups.
     catalog.add(weave(target, prelu, {.ways = 2, .lanes = lanes}));
     catalog.add(unweave(target, prelu, {.ways = 4, .lanes = lanes}));

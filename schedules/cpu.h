@@ -40,6 +40,9 @@ Declaration sum(Target target, Number number);
 // What every processor needs in order to serve every call.
 void add_fallbacks(Catalog& catalog, Target target);
 
+// Rows of 2 to 32 bytes.
+void add_short_rows(Catalog& catalog, Target target);
+
 // PReLU, alone and fused with the movements that networks put beside it, on vectors of `bytes`.
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes);
 

@@ -1,14 +1,21 @@
-// A lowering pass for x86, whose cheap shuffles work within each 16 bytes of a register.
+// A lowering pass that transposes a cell in registers.
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "Halide.h"
 
 namespace riffle::schedules {
 
-// Halide 21 interleaves n vectors by rounds of shuffles across whole registers. This pass orders the same
-// rounds so that each stays within 16-byte lanes, and moves whole lanes only at the loads and the stores.
-std::shared_ptr<Halide::Internal::IRMutator> interleave_within_lanes();
+struct Network {
+  int rows, columns;  // of the cell, in the input's order
+  int vector_bytes;   // 0: the target has an instruction that interleaves, so there is no network to build
+};
+
+// `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the other
+// way round. Halide 21 makes those strided accesses element by element. This pass puts rounds of zips in their
+// place, each within the 16-byte lanes in which x86 shuffles cheaply, and moves whole lanes only at the ends.
+std::shared_ptr<Halide::Internal::IRMutator> transpose_in_registers(const std::string& stage, Network network);
 
 }  // namespace riffle::schedules

@@ -6,9 +6,7 @@ namespace {
 
 void add_baseline(Catalog& c) {
   add_fallbacks(c, baseline);
-  // Two overlapping moves cover every short row, with no loop and no byte outside it.
-  for (const int lanes : {2, 4, 8, 16}) c.add(rows(baseline, Width{1}, {.lanes = lanes, .cells = 2}));
-  c.add(rows(baseline, Width{1}, {.lanes = 16, .cells = 1}));  // a 16-byte element
+  add_short_rows(c, baseline);
   c.add(rows(baseline, Width{1}, {.lanes = 32}));
   c.add(tile(baseline, Width{1}, {.x = 16, .y = 16}));
   c.add(tile(baseline, Width{1}, {.x = 8, .y = 8}));
@@ -76,7 +74,27 @@ void add_avx512(Catalog& c) {
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }
 
+void propose(Catalog& c, Target target, int bytes) {
+  for (const int width : {1, 2, 4, 8}) {
+    for (const int x : {bytes / 2, bytes, bytes * 2}) {
+      for (const int y : {16, 32}) {
+        if (x / width > 64 || x * y / width > 1024) continue;
+        for (const bool down : {false, true}) c.propose(tile(target, Width{width}, {x / width, y / width, down}));
+      }
+    }
+    for (const int ways : {2, 3, 4, 8}) {
+      for (const int lanes : {bytes / 2 / width, bytes * 2 / width}) {
+        c.propose(weave(target, Width{width}, {ways, lanes}));
+        c.propose(unweave(target, Width{width}, {ways, lanes}));
+      }
+    }
+  }
+  for (const int vectors : {2, 4, 8}) c.propose(rows(target, Width{1}, {.lanes = bytes * vectors}));
+}
+
 const Registration kX86([](Catalog& c) {
+  propose(c, avx2, 32);
+  propose(c, avx512, 64);
   add_baseline(c);
   add_avx2(c);
   add_avx512(c);

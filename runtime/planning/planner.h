@@ -6,31 +6,26 @@
 #include <vector>
 
 #include "operators/problem.h"
-#include "planning/choice.h"
+#include "planning/backend.h"
 #include "riffle/riffle.h"
 
 namespace riffle::detail {
 
-// A call's memory, by Operand. For prelu_backward, kSums is dslope.
-struct Arguments {
-  ConstMemory memory[kOperands];
-  Workspace workspace;
-};
-
+// A checked problem, and its back end's way to run it.
 class PlanImpl {
  public:
-  virtual ~PlanImpl() = default;
+  Status run(const Arguments& arguments, const Device& device) const noexcept;
 
-  virtual Status run(const Arguments& arguments, const Device& device) const noexcept = 0;
-
+  Footprint footprint;
+  Backend backend = Backend::cpu;
+  std::unique_ptr<const Executable> executable;  // null if there is nothing to write
+  Outline outline;
   TensorDesc output;
-  size_t workspace_size = 0;
-  // Each decision as it was made, for memory that is aligned to 16 bytes. No variant: an empty tensor.
-  Choice choice;
-  std::vector<const Variant*> kernels;  // all that such a run calls
-  std::string kernel_name;
   std::string description;
 };
+
+// Plans and runs. On the CPU it allocates nothing.
+Status run_once(const Problem& problem, const Arguments& arguments, const Device& device) noexcept;
 
 // With `forced`, no tuning entry is consulted (so an empty Choice gives the untuned plan), and a variant that
 // cannot serve the problem on this device is Code::unsupported.

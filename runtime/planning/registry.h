@@ -15,9 +15,9 @@ struct VariantRange {
   const Variant* end() const { return last; }
 };
 
-// Sorted by algorithm, number and width, and then as declared.
+// The CPU's and then the GPUs', each sorted by algorithm, number and width, and then as declared.
 VariantRange all_variants();
-VariantRange variants_for(Algorithm algorithm, Number number, int width);
+VariantRange variants_for(bool gpu, Algorithm algorithm, Number number, int width);
 
 // Null if this build lacks it.
 const Variant* find_variant(std::string_view name);

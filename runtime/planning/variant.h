@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "operators/nest.h"
+
 namespace riffle::detail {
 
 // Within one processor family, a target may also run the kernels of those before it.
@@ -31,18 +33,9 @@ enum class Family : uint8_t {
 };
 inline constexpr const char* kFamilyNames[] = {"rows", "tile", "weave", "unweave", "gather"};
 
-enum class Number : uint8_t { bits, f16, bf16, f32, f64 };
-inline constexpr const char* kNumberNames[] = {"bits", "f16", "bf16", "f32", "f64"};
-constexpr int width_of(Number number) { return number == Number::f64 ? 8 : number == Number::f32 ? 4 : 2; }
-constexpr Number accumulator_of(Number number) { return number == Number::f64 ? Number::f64 : Number::f32; }
-
 // How the slope changes along the axis on which a kernel computes its vectors.
 enum class Slope : uint8_t { none, uniform, dense, any };
 inline constexpr const char* kSlopeNames[] = {"none", "uniform", "dense", "any"};
-
-// The tensors of a kernel. Backward reads x as `in` and dy as `grad`, and writes dx as `out`.
-enum Operand : uint8_t { kIn, kOut, kSlope, kGrad, kSums };
-inline constexpr int kOperands = 5;
 
 enum Axis : uint8_t { kX, kY, kZ };
 inline constexpr int kAxes = 3;
@@ -69,9 +62,35 @@ struct Variant {
   constexpr Axis vector_axis() const { return family == Family::tile || family == Family::weave ? kY : kX; }
 };
 
+// The elements of a cell that lie side by side in the input or the output.
+constexpr int run_of(const Variant& v, Operand operand) {
+  const bool output = operand == kOut;
+  switch (v.family) {
+    case Family::rows:
+      return v.cell[kX];
+    case Family::tile:
+      return v.cell[output ? kX : kY];
+    case Family::weave:
+      return v.cell[kY] * (output ? v.cell[kX] : 1);
+    case Family::unweave:
+      return v.cell[kX] * (output ? 1 : v.cell[kY]);
+    default:
+      return output ? v.cell[kX] : 1;
+  }
+}
+
+// A GPU kernel moves a run in aligned vectors of this many elements.
+inline constexpr int kVectorBytes = 16;
+constexpr int vector_of(const Variant& v, Operand operand) {
+  if (operand == kSlope || operand == kSums) return 1;
+  const int run = run_of(v, operand);
+  const int power_of_two = run & -run;
+  return power_of_two * v.width < kVectorBytes ? power_of_two : kVectorBytes / v.width;
+}
+
 // A kernel's entry takes: the launcher (GPU only), in, slope, grad, the table, the scalars, out, and sums
 // (backward only). The table holds an offset for each operand, axis and index.
-inline constexpr int kTableLength = 256;
+inline constexpr int kTableLength = 512;
 
 // Positions among the scalars, which are all int32. After kFirstLevel come the levels of x, y and z.
 inline constexpr int kFirstExtent = 0;
@@ -82,10 +101,12 @@ inline constexpr int kFirstLevel = kFirstBase + kOperands;
 
 // A level is one loop of a decoded axis. Its quotient is the level before's, divided by that loop's extent
 // as `(2 * quotient * magic) >> (32 + shift)`; an operand's offset is the sum of quotient * coefficient.
+inline constexpr int kMaxDepth = 30;  // enough for any launch, whose size is at most 2^30
 inline constexpr int kMagic = 0;
 inline constexpr int kShift = 1;
 inline constexpr int kFirstCoefficient = 2;
 inline constexpr int kLevelScalars = kFirstCoefficient + kOperands;
+inline constexpr int kMaxScalars = kFirstLevel + (kMaxDepth + 2) * kLevelScalars;
 
 constexpr int first_scalar_of(const Variant& variant, int axis) {
   int levels = 0;

@@ -10,7 +10,7 @@ using namespace Halide::Internal;
 using Halide::Expr;
 
 // Takes a kernel off Halide's runtime. Of the five calls that a GPU kernel makes, two remain, under Riffle's
-// names: runtime/gpu/recorder.cpp has them. A failed assertion just returns -1.
+// names: runtime/gpu/launcher.cpp has them. A failed assertion just returns -1.
 class DetachRuntime : public IRMutator {
  protected:
   using IRMutator::visit;
@@ -21,11 +21,11 @@ class DetachRuntime : public IRMutator {
     if (!starts_with(name, "halide_")) return IRMutator::visit(call);
     if (starts_with(name, "halide_error")) return -1;
     if (name == "halide_copy_to_device" || ends_with(name, "_device_interface")) return make_zero(call->type);
-    const Expr recorder = Variable::make(Halide::type_of<void*>(), "__user_context");
+    const Expr launcher = Variable::make(Halide::type_of<void*>(), "__user_context");
     std::vector<Expr> arguments = call->args;
-    arguments[0] = recorder;  // in place of the runtime's state
-    if (ends_with(name, "_initialize_kernels")) return Call::make(call->type, "riffle_record_source", arguments, Call::Extern);
-    if (ends_with(name, "_run")) return Call::make(call->type, "riffle_record_launch", arguments, Call::Extern);
+    arguments[0] = launcher;  // in place of the runtime's state
+    if (ends_with(name, "_initialize_kernels")) return Call::make(call->type, "riffle_gpu_source", arguments, Call::Extern);
+    if (ends_with(name, "_run")) return Call::make(call->type, "riffle_gpu_launch", arguments, Call::Extern);
     throw std::runtime_error("the schedule needs " + name + " from Halide's runtime, which Riffle does not link");
   }
 };
@@ -41,7 +41,7 @@ Halide::Target halide_target(const std::string& platform, Target target, bool ch
       "",
       "-arm_fp16",
       "-cuda-cuda_capability_70-user_context",
-      "-opencl-cl_doubles-user_context",
+      "-opencl-user_context",
   };
   return Halide::Target(platform + kFeatures[static_cast<int>(target)] + "-no_runtime-no_bounds_query-strict_float" +
                         (checked ? "-check_unsafe_promises" : "-no_asserts"));
@@ -58,7 +58,10 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   const auto make = algorithm == Algorithm::move       ? generators::make_move
                     : algorithm == Algorithm::backward ? generators::make_backward
                                                        : generators::make_sum;
-  Halide::Module module = make(declaration, target)->build_module(symbol_of(declaration));
+  // Only the kernels that need cl_khr_fp64 ask for it.
+  const bool doubles = declaration.variant.target == opencl && declaration.variant.number == f64;
+  const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;
+  Halide::Module module = make(declaration, own)->build_module(symbol_of(declaration));
   for (LoweredFunc& function : module.functions()) {
     function.body = DetachRuntime().mutate(function.body);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels

@@ -81,9 +81,16 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
     modules.push_back(compile(d, options));
     if (d.variant.target == cuda) write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back()));
   }
-  if (modules.empty()) modules.emplace_back("empty", halide_target(options["--platform"], baseline, false));
+  const Target target = kernels.empty() ? baseline : kernels[0].declaration.variant.target;
+  const Halide::Target all = halide_target(options["--platform"], target, options.contains("--checked"));
   fs::create_directories(path.parent_path());
-  Halide::link_modules(path.stem().string(), modules).compile({{Halide::OutputFileType::object, path.string()}});
+  Halide::Module linked(path.stem().string(), all);
+  for (const Halide::Module& module : modules) {
+    for (const auto& buffer : module.buffers()) linked.append(buffer);
+    for (const auto& function : module.functions()) linked.append(function);
+  }
+  linked.set_any_strict_float(true);
+  linked.compile({{Halide::OutputFileType::object, path.string()}});
 }
 
 void write_assembly(const std::vector<Selected>& kernels, Options& options) {

@@ -52,7 +52,7 @@ std::vector<Selected> select(const Catalog& catalog, const Selection& selection)
   if (selection.kernels) check_names("kernel", *selection.kernels, names);
   std::ranges::stable_sort(kernels, {}, [](const Selected& kernel) {
     const Variant& v = kernel.declaration.variant;
-    return std::tuple(v.algorithm, v.number, v.width);
+    return std::tuple(is_gpu(v.target), v.algorithm, v.number, v.width);
   });
   return kernels;
 }

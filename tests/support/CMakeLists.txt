@@ -28,3 +28,7 @@ endfunction()
 
 riffle_test_backend(cuda cuda.h ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
 riffle_test_backend(opencl CL/cl.h ENV OPENCL_ROOT)
+
+# Whoever links this also links the library, with either set of kernels.
+add_library(riffle_trial STATIC trial.cpp)
+target_link_libraries(riffle_trial PUBLIC riffle_test_device riffle_internal)

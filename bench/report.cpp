@@ -1,0 +1,139 @@
+// The benchmark proper: each case's speed beside a copy's, through Google Benchmark.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "planning/registry.h"
+#include "timing.h"
+#include "tuning/tuning_file.h"
+
+namespace riffle::bench {
+namespace {
+
+using namespace detail;
+using test::value_of;
+
+using Contenders = std::vector<std::pair<std::string, Work>>;
+
+Choice choice_of(const std::string& text) {
+  const NamedChoice parsed = value_of(parse_choice(text));
+  Choice choice = parsed.parameters;
+  choice.variant = find_variant(parsed.kernel);
+  if (choice.variant == nullptr && !parsed.kernel.empty()) throw std::runtime_error("this build lacks the kernel " + parsed.kernel);
+  return choice;
+}
+
+// A chain's data movement alone, and its steps one by one.
+void add_chain_contenders(Stand& stand, test::TestDevice& hardware, Contenders& contenders) {
+  Case moves = stand.trial.item();
+  moves.steps.erase(std::remove_if(moves.steps.begin(), moves.steps.end(), [](const Step& step) { return step.op == Operator::prelu; }), moves.steps.end());
+  contenders.emplace_back("x_moves", stand.run(value_of(make_plan(moves.problem(), stand.device))));
+
+  std::vector<test::PlanPointer> plans;
+  TensorDesc current = stand.trial.item().input;
+  for (const Step& step : stand.trial.item().steps) {
+    const Problem problem{&current, &step, 1};
+    const bool is_view = step.op == Operator::reshape && current.strides.empty();
+    if (!is_view) plans.push_back(value_of(make_plan(problem, stand.device)));
+    current = value_of(output_of(problem));
+  }
+  std::vector<test::Buffer> between;
+  for (size_t i = 1; i < plans.size(); ++i) between.push_back(hardware.allocate(stand.trial.bytes()));
+  contenders.emplace_back("x_steps", [&stand, plans, between] {
+    const Arguments whole = stand.trial.arguments();
+    for (size_t i = 0; i < plans.size(); ++i) {
+      Arguments arguments = whole;
+      if (i > 0) arguments.memory[kIn] = between[i - 1].at();
+      if (i < between.size()) arguments.memory[kOut] = between[i].at();
+      test::require(plans[i]->run(arguments, stand.device));
+    }
+  });
+}
+
+// What some mobile engines do: read the image back, permute on the host, and write it again.
+double time_through_host(Stand& stand, test::TestDevice& hardware) {
+  const Case& item = stand.trial.item();
+  test::Bytes output(stand.trial.bytes());
+  const test::Bytes slopes(stand.trial.bytes() + 8);
+  return test::open_device(Backend::cpu).device->time([&] {
+    const test::Bytes input = test::from_pixels(hardware.images()->download(stand.trial.image(kIn)), item.input.dtype, item.input.shape);
+    test::reference(item.problem(), input.data(), slopes.data(), output.data());
+    hardware.images()->upload(stand.trial.image(kOut), test::to_pixels(output, item.input.dtype, item.output->shape));
+  });
+}
+
+void measure(benchmark::State& state, const Case& item, const Options& options, test::TestDevice& hardware) {
+  Stand stand(item, options, hardware);
+  const test::PlanPointer plan = stand.plan(nullptr);
+  stand.check(*plan);
+  Contenders contenders = {{"", stand.run(plan)}, {"", stand.copy()}};
+  for (size_t i = 0; i < options.choices.size(); ++i) {
+    const Choice choice = choice_of(options.choices[i]);
+    const test::PlanPointer other = stand.plan(&choice);
+    if (!other) continue;
+    stand.check(*other);
+    contenders.emplace_back("choice" + std::to_string(i + 1), stand.run(other));
+  }
+  const bool has_images = item.input.storage == Storage::image || (item.output && item.output->storage == Storage::image);
+  if (item.steps.size() > 1 && !has_images) add_chain_contenders(stand, hardware, contenders);
+
+  std::vector<Work> works;
+  for (const auto& contender : contenders) works.push_back(contender.second);
+  while (state.KeepRunning()) {
+    const std::vector<Timing> timings = stand.time(works, options.repeats);
+    const double seconds = timings[0].median;
+    state.SetIterationTime(seconds);
+    state.counters["of_copy"] = stand.speed(seconds, timings[1].median);
+    for (size_t i = 2; i < timings.size(); ++i) {
+      const std::string& name = contenders[i].first;
+      state.counters[name] = name[0] == 'x' ? timings[i].median / seconds : stand.speed(timings[i].median, timings[1].median);
+    }
+    if (options.images) state.counters["x_host"] = time_through_host(stand, hardware) / seconds;
+  }
+  state.SetLabel(plan->outline.kernel_name);
+}
+
+class Table : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      std::printf("%-44s %-48s %9.1f us", run.run_name.function_name.c_str(), run.report_label.c_str(), run.GetAdjustedRealTime());
+      for (const auto& [name, counter] : run.counters) {
+        std::printf("  %s %.2f", name.c_str(), counter.value);
+        columns_[name].push_back(counter.value);
+      }
+      std::printf("\n");
+      (void)std::fflush(stdout);
+    }
+  }
+
+  void Finalize() override {
+    for (const auto& [name, values] : columns_) {
+      std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases\n", name.c_str(), geometric_mean(values), *std::min_element(values.begin(), values.end()), values.size());
+    }
+  }
+
+ private:
+  std::map<std::string, std::vector<double>> columns_;
+};
+
+}  // namespace
+
+int report(const Options& options, test::TestDevice& device) {
+  std::printf("%s", value_of(device_key(call_device(options, device))).c_str());
+  if (options.backend == Backend::cpu) std::printf(", threads: %s", options.threads == 0 ? "all" : std::to_string(options.threads).c_str());
+  std::printf("\n");
+  for (const Case& item : options.cases) {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
+    benchmark::RegisterBenchmark(item.name.c_str(), [&](benchmark::State& state) { measure(state, item, options, device); })
+        ->UseManualTime()->Iterations(1)->Unit(benchmark::kMicrosecond);
+  }
+  Table table;
+  return benchmark::RunSpecifiedBenchmarks(&table) == 0 ? 1 : 0;
+}
+
+}  // namespace riffle::bench

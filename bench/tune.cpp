@@ -1,0 +1,146 @@
+// The autotuner: for each case the best kernel, then the best blocking near its default.
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <set>
+
+#include "timing.h"
+#include "tuning/text.h"
+#include "tuning/tuning_file.h"
+
+namespace riffle::bench {
+namespace {
+
+using namespace detail;
+using Clock = std::chrono::steady_clock;
+using test::PlanPointer;
+using test::value_of;
+
+// A winner must gain this much, with its quartiles clear of the default's, in a race of their own.
+constexpr double kLeastGain = 1.03;
+constexpr int kHeatRepeats = 5;
+constexpr size_t kHeatSize = 6;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+struct Outcome {
+  std::string name;
+  double before, after, copy;  // seconds
+  double speed;
+  PlanPointer winner;  // null: the default stays
+};
+
+class Tuner {
+ public:
+  Tuner(const Case& item, const Options& options, test::TestDevice& device, Clock::time_point deadline)
+      : stand_(item, options, device), deadline_(deadline), repeats_(std::max(options.repeats, 15)) {}
+
+  Outcome run() {
+    const Choice untuned;
+    const PlanPointer standard = best_ = stand_.plan(&untuned);
+    stand_.check(*standard);
+    tried_.insert(print_choice(named(standard->outline.choice)));
+    std::vector<Choice> kernels = kernel_candidates(stand_.trial.item().problem(), stand_.device);
+    std::stable_sort(kernels.begin(), kernels.end(), [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
+    race(kernels);
+    for (int round = 0; round < 4 && race(blocking_candidates(best_->outline.choice));) ++round;
+
+    const auto timings = stand_.time({stand_.run(standard), stand_.run(best_), stand_.copy()}, repeats_);
+    const bool wins = best_ != standard && timings[1].high < timings[0].low && timings[1].median * kLeastGain < timings[0].median;
+    const double after = timings[wins ? 1 : 0].median;
+    return {stand_.trial.item().name, timings[0].median, after, timings[2].median, stand_.speed(after, timings[2].median), wins ? best_ : nullptr};
+  }
+
+ private:
+  bool in_time() const { return interrupted == 0 && Clock::now() < deadline_; }
+
+  // In heats, each with the best so far. True if there is a new best.
+  bool race(const std::vector<Choice>& choices) {
+    const PlanPointer before = best_;
+    for (size_t next = 0; next < choices.size() && in_time();) {
+      std::vector<PlanPointer> heat = {best_};
+      std::vector<Work> works = {stand_.run(best_)};
+      for (; next < choices.size() && heat.size() < kHeatSize && in_time(); ++next) {
+        const PlanPointer plan = stand_.plan(&choices[next]);
+        if (!plan || !tried_.insert(print_choice(named(plan->outline.choice))).second) continue;
+        stand_.check(*plan);
+        heat.push_back(plan);
+        works.push_back(stand_.run(plan));
+      }
+      std::vector<Timing> timings = stand_.time(works, kHeatRepeats);
+      timings[0].median *= 0.99;  // a tie stays with the holder
+      best_ = heat[std::min_element(timings.begin(), timings.end(), [](Timing a, Timing b) { return a.median < b.median; }) - timings.begin()];
+    }
+    return best_ != before;
+  }
+
+  Stand stand_;
+  Clock::time_point deadline_;
+  int repeats_;
+  PlanPointer best_;
+  std::set<std::string> tried_;
+};
+
+// The file is always either the old one or the whole new one.
+void save(const std::string& path, std::vector<TuningEntry> entries) {
+  std::stable_sort(entries.begin(), entries.end(), [](const TuningEntry& a, const TuningEntry& b) { return a.device < b.device; });
+  const std::string text = print_tuning(entries);
+  if (text.size() > kMaxFileBytes) throw std::runtime_error(path + " would pass the size limit of a tuning file");
+  const std::string temporary = path + "." + std::to_string(getpid()) + ".tmp";
+  const File file(std::fopen(temporary.c_str(), "wb"));
+  if (!file || std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
+      std::rename(temporary.c_str(), path.c_str()) != 0) {
+    (void)std::remove(temporary.c_str());
+    throw std::runtime_error("cannot write " + path);
+  }
+}
+
+void print_table(const std::vector<Outcome>& outcomes) {
+  std::printf("%-44s %10s %10s %10s %6s %8s  %s\n", "case", "before us", "after us", "copy us", "gain", "of copy", "choice");
+  std::vector<double> gains;
+  for (const Outcome& o : outcomes) {
+    gains.push_back(o.before / o.after);
+    std::printf("%-44s %10.1f %10.1f %10.1f %6.2f %8.2f  %s\n", o.name.c_str(), o.before * 1e6, o.after * 1e6, o.copy * 1e6, gains.back(), o.speed,
+                o.winner ? print_choice(named(o.winner->outline.choice)).c_str() : "default");
+  }
+  if (!gains.empty()) std::printf("gain: geometric mean %.3f, over %zu cases\n", geometric_mean(gains), gains.size());
+}
+
+}  // namespace
+
+int tune(const Options& options, test::TestDevice& device) {
+  if (options.output.empty()) throw std::runtime_error("tune needs -o FILE");
+  // Entries for other devices and other cases stay.
+  std::vector<TuningEntry> entries;
+  if (std::filesystem::exists(options.output) && !std::filesystem::is_empty(options.output)) entries = value_of(read_tuning(options.output.c_str()));
+  save(options.output, entries);
+  for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, [](int /*signal*/) { interrupted = 1; });
+
+  const std::string where = tuning_name(value_of(device_key(call_device(options, device))));
+  const auto end = Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(options.budget));
+  std::vector<Outcome> outcomes;
+  std::set<std::string> seen;
+  size_t done = 0;
+  for (; done < options.cases.size() && Clock::now() < end && interrupted == 0; ++done) {
+    const Case& item = options.cases[done];
+    const std::string key = tuning_name(tuning_key(item.problem()));
+    (void)std::fprintf(stderr, "[%zu/%zu] %s\n", done + 1, options.cases.size(), item.name.c_str());
+    if (!key.empty() && !seen.insert(key).second) continue;
+    const auto share = (end - Clock::now()) / static_cast<int64_t>(options.cases.size() - done);
+    const Outcome outcome = Tuner(item, options, device, Clock::now() + share * 4 / 5).run();
+    if (interrupted != 0) break;
+    outcomes.push_back(outcome);
+    entries.erase(std::remove_if(entries.begin(), entries.end(), [&](const TuningEntry& e) { return e.device == where && e.key == key; }), entries.end());
+    if (outcome.winner) entries.push_back({where, key, named(outcome.winner->outline.choice), item.name, ""});
+    save(options.output, entries);
+  }
+  print_table(outcomes);
+  if (done < options.cases.size()) std::printf("%s: %zu cases were not tuned\n", interrupted != 0 ? "interrupted" : "the budget is spent", options.cases.size() - done);
+  return interrupted != 0 ? 130 : 0;
+}
+
+}  // namespace riffle::bench

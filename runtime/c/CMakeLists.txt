@@ -1,1 +1,0 @@
-target_sources(riffle_runtime PRIVATE call.cpp dlpack.cpp functions.cpp plans.cpp)

@@ -1,0 +1,84 @@
+#include "cpu/backend.h"
+
+#include "cpu/grouping.h"
+#include "cpu/processor.h"
+#include "cpu/program.h"
+#include "operators/error.h"
+
+namespace riffle::detail {
+namespace cpu {
+namespace {
+
+class CpuExecutable final : public Executable {
+ public:
+  explicit CpuExecutable(const Footprint& checked) : footprint(checked) {}
+
+  Status run(const Arguments& arguments, const Device& device) const override {
+    return run_program(in_place && runs_in_place(footprint, arguments) ? *in_place : program, arguments, device.cpu());
+  }
+
+  Footprint footprint;
+  Program program;
+  std::unique_ptr<Program> in_place;  // null if `program` serves that too
+};
+
+std::string blocking_of(const Program& p) {
+  static constexpr const char* kStores[] = {"", "direct", "staged", "streamed"};
+  static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
+  return std::to_string(p.strips) + (p.strips == 1 ? " strip of " : " strips of ") + std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) +
+         "x" + std::to_string(p.extent[kZ]) + " in the " + (p.choice.order == kInputOrder ? "input" : "output") +
+         "'s order, " + kStores[p.choice.store] + " stores, " + kPrefetches[p.choice.prefetch] + " prefetch";
+}
+
+class CpuBackend final : public BackendImpl {
+ public:
+  Status check() const override { return processor().status; }
+  Status check(const Device& /*device*/) const override { return processor().status; }
+
+  Result<std::string> device_key(const Device& /*device*/) const override {
+    static const std::string* const name = new std::string(processor_name());  // CPUID traps in a virtual machine
+    return "cpu/" + *name + "/" + name_of(processor().highest);
+  }
+
+  Status plan(const Request& request, const Device& /*device*/, std::unique_ptr<const Executable>& executable, Outline& outline) const override {
+    auto made = std::make_unique<CpuExecutable>(request.footprint);
+    const Program& p = made->program;
+    RIFFLE_TRY(make_program(request.nest, request.choice, false, made->program));
+    if (request.footprint.may_run_in_place && p.ragged && !p.staged()) {
+      made->in_place = std::make_unique<Program>();
+      RIFFLE_TRY(make_program(request.nest, p.choice, true, *made->in_place));
+    }
+    outline = {p.choice, {p.choice.variant}, p.choice.variant->name, blocking_of(p), p.workspace_size()};
+    if (p.reduction.finish != nullptr) outline.kernels.push_back(p.reduction.finish);
+    if (outline.workspace_size != 0) outline.kernels.push_back(p.reduction.partial);
+    executable = std::move(made);
+    return {};
+  }
+
+  std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {
+    std::vector<const Variant*> variants;
+    const Forms forms(nest);
+    forms.for_each_variant([&](const Variant& v) {
+      if (processor().runs(v.target) && forms.cost(v) != 0) variants.push_back(&v);
+    });
+    return variants;
+  }
+};
+
+}  // namespace
+
+const BackendImpl& backend() {
+  static constexpr CpuBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace cpu
+
+Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu) {
+  cpu::Program program;
+  RIFFLE_TRY(cpu::make_program(request.nest, request.choice, runs_in_place(request.footprint, arguments), program));
+  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+  return cpu::run_program(program, arguments, cpu);
+}
+
+}  // namespace riffle::detail

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "planning/backend.h"
+
+namespace riffle::detail::cpu {
+
+const BackendImpl& backend();
+
+
+}  // namespace riffle::detail::cpu

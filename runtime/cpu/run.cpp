@@ -1,0 +1,249 @@
+// Runs a program: the split among threads, and each task's walk through its strips.
+#include <atomic>
+#include <cstring>
+
+#include "cpu/pool.h"
+#include "cpu/processor.h"
+#include "cpu/program.h"
+#include "cpu/traffic.h"
+#include "operators/error.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+// Below this a thread's share is done in about the time that it takes to wake.
+constexpr int64_t kBytesPerThread = 384 << 10;
+// More tasks than threads, so that a thread that wakes late or is preempted does not hold up the call.
+constexpr int kTasksPerThread = 8;
+
+struct Strip {
+  char* at[kOperands];
+  int32_t extent[kAxes];
+};
+
+// Counts through the strips. The kernel alone knows which operands are written.
+class Cursor {
+ public:
+  Cursor(const Program& program, const Arguments& arguments, int64_t strip) : p_(program) {
+    for (int operand = 0; operand < p_.operands; ++operand) {
+      address_[operand] = reinterpret_cast<uintptr_t>(arguments.memory[operand].handle()) + p_.origin[operand];
+    }
+    std::copy_n(p_.extent, kAxes, extent_);
+    for (int i = 0; i < p_.level_count; ++i) {
+      index_[i] = 0;
+      if (strip == 0) continue;
+      move(i, strip % p_.levels[i].count);
+      strip /= p_.levels[i].count;
+    }
+  }
+
+  Strip strip() const {
+    Strip strip{{}, {extent_[kX], extent_[kY], extent_[kZ]}};
+    for (int i = 0; i < kOperands; ++i) strip.at[i] = reinterpret_cast<char*>(address_[i]);  // NOLINT(performance-no-int-to-ptr)
+    return strip;
+  }
+
+  void advance() {
+    for (int i = 0; i < p_.level_count; ++i) {
+      if (index_[i] + 1 < p_.levels[i].count) return move(i, 1);
+      move(i, -index_[i]);
+    }
+  }
+
+ private:
+  void move(int i, int64_t steps) {
+    const Level& level = p_.levels[i];
+    index_[i] += steps;
+    for (int operand = 0; operand < kOperands; ++operand) address_[operand] += steps * level.step[operand];
+    if (level.axis >= 0) extent_[level.axis] = index_[i] + 1 == level.count ? level.last_extent : p_.extent[level.axis];
+  }
+
+  const Program& p_;
+  uintptr_t address_[kOperands] = {};  // integers, because an unused operand is null
+  int32_t extent_[kAxes];
+  int64_t index_[Loops::kCapacity];
+};
+
+struct Scratch {
+  alignas(64) char stage[kStageBytes];
+  alignas(64) char sums[kSumBytes];
+  alignas(64) char slopes[kSlopeBytes];
+};
+
+// out[i * out_step] = the sum over t of in[i * step + t * term_step]
+bool add_up(const Variant& kernel, const char* in, int32_t count, int32_t step, int32_t terms, int32_t term_step, char* out, int32_t out_step) {
+  const int32_t base = std::max(0, (1 - count) * out_step);
+  int32_t scalars[kFirstLevel + 2 * kLevelScalars] = {count, terms, 1, terms};
+  scalars[kFirstBase + kOut] = base;
+  scalars[kFirstLevel + kFirstCoefficient + kIn] = step;
+  scalars[kFirstLevel + kFirstCoefficient + kOut] = out_step;
+  scalars[kFirstLevel + kLevelScalars + kFirstCoefficient + kIn] = term_step;
+  KernelArguments arguments(kernel, scalars, nullptr);
+  arguments.set_host(kIn, in);
+  arguments.set_extent(kIn, (count - 1) * step + (terms - 1) * term_step + 1);
+  arguments.set_host(kOut, out - int64_t{base} * kernel.width);
+  arguments.set_extent(kOut, (count - 1) * std::abs(out_step) + 1);
+  return arguments.call();
+}
+
+class Task {
+ public:
+  // `scratch` may be null if the program needs none.
+  Task(const Program& program, const Arguments& arguments, Scratch* scratch)
+      : p_(program), arguments_(arguments), scratch_(scratch), width_(p_.choice.variant->width), exact_(p_.computes),
+        kernel_(*p_.choice.variant, scalars_, &p_.table) {
+    for (int operand = 0; operand < p_.operands; ++operand) {
+      scalars_[kFirstBase + operand] = p_.base[operand];
+      kernel_.set_extent(operand, p_.span[operand]);
+    }
+    if (p_.period != 0) repeat_slopes();
+  }
+
+  // A unit is a strip, or for backward one part of a tile.
+  bool run(int64_t first, int64_t last) {
+    if (p_.operands < kOperands) {
+      run_strips(first, last);
+    } else {
+      for (int64_t unit = first; unit < last; ++unit) run_part(unit);
+    }
+    if (p_.choice.store == kStreamed) finish_streaming();
+    return sound_;
+  }
+
+  bool add_up_parts(int64_t first_tile, int64_t last_tile) {
+    const Reduction& r = p_.reduction;
+    for (int64_t tile = first_tile; tile < last_tile; ++tile) {
+      const Strip strip = Cursor(p_, arguments_, tile * r.tile_strips).strip();
+      sound_ &= add_up(*r.finish, partial_sums(tile * r.parts), slopes_of(strip), 1, static_cast<int32_t>(r.parts), r.slopes, strip.at[kSums], r.out_step);
+    }
+    return sound_;
+  }
+
+ private:
+  void repeat_slopes() {
+    const char* first = static_cast<const char*>(arguments_.memory[kSlope].handle()) + p_.origin[kSlope];
+    for (int64_t i = 0; i < p_.period; ++i) std::memcpy(scratch_->slopes + i * width_, first + i * p_.period_stride * width_, width_);
+    const int64_t size = p_.most[kX] * width_;
+    for (int64_t done = p_.period * width_; done < size; done *= 2) {
+      std::memcpy(scratch_->slopes + done, scratch_->slopes, std::min(done, size - done));
+    }
+  }
+
+  void call_kernel(const Strip& strip) {
+    std::copy_n(strip.extent, kAxes, scalars_ + kFirstExtent);
+    for (int operand = 0; operand < p_.operands; ++operand) kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
+    if (p_.staged()) kernel_.set_host(kOut, scratch_->stage);
+    if (p_.period != 0) kernel_.set_host(kSlope, scratch_->slopes);
+    if (p_.operands == kOperands) kernel_.set_host(kSums, scratch_->sums);
+    sound_ &= kernel_.call();
+  }
+
+  void run_strips(int64_t first, int64_t last) {
+    Cursor cursor(p_, arguments_, first);
+    for (int64_t i = first; i < last; ++i) {
+      const Strip strip = cursor.strip();
+      cursor.advance();
+      if (!p_.staged() && p_.choice.prefetch == kNoPrefetch) {
+        call_kernel(strip);
+      } else {
+        run_ahead(strip, cursor.strip(), i + 1 < last && p_.choice.prefetch != kNoPrefetch);
+      }
+    }
+  }
+
+  void run_ahead(const Strip& strip, const Strip& next, bool prefetches) {
+    const int width = static_cast<int>(width_);
+    Prefetcher input;
+    if (prefetches) input = Prefetcher(next.at[kIn], p_.in_runs, p_.table[kIn], next.extent, width);
+    if (prefetches && p_.choice.prefetch == kPrefetchBoth && p_.choice.store != kStreamed) {
+      Prefetcher(next.at[kOut], p_.out_runs, p_.staged() ? p_.out_table : p_.table[kOut], next.extent, width).finish();
+    }
+    call_kernel(strip);
+    if (p_.staged() && p_.writes_out) drain(p_, strip.extent, scratch_->stage, strip.at[kOut], input);
+    input.finish();
+  }
+
+  void run_part(int64_t unit) {
+    const Reduction& r = p_.reduction;
+    const int64_t start = unit / r.parts * r.tile_strips;
+    const int64_t part = unit % r.parts;
+    const auto boundary = [&](int64_t i) { return start + r.tile_strips / r.parts * i + std::min(i, r.tile_strips % r.parts); };
+    std::memset(scratch_->sums, 0, static_cast<size_t>(p_.span[kSums]) * width_of(accumulator_of(p_.choice.variant->number)));
+    if (!p_.empty) run_strips(boundary(part), boundary(part + 1));
+    if (r.finish == nullptr) return;
+    const Strip strip = Cursor(p_, arguments_, start).strip();
+    const bool whole = r.parts == 1;
+    sound_ &= add_up(whole ? *r.finish : *r.partial, scratch_->sums, slopes_of(strip), r.slope_step, r.terms, r.term_step,
+                     whole ? strip.at[kSums] : partial_sums(unit), whole ? r.out_step : 1);
+  }
+
+  int32_t slopes_of(const Strip& strip) const { return p_.reduction.axis < 0 ? p_.reduction.slopes : strip.extent[p_.reduction.axis]; }
+  char* partial_sums(int64_t unit) const {
+    return static_cast<char*>(arguments_.workspace.memory.handle()) + unit * p_.reduction.slopes * p_.reduction.partial->width;
+  }
+
+  const Program& p_;
+  const Arguments& arguments_;
+  Scratch* scratch_;
+  int64_t width_;
+  ExactArithmetic exact_;
+  int32_t scalars_[kFirstLevel] = {};
+  KernelArguments kernel_;
+  bool sound_ = true;
+};
+
+// Apart, so that other calls do not pay for its large frame.
+[[gnu::noinline]] bool run_with_scratch(const Program& program, const Arguments& arguments, int64_t first, int64_t last) {
+  Scratch scratch;
+  return Task(program, arguments, &scratch).run(first, last);
+}
+
+bool run_units(const Program& p, const Arguments& arguments, int64_t first, int64_t last) {
+  if (p.staged() || p.period != 0 || p.operands == kOperands) return run_with_scratch(p, arguments, first, last);
+  return Task(p, arguments, nullptr).run(first, last);
+}
+
+[[gnu::noinline]] bool add_up_parts(const Program& program, const Arguments& arguments) {
+  Scratch scratch;
+  return Task(program, arguments, &scratch).add_up_parts(0, program.reduction.tiles);
+}
+
+bool run_on_threads(const Program& program, const Arguments& arguments, int64_t units, const Cpu& cpu) {
+  const int64_t allowed = cpu.parallel_for != nullptr && cpu.threads > 0 ? cpu.threads
+                          : cpu.threads > 0                              ? std::min(cpu.threads, usable_cores())
+                                                                         : usable_cores();
+  const int threads = static_cast<int>(std::min({allowed, units, program.bytes / kBytesPerThread}));
+  if (threads == 1) return run_units(program, arguments, 0, units);
+
+  struct Work {
+    const Program& program;
+    const Arguments& arguments;
+    int64_t units, tasks;
+    std::atomic<bool> sound{true};
+  } work{program, arguments, units, cpu.parallel_for != nullptr ? threads : std::min<int64_t>(units, int64_t{threads} * kTasksPerThread)};
+  const auto task = [](void* data, int i) {
+    Work& w = *static_cast<Work*>(data);
+    const auto boundary = [&](int64_t k) { return w.units / w.tasks * k + std::min(k, w.units % w.tasks); };
+    if (!run_units(w.program, w.arguments, boundary(i), boundary(i + 1))) w.sound = false;
+  };
+  if (cpu.parallel_for != nullptr) {
+    cpu.parallel_for(cpu.context, threads, task, &work);
+  } else {
+    run_in_pool(threads, static_cast<int>(work.tasks), task, &work);
+  }
+  return work.sound;
+}
+
+}  // namespace
+
+Status run_program(const Program& program, const Arguments& arguments, const Cpu& cpu) {
+  if (cpu.threads < 0) return invalid("threads is %d; expected 0 or more", cpu.threads);
+  const Reduction& r = program.reduction;
+  const int64_t units = program.operands == kOperands ? r.tiles * r.parts : program.strips;
+  const bool serial = cpu.threads == 1 || program.bytes < 2 * kBytesPerThread;
+  bool sound = serial ? run_units(program, arguments, 0, units) : run_on_threads(program, arguments, units, cpu);
+  if (r.parts > 1 && r.finish != nullptr) sound = add_up_parts(program, arguments) && sound;
+  return sound ? Status() : error(Code::device_error, "an assertion failed in the kernel %s", program.choice.variant->name);
+}
+
+}  // namespace riffle::detail::cpu

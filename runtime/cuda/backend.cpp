@@ -1,0 +1,190 @@
+#include "cuda/backend.h"
+
+#include <atomic>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "cuda/driver.h"
+#include "gpu/launcher.h"
+#include "operators/error.h"
+#include "planning/registry.h"
+
+namespace riffle::detail::cuda {
+namespace {
+
+// Makes the call's context current while it lives, and leaves the thread as it was.
+class ContextScope {
+ public:
+  ContextScope() = default;
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    Context popped = nullptr;
+    if (pushed_) driver_.pop_context(&popped);
+    if (retained_ >= 0) driver_.release_primary(retained_);
+  }
+
+  // A default stream belongs to the thread's context. A thread that has none takes that of `memory`, if given.
+  Status enter(CUstream_st* stream, const void* memory) {
+    constexpr uintptr_t kLastDefaultStream = 2;  // after null come CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
+    Context current = nullptr;
+    RIFFLE_TRY(driver_.check(driver_.current_context(&current), "cuCtxGetCurrent"));
+    context_ = current;
+    if (reinterpret_cast<uintptr_t>(stream) > kLastDefaultStream) {
+      RIFFLE_TRY(driver_.check(driver_.stream_context(stream, &context_), "cuStreamGetCtx"));
+    } else if (current == nullptr && memory != nullptr) {
+      RIFFLE_TRY(find_owner(reinterpret_cast<uintptr_t>(memory)));
+    }
+    if (context_ == current) return {};
+    RIFFLE_TRY(driver_.check(driver_.push_context(context_), "cuCtxPushCurrent"));
+    pushed_ = true;
+    return {};
+  }
+
+  bool has_context() const { return context_ != nullptr; }
+
+ private:
+  Status find_owner(uint64_t pointer) {
+    int device = 0;
+    if (driver_.pointer_attribute(&device, kDeviceOrdinal, pointer) != 0) {
+      return invalid("this thread has no CUDA context, and the output is no device memory that would name one");
+    }
+    if (driver_.pointer_attribute(static_cast<void*>(&context_), kOwningContext, pointer) == 0 && context_ != nullptr) return {};
+    RIFFLE_TRY(driver_.check(driver_.retain_primary(&context_, device), "cuDevicePrimaryCtxRetain"));  // memory of a pool
+    retained_ = device;
+    return {};
+  }
+
+  const Driver& driver_ = driver();
+  Context context_ = nullptr;
+  bool pushed_ = false;
+  int retained_ = -1;
+};
+
+// A library belongs to no context: the driver loads it into each that uses it, and again after a reset.
+Status find_kernel(const gpu::Launch& launch, Kernel& kernel) {
+  const VariantRange all = all_variants();
+  static auto* const kernels = new std::atomic<Kernel>[all.end() - all.begin()]();
+  std::atomic<Kernel>& known = kernels[launch.variant - all.begin()];
+  kernel = known.load(std::memory_order_acquire);
+  if (kernel != nullptr) return {};
+
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  kernel = known.load(std::memory_order_acquire);
+  if (kernel != nullptr) return {};
+  const Driver& d = driver();
+  const gpu::KernelCall text = gpu::source_of(launch);
+  void* library = nullptr;
+  RIFFLE_TRY(d.check(d.load_library(&library, text.source, nullptr, nullptr, 0, nullptr, nullptr, 0), "cuLibraryLoadData"));
+  RIFFLE_TRY(d.check(d.library_kernel(&kernel, library, text.entry), "cuLibraryGetKernel"));
+  known.store(kernel, std::memory_order_release);
+  return {};
+}
+
+// Has the driver compile the kernels now, if there is a context to do it in.
+Status load(const gpu::Program& program, const ContextScope& scope) {
+  for (const gpu::Launch& launch : program.launches) {
+    Kernel kernel = nullptr;
+    void* function = nullptr;
+    RIFFLE_TRY(find_kernel(launch, kernel));
+    if (scope.has_context()) RIFFLE_TRY(driver().check(driver().kernel_function(&function, kernel), "cuKernelGetFunction"));
+  }
+  return {};
+}
+
+bool always_checks_pointers() {
+  static const bool wanted = [] {
+    const char* value = std::getenv("RIFFLE_CHECK_POINTERS");
+    return value != nullptr && *value != '\0' && std::strcmp(value, "0") != 0;
+  }();
+  return wanted;
+}
+
+Status check_pointer(const char* name, ConstMemory memory, Span span) {
+  for (const int64_t offset : {span.low, span.high - 1}) {
+    uint64_t reached = 0;
+    if (!span.empty() && driver().pointer_attribute(&reached, kDevicePointer, reinterpret_cast<uintptr_t>(memory.handle()) + offset) != 0) {
+      return invalid("%s, at %p, %s memory that the CUDA device can reach", name, memory.handle(), offset == span.low ? "is not in" : "ends outside the");
+    }
+  }
+  return {};
+}
+
+Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st* stream) {
+  Kernel kernel = nullptr;
+  RIFFLE_TRY(find_kernel(launch, kernel));
+  gpu::Handles handles;
+  for (int operand = 0; operand < kOperands; ++operand) {
+    const gpu::Binding& binding = launch.bindings[operand];
+    if (binding.source == gpu::Binding::kUnused) continue;
+    handles.handle[operand] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
+  }
+  int code = 0;
+  gpu::prepare_call(launch, handles, INT_MAX, [&](const gpu::KernelCall& c) {
+    code = driver().launch(kernel, c.blocks[0], c.blocks[1], c.blocks[2], c.threads[0], c.threads[1], c.threads[2], c.shared_bytes, stream, c.arguments, nullptr);
+  });
+  return driver().check(code, "cuLaunchKernel");
+}
+
+class CudaExecutable final : public Executable {
+ public:
+  explicit CudaExecutable(const Footprint& checked) : footprint(checked) {}
+
+  Status run(const Arguments& arguments, const Device& device) const override {
+    ContextScope scope;
+    RIFFLE_TRY(scope.enter(device.cuda().stream, arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle()));
+    const gpu::Program& program = programs.choose(arguments);
+    if (device.cuda().check_pointers || always_checks_pointers()) {
+      for (int i = 0; i < kOperands; ++i) RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));
+      RIFFLE_TRY(check_pointer("the workspace", arguments.workspace.memory, {0, static_cast<int64_t>(program.workspace_size)}));
+    }
+    if (program.launches.size() > 1) RIFFLE_TRY(load(program, scope));  // so that a failure comes before any write
+    for (const gpu::Launch& launch : program.launches) RIFFLE_TRY(queue(launch, arguments, device.cuda().stream));
+    return {};
+  }
+
+  Footprint footprint;
+  gpu::Programs programs;
+};
+
+class CudaBackend final : public BackendImpl {
+ public:
+  Status check() const override { return driver().status; }
+  Status check(const Device& /*device*/) const override { return driver().status; }
+
+  Result<std::string> device_key(const Device& device) const override {
+    const Driver& d = driver();
+    ContextScope scope;
+    RIFFLE_TRY(scope.enter(device.cuda().stream, nullptr));
+    int ordinal = 0;
+    if (scope.has_context()) RIFFLE_TRY(d.check(d.current_device(&ordinal), "cuCtxGetDevice"));
+    char name[128] = {};
+    RIFFLE_TRY(d.check(d.device_name(name, sizeof name - 1, ordinal), "cuDeviceGetName"));
+    return std::string("cuda/") + name;
+  }
+
+  Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable, Outline& outline) const override {
+    auto made = std::make_unique<CudaExecutable>(request.footprint);
+    RIFFLE_TRY(made->programs.make(request, {}));
+    ContextScope scope;
+    RIFFLE_TRY(scope.enter(device.cuda().stream, nullptr));
+    RIFFLE_TRY(load(made->programs.aligned, scope));
+    outline = made->programs.aligned.outline();
+    executable = std::move(made);
+    return {};
+  }
+
+  std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override { return gpu::candidates(nest, {}); }
+};
+
+}  // namespace
+
+const BackendImpl& backend() {
+  static constexpr CudaBackend kBackend;
+  return kBackend;
+}
+
+}  // namespace riffle::detail::cuda

@@ -1,0 +1,193 @@
+// Plans PReLU backward. Each thread adds up some rows that share its slopes, into a slot of its own in the
+// workspace, and passes of the sum kernel add the slots up. None of that depends on the memory's alignment or
+// the size of a block, so the sums' bits do not either.
+#include <numeric>
+#include <utility>
+
+#include "gpu/program.h"
+#include "operators/error.h"
+#include "planning/registry.h"
+
+namespace riffle::detail::gpu {
+namespace {
+
+constexpr int64_t kRows = 32;           // which makes the workspace about 1/32 of an f32 x
+constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
+constexpr int64_t kTerms = 32;          // that one thread of a sum pass adds
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+bool is_summed(const Loop& loop) { return loop.stride[kSums] == 0; }
+
+// One launch: a thread for each cell of nest.loops, which walks through `rows`.
+struct Piece {
+  Nest nest;
+  Loops rows;
+
+  int64_t slots() const {
+    int64_t product = 1;
+    for (const Loop& loop : nest.loops) product *= is_summed(loop) ? loop.extent : 1;
+    return product;
+  }
+};
+
+// The loop with the longest reach among those that are, or are not, summed; -1 if none can be cut.
+int longest_loop(const Loops& loops, bool summed) {
+  int best = -1;
+  for (int i = 0; i < loops.size(); ++i) {
+    if (is_summed(loops[i]) == summed && loops[i].extent > 1 && (best < 0 || reach_of(loops[i]) > reach_of(loops[best]))) best = i;
+  }
+  return best;
+}
+
+// Makes the outermost summed loops the rows.
+void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
+  const int64_t wanted = nest.writes_sums ? kRows : kRowsWithoutSums;
+  Piece piece{nest, {}};
+  Loops& loops = piece.nest.loops;
+  for (int i = loops.size() - 1; i >= 0 && piece.rows.size() < 2 && piece.rows.points() * 3 / 2 < wanted; --i) {
+    const Loop loop = loops[i];
+    if (!is_summed(loop)) continue;
+    const int64_t needed = divide_up(wanted, piece.rows.points());
+    // The rows are equal parts of the loop, which start on whole vectors.
+    const int64_t vector = kVectorBytes / nest.width;
+    const int64_t unit = loop.extent > 2 * needed ? vector / std::gcd(vector, loop.stride[kIn]) : 1;
+    int64_t part = loop.extent > 2 * needed ? divide_up(divide_up(loop.extent, needed), unit) * unit : 1;
+    for (int64_t count = needed * 3 / 2; count > needed / 2 && loop.extent % part != 0; --count) {
+      if (loop.extent % (count * unit) == 0) part = loop.extent / count;
+    }
+    if (part >= loop.extent) continue;
+    const Piece rest{cut_off(piece.nest, i, loop.extent / part * part), piece.rows};
+    loops[i].extent = part;
+    piece.rows.push_back(loop.outside(part));
+    if (loop.extent % part == 0) continue;
+    pieces.push_back(piece);
+    pieces.push_back(rest);
+    return;
+  }
+  pieces.push_back(piece);
+}
+
+Status cut_into_pieces(Nest nest, std::vector<Piece>& pieces) {
+  if (pieces.size() >= kMaxLaunches) return too_many_launches();
+  if (fits_one_launch(nest)) {
+    add_pieces(nest, pieces);
+    return {};
+  }
+  const int loop = longest_loop(nest.loops, true);
+  const Nest rest = cut_off(nest, loop, round_half(nest.loops[loop].extent));
+  RIFFLE_TRY(cut_into_pieces(nest, pieces));
+  return cut_into_pieces(rest, pieces);
+}
+
+class BackwardPlanner {
+ public:
+  BackwardPlanner(const Nest& nest, const Limits& limits, Program& program)
+      : limits_(limits), program_(program), number_(nest.number), accumulator_(accumulator_of(nest.number)),
+        most_sums_(std::clamp<int64_t>(nest.bytes() / 8, 256 << 10, kMaxSpan) / width_of(accumulator_)) {}
+
+  // Where few elements share a slope, the slopes are taken in turns, which use the workspace one after another.
+  Status add(Nest nest) {
+    if (program_.launches.size() >= kMaxLaunches) return too_many_launches();
+    Nest slopes = nest;  // from the workspace to dslope
+    slopes.loops.truncate(0);
+    for (const Loop& loop : nest.loops) {
+      if (!is_summed(loop)) slopes.loops.push_back(loop);
+    }
+    Nest numbered = nest;
+    numbered.base[kSums] = 0;
+    int64_t count = 1;
+    for (Loop& loop : numbered.loops) {
+      if (!is_summed(loop)) loop.stride[kSums] = std::exchange(count, count * loop.extent);
+    }
+
+    std::vector<Piece> pieces;
+    const bool fits = fits_one_launch(slopes);
+    if (fits && !nest.empty) RIFFLE_TRY(cut_into_pieces(numbered, pieces));
+    int64_t slots = 0;
+    for (const Piece& piece : pieces) slots += piece.slots();
+    const int loop = longest_loop(nest.loops, false);
+    if (loop >= 0 && (!fits || (nest.writes_sums && slots * count > most_sums_))) {
+      const Nest rest = cut_off(nest, loop, round_half(nest.loops[loop].extent));
+      RIFFLE_TRY(add(nest));
+      return add(rest);
+    }
+    if (nest.writes_sums && slots * count > kMaxSpan) return too_many_launches();
+
+    int64_t first_slot = 0;
+    for (const Piece& piece : pieces) {
+      RIFFLE_TRY(add_piece(piece, first_slot, count));
+      first_slot += piece.slots();
+    }
+    return nest.writes_sums ? add_sums(slopes, slots) : Status();
+  }
+
+ private:
+  Status add_piece(Piece piece, int64_t first_slot, int64_t slopes) {
+    Nest& nest = piece.nest;
+    nest.base[kSums] = first_slot * slopes;
+    for (Loop& loop : nest.loops) {
+      if (!nest.writes_sums) loop.stride[kSums] = 0;
+      else if (is_summed(loop)) loop.stride[kSums] = std::exchange(slopes, slopes * loop.extent);
+    }
+    nest.loops.merge();
+    std::reverse(piece.rows.begin(), piece.rows.end());
+
+    const Variant* only = program_.choice.variant;
+    Mapping m;
+    map_backward(nest, nest.loops, piece.rows, limits_, only, m);
+    if (m.variant == nullptr && !program_.launches.empty()) map_backward(nest, nest.loops, piece.rows, limits_, nullptr, m);
+    if (m.variant == nullptr) return only == nullptr ? no_kernel(nest) : cannot_serve(*only);
+    Launch& launch = program_.add(m, kOperands);
+    launch.scalars[kOption] = nest.writes_out ? 1 : 0;
+    if (!nest.writes_out) launch.bindings[kOut].source = Binding::kUnused;
+    launch.bindings[kSums].source = nest.writes_sums ? Binding::kWorkspace : Binding::kUnused;
+    return {};
+  }
+
+  // Each pass leaves its slots after those that it read.
+  Status add_sums(const Nest& slopes, int64_t slots) {
+    const int64_t count = slopes.loops.points();
+    for (int64_t first = 0;;) {
+      const int64_t left = std::max<int64_t>(1, divide_up(slots, kTerms));
+      const int64_t next = first + slots * count;
+      const bool last = left == 1;
+      Mapping m;
+      const Number number = last ? number_ : accumulator_;
+      for (const Variant& v : variants_for(true, Algorithm::sum, number, width_of(number))) {
+        if (v.target == limits_.target) m.variant = &v;
+      }
+      if (m.variant == nullptr) return no_kernel(slopes);
+      for (const Loop& loop : slopes.loops) {
+        const int64_t position = m.axis[kX].points();
+        m.axis[kX].push_back({loop.extent, {position, last ? loop.stride[kSums] : position}});
+      }
+      m.axis[kX].merge();
+      m.axis[kZ].push_back({left, {count, count}});
+      m.base[kIn] = first;
+      m.base[kOut] = last ? slopes.base[kSums] : next;
+      Launch& launch = program_.add(m, kSlope);
+      launch.scalars[kFirstExtent + kY] = static_cast<int32_t>(divide_up(slots, left));
+      launch.scalars[kOption] = static_cast<int32_t>(slots);
+      launch.bindings[kIn].source = slots == 0 ? Binding::kUnused : Binding::kWorkspace;
+      launch.bindings[kIn].bytes = slots * count * width_of(accumulator_);
+      launch.bindings[kOut].source = last ? int{kSums} : Binding::kWorkspace;
+      program_.workspace_size = std::max<size_t>(program_.workspace_size, next * width_of(accumulator_));
+      if (last) return {};
+      first = next;
+      slots = left;
+    }
+  }
+
+  const Limits& limits_;
+  Program& program_;
+  Number number_, accumulator_;
+  int64_t most_sums_;
+};
+
+}  // namespace
+
+Status add_backward(const Nest& nest, const Limits& limits, Program& program) {
+  return BackwardPlanner(nest, limits, program).add(nest);
+}
+
+}  // namespace riffle::detail::gpu

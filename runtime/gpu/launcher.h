@@ -1,0 +1,37 @@
+// A generated GPU kernel comes with host code that works out its grid and its arguments. That code then calls
+// Riffle in place of Halide's runtime.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gpu/program.h"
+
+namespace riffle::detail::gpu {
+
+struct KernelCall {
+  const char* source;  // PTX or OpenCL C, ending in a null
+  const char* entry;
+  int blocks[3], threads[3];
+  int shared_bytes;
+  void** arguments;     // ends in a null. That of a buffer points to its handle.
+  const size_t* sizes;  // of each argument
+};
+
+struct Handles {
+  uint64_t handle[kOperands] = {};     // a device pointer or a cl_mem
+  int32_t shift[kOperands] = {};       // elements from there to the launch's buffer
+};
+
+// Calls receive(context, call), whose arguments last no longer than that. `group` overrules the launch's.
+void prepare_call(const Launch& launch, const Handles& handles, int group, void (*receive)(void*, const KernelCall&), void* context);
+
+template <class Receive>
+void prepare_call(const Launch& launch, const Handles& handles, int group, Receive receive) {
+  prepare_call(launch, handles, group, [](void* context, const KernelCall& call) { (*static_cast<Receive*>(context))(call); }, &receive);
+}
+
+// The kernel's text and entry, which are constants.
+KernelCall source_of(const Launch& launch);
+
+}  // namespace riffle::detail::gpu

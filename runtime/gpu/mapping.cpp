@@ -1,0 +1,179 @@
+#include "gpu/mapping.h"
+
+#include <cstdlib>
+
+#include "planning/registry.h"
+#include "planning/simplify.h"
+
+namespace riffle::detail::gpu {
+namespace {
+
+constexpr int64_t kMaxGridSide = 65535;
+
+// Whether each `cell` consecutive points of the axis lie `step` apart, and start at a multiple of `vector`.
+bool packs(const Loops& axis, Operand operand, int64_t step, int cell, int vector) {
+  int64_t points = 1;
+  for (const Loop& loop : axis) {
+    if (points % cell == 0) {
+      if (loop.stride[operand] % vector != 0) return false;
+    } else {
+      if (loop.stride[operand] != step * points) return false;
+      points *= loop.extent;
+    }
+  }
+  return points % cell == 0;
+}
+
+// Whether the mapping keeps the variant's promises for one tensor, whose vectors lie along `along`.
+bool suits(const Mapping& m, const Limits& limits, Operand operand, Axis along, int64_t step, bool runs = true) {
+  const Variant& v = *m.variant;
+  const int vector = vector_of(v, operand);
+  if (operand != kSlope && (vector * v.width > limits.alignment || m.base[operand] % vector != 0)) return false;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const bool ways = step > 1 && axis != along;  // these fill the gaps between the steps
+    if (!ways && !packs(m.axis[axis], operand, step, axis == along && runs ? v.cell[axis] : 1, vector)) return false;
+  }
+  return true;
+}
+
+bool keeps_promises(const Mapping& m, const Limits& limits) {
+  const Variant& v = *m.variant;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (m.axis[axis].size() > v.depth[axis]) return false;
+  }
+  const bool weave = v.family == Family::weave;
+  if (!suits(m, limits, kIn, v.vector_axis(), v.family == Family::unweave ? v.cell[kY] : 1, v.family != Family::gather)) return false;
+  if (!suits(m, limits, kOut, weave ? kY : kX, weave ? v.cell[kX] : 1)) return false;
+  if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1)) return false;
+  if (v.slope != Slope::uniform && v.slope != Slope::dense) return true;
+  return suits(m, limits, kSlope, v.vector_axis(), v.slope == Slope::dense ? 1 : 0);
+}
+
+// Moves the loop that continues `group` in the operand's memory out of `rest`.
+bool extend(Loops& group, Loops& rest, Operand operand) {
+  const int next = rest.find(operand, group.points());
+  if (next < 0) return false;
+  group.push_back(rest[next]);
+  rest.erase(next);
+  return true;
+}
+
+// A gather wastes the part of each 32-byte sector that neighbouring threads do not also want.
+float scatter_penalty(const Nest& nest) {
+  Loops near;
+  for (int64_t room = 256; near.size() < nest.loops.size() && room > 1; room /= near.back().extent) {
+    near.push_back(nest.loops[near.size()]);
+    near.back().extent = std::min(near.back().extent, room);
+    near.back().stride[kIn] = std::abs(near.back().stride[kIn]);
+  }
+  Loops run;
+  while (extend(run, near, kIn)) continue;
+  return std::max(1.F, 32.F / static_cast<float>(run.points() * nest.width));
+}
+
+bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
+  const Variant& v = *m.variant;
+  const int rows = v.cell[kY];
+  if (nest.loops.size() > v.depth[kX] + 1) return false;
+  m.axis[kX] = nest.loops;
+  if (rows == 1) return keeps_promises(m, limits);
+  // The rows are equal parts of one loop, so far out that a warp's stores stay side by side.
+  int64_t points = nest.loops.points();
+  for (int i = nest.loops.size() - 1; i >= 0; points /= nest.loops[i--].extent) {
+    const Loop& loop = nest.loops[i];
+    if (loop.extent % rows != 0 || (i + 1 < nest.loops.size() && points < int64_t{128} * rows)) continue;
+    m.axis[kX] = nest.loops;
+    m.axis[kX][i].extent /= rows;
+    m.axis[kX].merge();
+    m.axis[kY].truncate(0);
+    m.axis[kY].push_back(loop.outside(loop.extent / rows));
+    if (keeps_promises(m, limits)) return true;
+  }
+  return false;
+}
+
+bool map_ways(const Nest& nest, const Limits& limits, Mapping& m) {
+  const bool weave = m.variant->family == Family::weave;
+  const int wanted = m.variant->cell[weave ? kX : kY];
+  Loops& ways = m.axis[weave ? kX : kY];
+  Loops& rest = m.axis[weave ? kY : kX];
+  rest = nest.loops;
+  while (ways.points() < wanted && extend(ways, rest, weave ? kOut : kIn)) continue;
+  return ways.points() == wanted && keeps_promises(m, limits);
+}
+
+bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
+  const Variant& v = *m.variant;
+  Loops& x = m.axis[kX];
+  Loops& y = m.axis[kY];
+  Loops& z = m.axis[kZ];
+  z = nest.loops;
+  if (!limits.tiles || v.threads > limits.threads || v.shared_bytes > limits.shared_bytes || !extend(x, z, kOut) || !extend(y, z, kIn)) return false;
+  // The shorter axis grows first. Longer axes waste less of their last block.
+  const auto grow = [&](Axis axis) {
+    Loops& group = m.axis[axis];
+    const int next = z.find(axis == kX ? kOut : kIn, group.points());
+    const bool breaks_slope = axis == kY && next >= 0 && (v.slope == Slope::uniform || v.slope == Slope::dense) &&
+                              z[next].stride[kSlope] != y[0].stride[kSlope] * y.points();
+    return group.size() < v.depth[axis] && group.points() < 1024 && !breaks_slope && extend(group, z, axis == kX ? kOut : kIn);
+  };
+  while (x.points() <= y.points() ? grow(kX) || grow(kY) : grow(kY) || grow(kX)) continue;
+
+  if (z.points() > kMaxGridSide) return false;
+  for (const Axis axis : {kX, kY}) {
+    const int64_t points = m.axis[axis].points();
+    const int64_t side = int64_t{v.block[axis]} * v.cell[axis];
+    const int64_t blocks = (points + side - 1) / side;
+    if (blocks > kMaxGridSide) return false;
+    // An idle thread costs no bandwidth, so a little waste is nearly free.
+    const float waste = static_cast<float>(blocks * side) / static_cast<float>(points);
+    m.cost *= std::max(1 + (waste - 1) / 4, waste * 0.75F);
+  }
+  return keeps_promises(m, limits);
+}
+
+void start(Mapping& m, const Variant& variant, const Nest& nest) {
+  m.variant = &variant;
+  m.cost = variant.cost;
+  for (Loops& axis : m.axis) axis.truncate(0);
+  std::copy_n(nest.base, kOperands, m.base);
+}
+
+bool is_worth_trying(const Variant& v, const Limits& limits, const Variant* only, const Mapping& best) {
+  return v.target == limits.target && (only == nullptr || only == &v) && (best.variant == nullptr || v.cost < best.cost);
+}
+
+}  // namespace
+
+void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best) {
+  best.variant = nullptr;
+  Mapping m;
+  const int narrowest = nest.number == Number::bits ? std::min(nest.width, 4) : nest.width;
+  for (int width = widest_element(nest, std::min(limits.alignment, 8)); width >= narrowest; width /= 2) {
+    Nest form = nest;
+    change_width(form, width);
+    const float penalty = scatter_penalty(form);
+    for (const Variant& v : variants_for(true, Algorithm::move, nest.number, width)) {
+      if (!is_worth_trying(v, limits, only, best)) continue;
+      start(m, v, form);
+      const bool flat = v.family == Family::rows || v.family == Family::gather;
+      if (flat) m.cost *= penalty;
+      const bool fits = flat ? map_flat(form, limits, m) : v.family == Family::tile ? map_tile(form, limits, m) : map_ways(form, limits, m);
+      if (fits && (best.variant == nullptr || m.cost < best.cost)) best = m;
+    }
+  }
+}
+
+void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only, Mapping& best) {
+  best.variant = nullptr;
+  Mapping m;
+  for (const Variant& v : variants_for(true, Algorithm::backward, nest.number, nest.width)) {
+    if (v.skips_sums == nest.writes_sums || !is_worth_trying(v, limits, only, best)) continue;
+    start(m, v, nest);
+    m.axis[kX] = x;
+    m.axis[kY] = y;
+    if (keeps_promises(m, limits)) best = m;
+  }
+}
+
+}  // namespace riffle::detail::gpu

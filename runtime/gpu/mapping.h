@@ -1,0 +1,30 @@
+// How a nest's loops become a GPU kernel's axes.
+#pragma once
+
+#include "planning/variant.h"
+
+namespace riffle::detail::gpu {
+
+// What a plan may count on.
+struct Limits {
+  Target target = Target::cuda;
+  int alignment = kVectorBytes;  // of the input's and the output's memory
+  int threads = 1024;            // in a block
+  int shared_bytes = 48 << 10;
+  bool tiles = true;
+};
+
+struct Mapping {
+  const Variant* variant = nullptr;  // null: none fits
+  float cost = 0;
+  Loops axis[kAxes];
+  int64_t base[kOperands] = {};
+};
+
+// The cheapest way to move a simplified nest in one launch; with `only`, by that variant.
+void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best);
+
+// The same for backward, whose x and y are given.
+void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only, Mapping& best);
+
+}  // namespace riffle::detail::gpu

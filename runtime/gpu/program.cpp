@@ -1,0 +1,172 @@
+#include "gpu/program.h"
+
+#include <cstdlib>
+
+#include "gpu/decoding.h"
+#include "operators/error.h"
+#include "planning/registry.h"
+#include "planning/simplify.h"
+
+namespace riffle::detail::gpu {
+namespace {
+
+constexpr int kDefaultGroup = 256;
+// What a device moves in the time of one more launch.
+constexpr float kLaunchBytes = 4 << 20;
+
+class MovePlanner {
+ public:
+  MovePlanner(const Limits& limits, Program& program) : limits_(limits), program_(program) {}
+
+  // Only the first launch takes the chosen variant for certain.
+  Status add(Nest nest) {
+    if (program_.launches.size() >= kMaxLaunches) return too_many_launches();
+    simplify(nest);
+    if (!fits_one_launch(nest)) {
+      const Loop* longest = std::max_element(nest.loops.begin(), nest.loops.end(), [](const Loop& a, const Loop& b) { return reach_of(a) < reach_of(b); });
+      const Nest rest = cut_off(nest, static_cast<int>(longest - nest.loops.begin()), round_half(longest->extent));
+      RIFFLE_TRY(add(nest));
+      return add(rest);
+    }
+    const Variant* only = program_.choice.variant;
+    if (add_with(nest, only) || (!program_.launches.empty() && add_with(nest, nullptr))) return {};
+    return only == nullptr ? no_kernel(nest) : cannot_serve(*only);
+  }
+
+ private:
+  // An odd outermost extent can rule out the wide kernels. They then get all but the last few steps.
+  bool add_with(const Nest& nest, const Variant* only) {
+    Mapping whole;
+    map_move(nest, limits_, only, whole);
+    const auto bytes = static_cast<float>(nest.bytes());
+    const int64_t extent = nest.loops.back().extent;
+    for (const int64_t multiple : {64, 16, 4}) {
+      if (bytes < kLaunchBytes || extent < 4 * multiple || extent % multiple == 0) continue;
+      Nest main = nest;
+      Nest rest = cut_off(main, main.loops.size() - 1, extent - extent % multiple);
+      simplify(rest);
+      Mapping parts[2];
+      map_move(main, limits_, only, parts[0]);
+      map_move(rest, limits_, nullptr, parts[1]);
+      if (parts[0].variant == nullptr || parts[1].variant == nullptr) continue;
+      const float cost = parts[0].cost * static_cast<float>(main.bytes()) + parts[1].cost * static_cast<float>(rest.bytes()) + kLaunchBytes;
+      if (whole.variant != nullptr && cost >= whole.cost * bytes) continue;
+      for (const Mapping& part : parts) program_.add(part, nest.operand_count());
+      return true;
+    }
+    if (whole.variant != nullptr) program_.add(whole, nest.operand_count());
+    return whole.variant != nullptr;
+  }
+
+  const Limits& limits_;
+  Program& program_;
+};
+
+}  // namespace
+
+Status too_many_launches() {
+  return error(Code::unsupported, "the sizes and strides would take more than %zu launches", kMaxLaunches);
+}
+
+int64_t reach_of(const Loop& loop) {
+  int64_t stride = 1;
+  for (const int64_t each : loop.stride) stride = std::max(stride, std::abs(each));
+  return (loop.extent - 1) * stride;
+}
+
+bool fits_one_launch(const Nest& nest) {
+  // An 8-byte element may move as two words.
+  const int64_t most = nest.width == 8 ? kMaxSpan / 2 : kMaxSpan;
+  for (int operand = 0; operand < kOperands; ++operand) {
+    int64_t reach = 0;
+    for (const Loop& loop : nest.loops) reach += (loop.extent - 1) * std::abs(loop.stride[operand]);
+    if (reach >= most) return false;
+  }
+  return nest.loops.points() <= most;
+}
+
+Nest cut_off(Nest& first, int loop, int64_t steps) {
+  Nest rest = first;
+  for (int operand = 0; operand < kOperands; ++operand) rest.base[operand] += steps * first.loops[loop].stride[operand];
+  rest.loops[loop].extent -= steps;
+  first.loops[loop].extent = steps;
+  return rest;
+}
+
+int64_t round_half(int64_t extent) {
+  int64_t unit = 1;
+  while (unit < 256 && unit * 16 < extent) unit *= 2;
+  return (extent / 2 + unit - 1) / unit * unit;
+}
+
+Launch& Program::add(const Mapping& m, int operands) {
+  const Variant& v = *m.variant;
+  Launch launch{&v, std::vector<int32_t>(scalar_count(v)), {}};
+  launch.scalars[kGroupSize] = choice.group;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    launch.scalars[kFirstExtent + axis] = static_cast<int32_t>(m.axis[axis].points());
+    encode_levels(m.axis[axis], launch.scalars.data() + first_scalar_of(v, axis));
+  }
+  for (int operand = 0; operand < operands; ++operand) {
+    int64_t low = 0;
+    int64_t high = 0;
+    for (const Loops& axis : m.axis) {
+      for (const Loop& loop : axis) (loop.stride[operand] < 0 ? low : high) += (loop.extent - 1) * loop.stride[operand];
+    }
+    const bool sums = operand == kSums || (operand == kIn && v.algorithm == Algorithm::sum);
+    const int width = sums ? width_of(accumulator_of(v.number)) : v.width;
+    launch.scalars[kFirstBase + operand] = static_cast<int32_t>(-low);
+    launch.bindings[operand] = {operand, (m.base[operand] + low) * width, (high - low + 1) * width, width};
+  }
+  launches.push_back(std::move(launch));
+  return launches.back();
+}
+
+Outline Program::outline() const {
+  Outline outline{choice, {}, choice.variant->name, {}, workspace_size};
+  for (const Launch& launch : launches) {
+    if (std::count(outline.kernels.begin(), outline.kernels.end(), launch.variant) == 0) outline.kernels.push_back(launch.variant);
+  }
+  const int threads = choice.variant->threads == 0 ? choice.group : choice.variant->threads;
+  outline.blocking = std::to_string(launches.size()) + (launches.size() == 1 ? " launch" : " launches") + " with blocks of " + std::to_string(threads) + " threads";
+  return outline;
+}
+
+Status make_program(const Nest& nest, const Limits& limits, const Choice& choice, Program& program) {
+  program = {};
+  program.choice.variant = choice.variant;
+  program.choice.group = std::min(choice.group == 0 ? kDefaultGroup : choice.group, limits.threads);
+  if (nest.loops.points() / kMaxSpan >= static_cast<int64_t>(kMaxLaunches)) return too_many_launches();
+  RIFFLE_TRY(nest.backward ? add_backward(nest, limits, program) : MovePlanner(limits, program).add(nest));
+  program.choice.variant = program.launches[0].variant;
+  return {};
+}
+
+std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits) {
+  std::vector<const Variant*> variants;
+  Program program;
+  for (const Variant& v : all_variants()) {
+    if (v.target != limits.target || v.number != nest.number || v.algorithm == Algorithm::sum) continue;
+    if (make_program(nest, limits, {&v}, program).ok() && program.choice.variant == &v) variants.push_back(&v);
+  }
+  return variants;
+}
+
+Status Programs::make(const Request& request, Limits limits) {
+  for (const Operand operand : {kIn, kOut, kGrad}) used[operand] = !request.footprint.span[operand].empty();
+  RIFFLE_TRY(make_program(request.nest, limits, request.choice, aligned));
+  limits.alignment = request.footprint.alignment;
+  if (make_program(request.nest, limits, aligned.choice, unaligned).ok()) return {};
+  return make_program(request.nest, limits, {}, unaligned);
+}
+
+const Program& Programs::choose(const Arguments& arguments) const {
+  uintptr_t bits = 0;
+  for (const Operand operand : {kIn, kOut, kGrad}) {
+    const ConstMemory memory = arguments.memory[operand];
+    if (used[operand]) bits |= memory.kind() == ConstMemory::Kind::pointer ? reinterpret_cast<uintptr_t>(memory.handle()) : memory.offset();
+  }
+  return bits % kVectorBytes == 0 ? aligned : unaligned;
+}
+
+}  // namespace riffle::detail::gpu

@@ -1,0 +1,64 @@
+#include "opencl/driver.h"
+
+#include "gpu/library.h"
+#include "operators/error.h"
+
+namespace riffle::detail::opencl {
+namespace {
+
+Status load(Driver& d) {
+  gpu::Library library({"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
+  if (!library.loaded()) return {Code::unavailable, "no OpenCL driver is installed: libOpenCL cannot be loaded"};
+  library.find("clGetPlatformIDs", d.platforms);
+  library.find("clGetDeviceIDs", d.devices);
+  library.find("clGetDeviceInfo", d.device_info);
+  library.find("clGetCommandQueueInfo", d.queue_info);
+  library.find("clGetMemObjectInfo", d.memory_info);
+  library.find("clGetImageInfo", d.image_info);
+  library.find("clCreateSubBuffer", d.create_sub_buffer);
+  library.find("clReleaseMemObject", d.release_memory);
+  library.find("clCreateProgramWithSource", d.create_program);
+  library.find("clBuildProgram", d.build_program);
+  library.find("clGetProgramBuildInfo", d.build_info);
+  library.find("clReleaseProgram", d.release_program);
+  library.find("clCreateKernel", d.create_kernel);
+  library.find("clGetKernelWorkGroupInfo", d.kernel_info);
+  library.find("clSetKernelArg", d.set_argument);
+  library.find("clReleaseKernel", d.release_kernel);
+  library.find("clEnqueueNDRangeKernel", d.enqueue);
+  library.find("clEnqueueMarkerWithWaitList", d.enqueue_marker);
+  library.find("clReleaseEvent", d.release_event);
+  if (library.missing() == nullptr) return {};
+  return error(Code::unavailable, "the OpenCL driver lacks %s; Riffle needs OpenCL 1.2", library.missing());
+}
+
+struct CodeName {
+  int code;
+  const char* name;
+};
+constexpr CodeName kCodeNames[] = {
+    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"}, {-5, "CL_OUT_OF_RESOURCES"},    {-6, "CL_OUT_OF_HOST_MEMORY"},
+    {-11, "CL_BUILD_PROGRAM_FAILURE"},        {-30, "CL_INVALID_VALUE"},      {-34, "CL_INVALID_CONTEXT"},
+    {-36, "CL_INVALID_COMMAND_QUEUE"},        {-38, "CL_INVALID_MEM_OBJECT"}, {-54, "CL_INVALID_WORK_GROUP_SIZE"},
+    {-57, "CL_INVALID_EVENT_WAIT_LIST"},
+};
+
+}  // namespace
+
+const Driver& driver() {
+  static const Driver loaded = [] {
+    Driver d{};
+    d.status = load(d);
+    return d;
+  }();
+  return loaded;
+}
+
+Status check(int code, const char* call) {
+  if (code == 0) return {};
+  const char* name = "an error";
+  for (const CodeName& known : kCodeNames) name = known.code == code ? known.name : name;
+  return error(code == -4 || code == -6 ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)", call, name, code);
+}
+
+}  // namespace riffle::detail::opencl

@@ -1,0 +1,92 @@
+#include "opencl/kernels.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "opencl/backend.h"
+#include "operators/error.h"
+
+namespace riffle::detail::opencl {
+namespace {
+
+using Key = std::tuple<_cl_context*, DeviceId, const char*, std::string>;
+using Kernels = std::map<Key, std::shared_ptr<Kernel>>;
+
+std::mutex cache_mutex;
+Kernels* cache = nullptr;  // not deleted at exit, when the driver may be gone
+
+Status build_failure(const Place& place, ProgramId program, int code) {
+  size_t size = 0;
+  driver().build_info(program, place.device, kBuildLog, 0, nullptr, &size);
+  std::string log(size, '\0');
+  driver().build_info(program, place.device, kBuildLog, size, log.data(), nullptr);
+  return error(Code::device_error, "%s: %s", check(code, "clBuildProgram").message(), log.c_str());
+}
+
+Status build(const Place& place, const char* source, const char* entry, const std::string& options, Kernel& built) {
+  const Driver& d = driver();
+  uint64_t constant_bytes = 0;
+  uint32_t constant_arguments = 0;
+  size_t item_sizes[16] = {};
+  RIFFLE_TRY(query(d.device_info, place.device, kMaxConstantBufferSize, constant_bytes));
+  RIFFLE_TRY(query(d.device_info, place.device, kMaxConstantArguments, constant_arguments));
+  RIFFLE_TRY(query(d.device_info, place.device, kMaxWorkItemSizes, item_sizes));
+  // Halide's source expects the two limits. Some drivers print a count of warnings.
+  const std::string all = "-w -DMAX_CONSTANT_BUFFER_SIZE=" + std::to_string(constant_bytes) + " -DMAX_CONSTANT_ARGS=" + std::to_string(constant_arguments) + " " + options;
+
+  int code = 0;
+  built.program = {d.create_program(place.context, 1, &source, nullptr, &code), d.release_program};
+  RIFFLE_TRY(check(code, "clCreateProgramWithSource"));
+  code = d.build_program(built.program.get(), 1, &place.device, all.c_str(), nullptr, nullptr);
+  if (code != 0) return build_failure(place, built.program.get(), code);
+  Owned<KernelObject> kernel(d.create_kernel(built.program.get(), entry, &code), d.release_kernel);
+  RIFFLE_TRY(check(code, "clCreateKernel"));
+  size_t threads = 0;
+  RIFFLE_TRY(check(d.kernel_info(kernel.get(), place.device, kKernelWorkGroupSize, sizeof threads, &threads, nullptr), "clGetKernelWorkGroupInfo"));
+  built.most_threads = static_cast<int>(std::min({threads, item_sizes[0], size_t{1024}}));
+  built.kernel = std::move(kernel);
+  return {};
+}
+
+}  // namespace
+
+Status find_place(const OpenCl& opencl, Place& place) {
+  RIFFLE_TRY(driver().status);
+  if (opencl.queue == nullptr) return invalid("the OpenCL queue is null");
+  if (opencl.wait_count != 0 && opencl.wait_list == nullptr) return invalid("wait_list is null, and wait_count is %u", opencl.wait_count);
+  RIFFLE_TRY(query(driver().queue_info, opencl.queue, kQueueContext, place.context));
+  return query(driver().queue_info, opencl.queue, kQueueDevice, place.device);
+}
+
+Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options, std::shared_ptr<Kernel>& kernel) {
+  {
+    const std::lock_guard lock(cache_mutex);
+    if (cache == nullptr) cache = new Kernels;
+    std::shared_ptr<Kernel>& slot = (*cache)[{place.context, place.device, source, options}];
+    if (!slot) slot.reset(new Kernel);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
+    kernel = slot;
+  }
+  const std::lock_guard lock(kernel->mutex);  // a build holds up only those who want the same kernel
+  return kernel->kernel ? Status() : build(place, source, entry, options, *kernel);
+}
+
+void release(_cl_context* context) noexcept {
+  const std::lock_guard lock(cache_mutex);
+  if (cache == nullptr) return;
+  for (auto entry = cache->begin(); entry != cache->end();) {
+    entry = std::get<_cl_context*>(entry->first) == context ? cache->erase(entry) : std::next(entry);
+  }
+}
+
+Status Submission::enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3], bool last) {
+  _cl_event* const before = before_.get();
+  const uint32_t waits = before != nullptr ? 1 : opencl_.wait_count;
+  _cl_event* const* list = before != nullptr ? &before : waits == 0 ? nullptr : opencl_.wait_list;
+  _cl_event* done = nullptr;
+  const int code = driver().enqueue(opencl_.queue, kernel.kernel.get(), 3, nullptr, global, local, waits, list, last ? opencl_.event : &done);
+  before_.reset(done);
+  return check(code, "clEnqueueNDRangeKernel");
+}
+
+}  // namespace riffle::detail::opencl

@@ -1,0 +1,35 @@
+// From a problem to its loop nest, with every check that needs no pointer.
+#pragma once
+
+#include "operators/nest.h"
+#include "operators/problem.h"
+#include "operators/tensors.h"
+
+namespace riffle::detail {
+
+// What a call's memory is checked against.
+struct Footprint {
+  const char* name = "";  // the operator's, or "chain"
+  bool backward = false;
+  int alignment = 1;
+  Span span[kOperands];  // empty for a tensor that is not used
+  bool image[kOperands] = {};
+  bool may_run_in_place = false;  // the output may be exactly the input (backward: dy)
+
+  const char* name_of(int operand) const;
+};
+
+// An output image's pixel has these strides, far apart so that no loop spans two of them.
+inline constexpr int64_t kImageChannelStride = int64_t{1} << 19;
+inline constexpr int64_t kImageRowStride = int64_t{1} << 40;
+inline constexpr int64_t kMaxImageSide = int64_t{1} << 18;
+
+struct Description {
+  Footprint footprint;
+  Nest nest;  // not yet simplified; an input or slope image counts as a dense tensor
+  Dims shape;  // the result's
+};
+
+Status describe(const Problem& problem, Description& description) noexcept;
+
+}  // namespace riffle::detail

@@ -1,0 +1,105 @@
+// The one form that every operator takes: loops, each with an extent and a stride into each tensor.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace riffle::detail {
+
+// Backward reads x as `in` and dy as `grad`, and writes dx as `out`. The sums are the slope's gradient.
+enum Operand : uint8_t { kIn, kOut, kSlope, kGrad, kSums };
+inline constexpr int kOperands = 5;
+
+// `bits` is plain movement. Any other number goes through PReLU.
+enum class Number : uint8_t { bits, f16, bf16, f32, f64 };
+inline constexpr const char* kNumberNames[] = {"bits", "f16", "bf16", "f32", "f64"};
+constexpr int width_of(Number number) { return number == Number::f64 ? 8 : number == Number::f32 ? 4 : 2; }
+constexpr Number accumulator_of(Number number) { return number == Number::f64 ? Number::f64 : Number::f32; }
+
+struct Loop {
+  int64_t extent;
+  int64_t stride[kOperands];  // in elements
+
+  // What is left of this loop outside its first `inner` steps.
+  Loop outside(int64_t inner) const {
+    Loop outer{extent / inner, {}};
+    for (int operand = 0; operand < kOperands; ++operand) outer.stride[operand] = stride[operand] * inner;
+    return outer;
+  }
+  // Whether `outer` starts, in every tensor, where this one ends.
+  bool continues_into(const Loop& outer) const {
+    for (int operand = 0; operand < kOperands; ++operand) {
+      if (outer.stride[operand] != stride[operand] * extent) return false;
+    }
+    return true;
+  }
+};
+
+// Innermost first. A size below 2^63 has at most 62 factors, so the list never overflows.
+class Loops {
+ public:
+  static constexpr int kCapacity = 64;
+
+  Loops() {}  // NOLINT(modernize-use-equals-default): one-shot calls have no time to clear the storage
+  Loops(const Loops& other) { *this = other; }
+  Loops& operator=(const Loops& other) {  // NOLINT(bugprone-unhandled-self-assignment): it is harmless
+    size_ = other.size_;
+    for (int i = 0; i < size_; ++i) loops_[i] = other.loops_[i];
+    return *this;
+  }
+  ~Loops() = default;
+
+  int size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  Loop* begin() { return loops_; }
+  Loop* end() { return loops_ + size_; }
+  const Loop* begin() const { return loops_; }
+  const Loop* end() const { return loops_ + size_; }
+  Loop& operator[](int i) { return loops_[i]; }
+  const Loop& operator[](int i) const { return loops_[i]; }
+  Loop& back() { return loops_[size_ - 1]; }
+  const Loop& back() const { return loops_[size_ - 1]; }
+
+  void push_back(const Loop& loop) { loops_[size_++] = loop; }
+  void erase(int i) { size_ = static_cast<int>(std::copy(begin() + i + 1, end(), begin() + i) - begin()); }
+  void truncate(int size) { size_ = size; }
+
+  int64_t points() const {
+    int64_t product = 1;
+    for (const Loop& loop : *this) product *= loop.extent;
+    return product;
+  }
+  // The first loop with this stride, or -1.
+  int find(Operand operand, int64_t stride) const {
+    for (int i = 0; i < size_; ++i) {
+      if (loops_[i].stride[operand] == stride) return i;
+    }
+    return -1;
+  }
+
+  // Drops the loops of one step, and joins neighbours that are one loop in every tensor.
+  void merge();
+  // Into increasing size of this operand's stride; stable.
+  void sort(Operand operand);
+
+ private:
+  int size_ = 0;
+  Loop loops_[kCapacity];
+};
+
+struct Nest {
+  Loops loops;
+  int64_t base[kOperands] = {};  // where the loops start, from each tensor's first element
+  int width = 1;                 // bytes in an element
+  Number number = Number::bits;
+  bool backward = false;
+  bool writes_out = true;    // false: backward with no dx
+  bool writes_sums = false;  // backward with dslope. Without it the strides of kSums are those of a dense one.
+  bool empty = false;        // x has no element; any loops are those of dslope, which is zero
+
+  int64_t bytes() const { return loops.points() * width; }
+  // kIn up to this one are the operands in use.
+  int operand_count() const { return backward ? kOperands : number == Number::bits ? kSlope : kGrad; }
+};
+
+}  // namespace riffle::detail

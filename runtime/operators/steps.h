@@ -1,0 +1,23 @@
+// What each operator is: a way to split the axes, and an order to put the pieces in.
+#pragma once
+
+#include "operators/problem.h"
+
+namespace riffle::detail {
+
+struct Rearrangement {
+  static constexpr int kMaxPieces = kMaxRank + 2;
+
+  // The input's elements in row-major order, as pieces of its axes. None: the order does not change.
+  int count = 0;
+  int64_t extent[kMaxPieces];
+  int order[kMaxPieces];  // the result's i-th piece is the input's order[i]-th
+};
+
+// Checks a reshape, a transposition or a shuffle of `shape`, which becomes the result's.
+Status rearrange(const Step& step, DType dtype, Dims& shape, Rearrangement& result);
+
+// Checks a PReLU's slope, and gives for each axis of x the slope's axis that runs along it, or -1.
+Status match_slope(const Step& step, DType dtype, const Dims& shape, Dims& slope_axes);
+
+}  // namespace riffle::detail

@@ -1,0 +1,80 @@
+// What the planner asks of a back end. These may throw std::bad_alloc, and their errors name no operator.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "operators/describe.h"
+#include "planning/choice.h"
+#include "riffle/riffle.h"
+
+namespace riffle::detail {
+
+// A call's memory, by Operand.
+struct Arguments {
+  ConstMemory memory[kOperands];
+  Workspace workspace;
+};
+
+// What a plan decided, for memory that is aligned to 16 bytes.
+struct Outline {
+  Choice choice;
+  std::vector<const Variant*> kernels;  // all that a run calls
+  std::string kernel_name = "none";
+  std::string blocking;  // for people
+  size_t workspace_size = 0;
+};
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // The arguments have passed check_memory.
+  virtual Status run(const Arguments& arguments, const Device& device) const = 0;
+};
+
+// A checked problem with something to write.
+struct Request {
+  const Problem& problem;
+  const Footprint& footprint;
+  const Nest& nest;  // simplified
+  Choice choice;
+};
+
+class BackendImpl {
+ public:
+  // Whether the driver and a device are there.
+  virtual Status check() const = 0;
+  virtual Status check(const Device& device) const = 0;
+  virtual Result<std::string> device_key(const Device& device) const = 0;
+
+  // Code::unsupported if the request's variant cannot serve it.
+  virtual Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable,
+                      Outline& outline) const = 0;
+  // Every variant that could be forced.
+  virtual std::vector<const Variant*> candidates(const Nest& nest, const Device& device) const = 0;
+
+  // A call with nothing to write.
+  virtual Status run_empty(const Device& /*device*/) const { return {}; }
+
+ protected:
+  ~BackendImpl() = default;  // each is a constant that outlives every call, even one made during exit
+};
+
+// Null if this build lacks it.
+const BackendImpl* find_backend(Backend backend);
+
+// Plans and runs on the stack.
+Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu);
+
+// Null, misaligned and overlapping memory, and a workspace below `workspace_size`.
+Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size, Backend backend);
+
+// Whether the output is exactly the tensor that it may be.
+bool runs_in_place(const Footprint& footprint, const Arguments& arguments);
+
+Status cannot_serve(const Variant& variant);
+Status no_kernel(const Nest& nest);
+
+}  // namespace riffle::detail

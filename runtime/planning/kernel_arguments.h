@@ -1,0 +1,76 @@
+// The argument list of a generated kernel.
+#pragma once
+
+#include <cstdint>
+
+#include "planning/variant.h"
+
+namespace riffle::detail {
+
+// Halide's halide_buffer_t, whose layout is fixed. Declaring it here keeps Halide out of the dispatcher's build.
+struct KernelBuffer {
+  struct Dimension {
+    int32_t min, extent, stride;
+    uint32_t flags;
+  };
+
+  uint64_t device;
+  const void* device_interface;
+  const void* host;
+  uint64_t flags;
+  uint8_t type_code, type_bits;
+  uint16_t type_lanes;
+  int32_t dimensions;
+  const Dimension* dimension;
+  void* padding;
+};
+
+using Table = int32_t[kOperands][kAxes][kTableLength];
+
+// It points into itself and to `scalars`, whose values may change between calls.
+class KernelArguments {
+ public:
+  KernelArguments(const Variant& variant, int32_t* scalars, const Table* table, void* launcher = nullptr)
+      : entry_(variant.entry), launcher_(launcher) {
+    static constexpr KernelBuffer::Dimension kTable[] = {
+        {0, kTableLength, 1, 0}, {0, kAxes, kTableLength, 0}, {0, kOperands, kAxes * kTableLength, 0}};
+    const bool floats = variant.number == Number::f32 || variant.number == Number::f64;
+    const auto sum_bits = static_cast<uint8_t>(8 * width_of(accumulator_of(variant.number)));
+    for (int operand = 0; operand < kOperands; ++operand) {
+      const bool sums = operand == kSums || (operand == kIn && variant.algorithm == Algorithm::sum);
+      dimensions_[operand] = {0, 1, 1, 0};
+      buffers_[operand] = {0, nullptr, this, 0, floats || sums ? kFloat : kUnsigned,
+                           sums ? sum_bits : static_cast<uint8_t>(8 * variant.width), 1, 1, &dimensions_[operand], nullptr};
+    }
+    table_ = {0, nullptr, table == nullptr ? static_cast<const void*>(this) : table, 0, kSigned, 32, 1, 3, kTable, nullptr};
+
+    void** next = list_;
+    if (launcher != nullptr) *next++ = static_cast<void*>(&launcher_);
+    for (KernelBuffer* input : {&buffers_[kIn], &buffers_[kSlope], &buffers_[kGrad], &table_}) *next++ = input;
+    for (int i = 0, count = scalar_count(variant); i < count; ++i) *next++ = &scalars[i];
+    *next++ = &buffers_[kOut];
+    *next = &buffers_[kSums];
+  }
+  KernelArguments(const KernelArguments&) = delete;
+  KernelArguments& operator=(const KernelArguments&) = delete;
+  ~KernelArguments() = default;
+
+  void set_extent(int operand, int32_t elements) { dimensions_[operand].extent = elements; }
+  void set_host(int operand, const void* pointer) { buffers_[operand].host = pointer; }
+  void set_device(int operand, uint64_t handle) { buffers_[operand].device = handle; }
+
+  // False if the kernel was built with assertions, and one failed.
+  bool call() { return entry_(list_) == 0; }
+
+ private:
+  static constexpr uint8_t kSigned = 0, kUnsigned = 1, kFloat = 2;
+
+  int (*entry_)(void**);
+  void* launcher_;
+  KernelBuffer buffers_[kOperands];
+  KernelBuffer table_;
+  KernelBuffer::Dimension dimensions_[kOperands];
+  void* list_[kMaxScalars + kOperands + 2];
+};
+
+}  // namespace riffle::detail

@@ -1,0 +1,172 @@
+#include "planning/planner.h"
+
+#include <new>
+
+#include "operators/error.h"
+#include "planning/simplify.h"
+#include "tuning/hooks.h"
+
+namespace riffle::detail {
+namespace {
+
+constexpr const char* kBackendNames[] = {"CPU", "CUDA", "OpenCL"};
+const char* name_of(Backend backend) { return kBackendNames[static_cast<int>(backend)]; }
+
+Status named(const Footprint& footprint, const Status& status) {
+  return status.ok() ? Status() : within(footprint.name, status);
+}
+
+Status out_of_memory(const char* name) { return error(Code::out_of_memory, "%s: out of memory", name); }
+
+Status not_built(Backend backend) {
+  return error(Code::unavailable, "this build of Riffle has no %s back end", name_of(backend));
+}
+
+bool writes_nothing(const Nest& nest) { return !nest.writes_sums && (nest.empty || !nest.writes_out); }
+
+Status check_device(const Footprint& footprint, const Device& device) {
+  for (int operand = 0; operand < kOperands && device.backend() != Backend::opencl; ++operand) {
+    if (footprint.image[operand]) return invalid("%s is an image, which only OpenCL has", footprint.name_of(operand));
+  }
+  const BackendImpl* backend = find_backend(device.backend());
+  return backend == nullptr ? not_built(device.backend()) : backend->check(device);
+}
+
+// All that comes before the choice of a kernel.
+Status prepare(const Problem& problem, const Device& device, Description& description) {
+  RIFFLE_TRY(describe(problem, description));
+  simplify(description.nest);
+  const Status status = check_device(description.footprint, device);
+  return named(description.footprint, status.ok() ? trace(problem) : status);
+}
+
+std::string key_of(const Description& description) {
+  const bool* image = description.footprint.image;
+  return to_text(description.nest) + (image[kIn] || image[kOut] || image[kSlope] ? " images" : "");
+}
+
+// With a tuning entry if there is one that serves. `note` gets what became of it.
+Status choose(const Problem& problem, const Description& description, const Device& device, const Choice* forced,
+              PlanImpl& plan, std::string& note) {
+  const BackendImpl& backend = *find_backend(device.backend());
+  const auto plan_with = [&](const Choice& choice) {
+    plan.outline = {};
+    return backend.plan({problem, description.footprint, description.nest, choice}, device, plan.executable, plan.outline);
+  };
+  if (forced != nullptr || !has_tuning()) return plan_with(forced == nullptr ? Choice{} : *forced);
+
+  const Result<std::string> key = backend.device_key(device);
+  RIFFLE_TRY(key.status());
+  const TuningMatch match = find_tuning(*key, key_of(description));
+  RIFFLE_TRY(match.status);
+  note = match.note;
+  if (match.found) {
+    const Status status = plan_with(match.choice);
+    if (status.code() != Code::unsupported) return status;
+    note.append(" skipped: ").append(status.message());
+  }
+  return plan_with({});
+}
+
+Status fill_plan(const Problem& problem, const Description& description, const Device& device, const Choice* forced,
+                 PlanImpl& plan, std::string& note) {
+  plan.footprint = description.footprint;
+  plan.backend = device.backend();
+  if (writes_nothing(description.nest)) return {};
+  return named(plan.footprint, choose(problem, description, device, forced, plan, note));
+}
+
+}  // namespace
+
+Status cannot_serve(const Variant& variant) {
+  return error(Code::unsupported, "the kernel %s cannot serve this call", variant.name);
+}
+
+Status no_kernel(const Nest& nest) {
+  if (nest.number == Number::bits) {
+    return error(Code::unsupported, "this build of Riffle has no kernel for %d-bit elements (see RIFFLE_TYPES)", 8 * nest.width);
+  }
+  return error(Code::unsupported, "this build of Riffle has no kernel for PReLU on %s (see RIFFLE_TYPES)",
+               kNumberNames[static_cast<int>(nest.number)]);
+}
+
+Status PlanImpl::run(const Arguments& arguments, const Device& device) const noexcept try {
+  if (device.backend() != backend) {
+    return invalid("%s: the plan is for the %s back end, and the device is of %s", footprint.name, name_of(backend),
+                   name_of(device.backend()));
+  }
+  if (!executable) return named(footprint, find_backend(backend)->run_empty(device));
+  const Status status = check_memory(footprint, arguments, outline.workspace_size, backend);
+  return named(footprint, status.ok() ? executable->run(arguments, device) : status);
+} catch (const std::bad_alloc&) {
+  return out_of_memory(footprint.name);
+}
+
+Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const Device& device,
+                                                  const Choice* forced) noexcept {
+  Description description;
+  try {
+    RIFFLE_TRY(prepare(problem, device, description));
+    const std::shared_ptr<PlanImpl> plan(new PlanImpl);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
+    std::string note;
+    RIFFLE_TRY(fill_plan(problem, description, device, forced, *plan, note));
+    plan->output = problem.output == nullptr ? TensorDesc(problem.input->dtype, description.shape) : *problem.output;
+    plan->description = "kernel: " + plan->outline.kernel_name + "\nloops: " + to_text(description.nest);
+    if (!plan->outline.blocking.empty()) plan->description += "\nblocking: " + plan->outline.blocking;
+    if (!note.empty()) plan->description += "\ntuning: " + note;
+    return std::shared_ptr<const PlanImpl>(plan);
+  } catch (const std::bad_alloc&) {
+    return out_of_memory(description.footprint.name);
+  }
+}
+
+Status run_once(const Problem& problem, const Arguments& arguments, const Device& device) noexcept {
+  Description description;
+  try {
+    RIFFLE_TRY(prepare(problem, device, description));
+    if (device.backend() == Backend::cpu && !writes_nothing(description.nest) && !has_tuning()) {
+      return named(description.footprint,
+                   run_once_on_cpu({problem, description.footprint, description.nest, {}}, arguments, device.cpu()));
+    }
+    PlanImpl plan;
+    std::string note;
+    RIFFLE_TRY(fill_plan(problem, description, device, nullptr, plan, note));
+    return plan.run(arguments, device);
+  } catch (const std::bad_alloc&) {
+    return out_of_memory(description.footprint.name);
+  }
+}
+
+std::vector<Choice> kernel_candidates(const Problem& problem, const Device& device) {
+  Description description;
+  if (!prepare(problem, device, description).ok() || writes_nothing(description.nest)) return {};
+  const bool* image = description.footprint.image;
+  if (image[kIn] || image[kOut] || image[kSlope]) return {};
+  std::vector<Choice> choices;
+  for (const Variant* variant : find_backend(device.backend())->candidates(description.nest, device)) choices.push_back({variant});
+  return choices;
+}
+
+std::string tuning_key(const Problem& problem) {
+  Description description;
+  if (!describe(problem, description).ok()) return {};
+  simplify(description.nest);
+  return key_of(description);
+}
+
+Result<std::string> device_key(const Device& device) {
+  RIFFLE_TRY(check_device({}, device));
+  return find_backend(device.backend())->device_key(device);
+}
+
+}  // namespace riffle::detail
+
+riffle::Status riffle::check_backend(Backend backend) noexcept try {
+  if (backend < Backend::cpu || backend > Backend::opencl) {
+    return detail::invalid("check_backend: the back end %d is unknown", static_cast<int>(backend));
+  }
+  const detail::BackendImpl* found = detail::find_backend(backend);
+  return found == nullptr ? detail::not_built(backend) : found->check();
+} catch (const std::bad_alloc&) {
+  return detail::out_of_memory("check_backend");
+}

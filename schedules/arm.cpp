@@ -1,0 +1,39 @@
+// The AArch64 variants. neon-f16 also runs those of neon, so it lists only what its f16 instructions speed up.
+#include "schedules/cpu.h"
+
+namespace riffle::schedules::cpu {
+namespace {
+
+void add_neon(Catalog& c) {
+  add_fallbacks(c, neon);
+  add_short_rows(c, neon);
+  c.add(rows(neon, Width{1}, {.lanes = 32, .cells = 2}));
+  c.add(rows(neon, Width{1}, {.lanes = 32}));
+  c.add(rows(neon, Width{1}, {.lanes = 64}));  // two ldp and two stp: a cache line
+  // 16 vectors and their transposed copies fill the 32 registers.
+  c.add(tile(neon, Width{1}, {.x = 16, .y = 16}));
+  c.add(tile(neon, Width{2}, {.x = 16, .y = 8}));
+  c.add(tile(neon, Width{4}, {.x = 8, .y = 8}));
+  c.add(tile(neon, Width{8}, {.x = 4, .y = 4}));
+  // For short loops.
+  c.add(tile(neon, Width{1}, {.x = 8, .y = 8}));
+  c.add(tile(neon, Width{2}, {.x = 8, .y = 8}));
+  c.add(tile(neon, Width{2}, {.x = 4, .y = 4}));
+  c.add(tile(neon, Width{4}, {.x = 4, .y = 4}));
+  c.add(tile(neon, Width{8}, {.x = 2, .y = 2}));
+  for (const int width : {1, 2, 4}) {
+    for (const int ways : {2, 3, 4}) {  // one of ld2 to ld4, or of st2 to st4
+      c.add(weave(neon, Width{width}, {.ways = ways, .lanes = 16 / width}));
+      c.add(unweave(neon, Width{width}, {.ways = ways, .lanes = 16 / width}));
+    }
+  }
+  for (const Number number : kNumbers) add_prelu(c, neon, number, 16);
+}
+
+const Registration kArm([](Catalog& c) {
+  add_neon(c);
+  add_prelu(c, neon_f16, f16, 16);
+});
+
+}  // namespace
+}  // namespace riffle::schedules::cpu

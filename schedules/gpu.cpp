@@ -1,0 +1,243 @@
+#include "schedules/gpu.h"
+
+#include "schedules/register_sums.h"
+#include "schedules/word_access.h"
+
+namespace riffle::schedules::gpu {
+namespace {
+
+using namespace detail;
+using generators::Access;
+using Halide::MemoryType;
+using Halide::RVar;
+using Halide::TailStrategy;
+using Halide::Var;
+using std::to_string;
+
+Declaration declare_gpu(Target target, Family family, Element element, int cell_x, int cell_y, float cost,
+                        Algorithm algorithm = Algorithm::move) {
+  Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
+  d.variant.cost = cost;
+  d.arithmetic.converts_f16 = target == cuda;  // cl_khr_fp16 is optional
+  d.layout.whole_cells[kX] = d.layout.whole_cells[kY] = true;
+  for (const Operand operand : {kIn, kOut, kGrad}) d.layout.alignment[operand] = vector_of(d.variant, operand);
+  return d;
+}
+
+// Moves `run` adjacent elements in vectors of `lanes`.
+template <class Loop>
+void in_vectors(Halide::Stage stage, const Loop& loop, int run, int lanes) {
+  if (lanes == 1) {
+    stage.unroll(loop);
+  } else if (lanes == run) {
+    stage.vectorize(loop);
+  } else {
+    const Loop vector("vector");
+    const Loop lane("lane");
+    stage.split(loop, vector, lane, lanes).vectorize(lane).unroll(vector);
+  }
+}
+
+Halide::Func in_registers(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLevel& thread) {
+  for (const Var& single : {s.cell_x, s.cell_y, s.z}) f.bound_extent(single, 1);
+  return f.bound(s.lane_x, 0, v.cell[kX]).bound(s.lane_y, 0, v.cell[kY]).compute_at(thread).store_in(MemoryType::Register);
+}
+
+// Loads a cell into registers, in the widest vectors that the family allows.
+void load_cell(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLevel& thread) {
+  const bool along_y = v.family == Family::tile || v.family == Family::weave || v.family == Family::unweave;
+  Var along = along_y ? s.lane_y : s.lane_x;
+  const Var across = along_y ? s.lane_x : s.lane_y;
+  in_registers(v, s, f, thread).reorder_storage(along, across).reorder(along, across);
+  if (v.family == Family::unweave) {
+    f.fuse(along, across, along);
+  } else {
+    f.unroll(across);
+  }
+  in_vectors(f, along, run_of(v, kIn), vector_of(v, kIn));
+}
+
+// A thread has no vector arithmetic, so the values are scalars: between the vector loads and the vector
+// stores they only change registers.
+void store_cell(const Variant& v, Stages& s, const Halide::LoopLevel& thread) {
+  in_registers(v, s, s.value, thread).unroll(s.lane_x).unroll(s.lane_y);
+  Halide::Stage store = s.output.update();
+  RVar along = s.r.lane_x;
+  if (v.family == Family::weave) {
+    along = RVar("woven");
+    store.fuse(s.r.lane_x, s.r.lane_y, along);
+  } else {
+    store.unroll(s.r.lane_y);
+  }
+  in_vectors(store, along, run_of(v, kOut), vector_of(v, kOut));
+  if (v.target == cuda) s.passes.push_back(access_as_words());
+}
+
+Declaration flat(Declaration d, int depth, int other_depth) {
+  const Axis axis = d.variant.family == Family::weave ? kY : kX;
+  const Axis other = axis == kX ? kY : kX;
+  d.variant.depth[axis] = depth;
+  d.variant.depth[other] = other_depth;
+  d.layout.cells[other] = d.layout.cells[kZ] = 1;
+  d.schedule = [v = d.variant, axis](Stages& s) {
+    const RVar cells = axis == kX ? s.r.cell_x : s.r.cell_y;
+    const RVar single = axis == kX ? s.r.cell_y : s.r.cell_x;
+    const RVar block("block");
+    const RVar thread("thread");
+    s.output.update()
+        .reorder(s.r.lane_x, s.r.lane_y, single, s.r.z, cells)
+        .gpu_tile(cells, block, thread, s.group_size, TailStrategy::GuardWithIf)
+        .never_partition_all();
+    const Halide::LoopLevel level(s.output, single);
+    load_cell(v, s, s.loaded, level);
+    store_cell(v, s, level);
+  };
+  return d;
+}
+
+Declaration flat(const char* function, Family family, Target target, Element element, Flat p) {
+  Declaration d = declare_gpu(target, family, element, p.lanes, p.rows, p.cost);
+  d.name += "-depth" + to_string(p.depth);
+  d.line = spell(function, target, element,
+                 ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) + ", .depth = " + to_string(p.depth));
+  return flat(std::move(d), p.depth, p.rows > 1 ? 1 : 0);
+}
+
+std::string spell(const char* function, Target target, Element element, Weave p) {
+  return schedules::spell(function, target, element, ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes));
+}
+
+void schedule_tile(const Variant& v, Tile p, Stages& s) {
+  const RVar bx("block_x"), by("block_y"), x("x"), y("y"), near("near"), far("far");  // NOLINT
+  Halide::Stage store = s.output.update();
+  store
+      .split(s.r.cell_x, bx, x, p.block_x, TailStrategy::GuardWithIf)
+      .split(s.r.cell_y, by, y, p.block_y, TailStrategy::GuardWithIf);
+  const RVar first = p.down ? by : bx;
+  const RVar second = p.down ? bx : by;
+  if (p.threads == 0) {
+    // A warp is a patch of cells, so that both its loads and its stores fill 32-byte sectors.
+    store.split(x, far, near, std::min(p.block_x, std::max(4, 32 / (p.x * v.width))))
+        .reorder(s.r.lane_x, s.r.lane_y, near, y, far, first, second, s.r.z)
+        .gpu_threads(near, y, far);
+    load_cell(v, s, s.loaded, Halide::LoopLevel(s.output, near));
+    store_cell(v, s, Halide::LoopLevel(s.output, near));
+  } else {
+    store.split(y, far, near, p.threads / p.block_x)
+        .reorder(s.r.lane_x, s.r.lane_y, far, x, near, first, second, s.r.z)
+        .unroll(far)
+        .gpu_threads(x, near);
+    const Halide::LoopLevel level(s.output, far);
+    load_cell(v, s, s.loaded.in(s.value), level);
+    store_cell(v, s, level);
+
+    // The same threads load the block along y. An odd row length spreads a column over all banks.
+    const Var row("row"), pass("pass"), all("all"), tx("tx"), ty("ty");  // NOLINT
+    s.loaded.compute_at(s.output, first)
+        .store_in(MemoryType::GPUShared)
+        .bound_extent(s.cell_x, p.block_x)
+        .bound_extent(s.cell_y, p.block_y)
+        .reorder_storage(s.lane_y, s.cell_y, s.cell_x, s.lane_x)
+        .bound_storage(s.cell_y, p.block_y + std::max(1, 4 / (p.y * v.width)))
+        .split(s.cell_x, pass, row, p.threads / p.block_y)
+        .reorder(s.lane_y, s.lane_x, pass, s.cell_y, row)
+        .fuse(s.cell_y, row, all)
+        .split(all, ty, tx, p.block_x)
+        .unroll(s.lane_x)
+        .unroll(pass)
+        .gpu_threads(tx, ty)
+        .never_partition_all();
+    in_vectors(s.loaded, s.lane_y, p.y, vector_of(v, kIn));
+  }
+  store.gpu_blocks(first, second, s.r.z).never_partition_all();
+}
+
+}  // namespace
+
+Declaration rows(Target target, Element element, Flat p) { return flat("rows", Family::rows, target, element, p); }
+
+Declaration gather(Target target, Element element, Flat p) { return flat("gather", Family::gather, target, element, p); }
+
+Declaration weave(Target target, Element element, Weave p) {
+  Declaration d = declare_gpu(target, Family::weave, element, p.ways, p.lanes, p.cost);
+  d.line = spell("weave", target, element, p);
+  return flat(std::move(d), 5, 2);
+}
+
+Declaration unweave(Target target, Element element, Weave p) {
+  Declaration d = declare_gpu(target, Family::unweave, element, p.lanes, p.ways, p.cost);
+  d.line = spell("unweave", target, element, p);
+  return flat(std::move(d), 5, 2);
+}
+
+Declaration tile(Target target, Element element, Tile p) {
+  Declaration d = declare_gpu(target, Family::tile, element, p.x, p.y, p.cost);
+  Variant& v = d.variant;
+  v.depth[kX] = v.depth[kY] = 3;
+  v.depth[kZ] = 4;
+  v.block[kX] = p.block_x;
+  v.block[kY] = p.block_y;
+  v.threads = p.threads == 0 ? p.block_x * p.block_y : p.threads;
+  if (p.threads != 0) v.shared_bytes = p.block_x * p.x * (p.block_y * p.y * v.width + std::max(4, p.y * v.width));
+  d.name += "-block" + to_string(p.block_x) + "x" + to_string(p.block_y) +
+            (p.threads == 0 ? "" : "-shared" + to_string(p.threads)) + (p.down ? "-down" : "");
+  d.line = schedules::spell("tile", target, element,
+                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + ", .block_x = " + to_string(p.block_x) +
+                                ", .block_y = " + to_string(p.block_y) + ", .threads = " + to_string(p.threads) +
+                                (p.down ? ", .down = true" : ""));
+  d.schedule = [v, p](Stages& s) { schedule_tile(v, p, s); };
+  return d;
+}
+
+Declaration backward(Target target, Number number, Backward p) {
+  const Family family = p.lanes == 1 ? Family::gather : Family::rows;
+  const float cost = (p.lanes == 1 ? 2.F : 1.F) + static_cast<float>(p.depth) / 16;
+  Declaration d = declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, 1, cost, Algorithm::backward);
+  d.name += "-depth" + to_string(p.depth) + (p.skips_sums ? "-dx" : "");
+  d.variant.skips_sums = p.skips_sums;
+  d.variant.depth[kX] = p.depth;
+  d.variant.depth[kY] = 2;
+  d.layout.cells[kZ] = 1;
+  // A thread walks down rows that share its slopes, and keeps their sums in registers.
+  d.layout.access[kSlope][kY] = d.layout.access[kSums][kY] = {Access::linear, 0};
+  d.layout.starts_sums = d.layout.optional_output = !p.skips_sums;
+  d.schedule = [v = d.variant](Stages& s) {
+    const RVar block("block");
+    const RVar thread("thread");
+    const auto spread = [&](Halide::Func f) {
+      f.update()
+          .reorder(s.r.lane_x, s.r.lane_y, s.r.cell_y, s.r.z, s.r.cell_x)
+          .gpu_tile(s.r.cell_x, block, thread, s.group_size, TailStrategy::GuardWithIf)
+          .never_partition_all();
+    };
+    spread(s.output);
+    if (!v.skips_sums) {
+      spread(s.sums);
+      s.sums.update().unroll(s.r.lane_x).unroll(s.r.lane_y);
+      s.output.update().compute_with(s.sums.update(), s.r.cell_y);
+      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name()));
+    }
+    const Halide::LoopLevel row(v.skips_sums ? s.output : s.sums, s.r.cell_y);
+    load_cell(v, s, s.loaded, row);
+    load_cell(v, s, s.gradient, row);
+    store_cell(v, s, row);
+  };
+  return d;
+}
+
+Declaration sum(Target target, Number number) {
+  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 1, 1, Algorithm::sum);
+  d.variant.depth[kX] = kMaxDepth;
+  d.variant.depth[kZ] = 1;
+  d.schedule = [v = d.variant](Stages& s) {
+    const RVar all("all"), block("block"), thread("thread");  // NOLINT
+    s.output.update()
+        .fuse(s.r.cell_x, s.r.z, all)
+        .gpu_tile(all, block, thread, s.group_size, TailStrategy::GuardWithIf)
+        .never_partition_all();
+    in_registers(v, s, s.total, Halide::LoopLevel(s.output, s.r.lane_x));
+  };
+  return d;
+}
+
+}  // namespace riffle::schedules::gpu

@@ -1,0 +1,44 @@
+// Schedules for CUDA and OpenCL. gpu_variants.cpp chooses their parameters.
+//
+// All but the tiles are flat: a thread moves one cell, and one axis takes every loop that the cell does not.
+// `depth` is the number of loops that this axis can decode, and `cost` the time for a byte beside a copy's.
+#pragma once
+
+#include "schedules/catalog.h"
+
+namespace riffle::schedules::gpu {
+
+struct Flat {
+  int lanes;     // adjacent elements of the output
+  int rows = 1;  // cells that lie a fixed distance apart, and share one decoding
+  int depth = 4;
+  float cost = 1;
+};
+Declaration rows(Target target, Element element, Flat parameters);
+Declaration gather(Target target, Element element, Flat parameters);
+
+struct Weave {
+  int ways, lanes;
+  float cost = 1;
+};
+Declaration weave(Target target, Element element, Weave parameters);
+Declaration unweave(Target target, Element element, Weave parameters);
+
+struct Tile {
+  int x, y;              // a cell, which one thread transposes in registers
+  int block_x, block_y;  // cells in a block
+  int threads = 0;       // if not 0, the block goes through shared memory; otherwise a thread has one cell
+  bool down = false;     // neighbouring blocks are neighbours in the input, not in the output
+  float cost = 1;
+};
+Declaration tile(Target target, Element element, Tile parameters);
+
+struct Backward {
+  int lanes;
+  int depth = 4;
+  bool skips_sums = false;
+};
+Declaration backward(Target target, Number number, Backward parameters);
+Declaration sum(Target target, Number number);
+
+}  // namespace riffle::schedules::gpu
