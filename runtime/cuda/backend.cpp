@@ -27,14 +27,14 @@ class ContextScope {
   }
 
   // A default stream belongs to the thread's context. A thread that has none takes that of `memory`, if given.
-  Status enter(CUstream_st* stream, const void* memory) {
+  Status enter(CUstream_st* stream, const void* memory, bool follows_memory = false) {
     constexpr uintptr_t kLastDefaultStream = 2;  // after null come CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
     Context current = nullptr;
     RIFFLE_TRY(driver_.check(driver_.current_context(&current), "cuCtxGetCurrent"));
     context_ = current;
     if (reinterpret_cast<uintptr_t>(stream) > kLastDefaultStream) {
       RIFFLE_TRY(driver_.check(driver_.stream_context(stream, &context_), "cuStreamGetCtx"));
-    } else if (current == nullptr && memory != nullptr) {
+    } else if ((current == nullptr || follows_memory) && memory != nullptr) {
       RIFFLE_TRY(find_owner(reinterpret_cast<uintptr_t>(memory)));
     }
     if (context_ == current) return {};
@@ -135,7 +135,7 @@ class CudaExecutable final : public Executable {
 
   Status run(const Arguments& arguments, const Device& device) const override {
     ContextScope scope;
-    RIFFLE_TRY(scope.enter(device.cuda().stream, arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle()));
+    RIFFLE_TRY(scope.enter(device.cuda().stream, arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle(), arguments.follows_memory));
     const gpu::Program& program = programs.choose(arguments);
     if (device.cuda().check_pointers || always_checks_pointers()) {
       for (int i = 0; i < kOperands; ++i) RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));

@@ -15,6 +15,7 @@ namespace riffle::detail {
 struct Arguments {
   ConstMemory memory[kOperands];
   Workspace workspace;
+  bool follows_memory = false;  // a default CUDA stream is that of the output's device, not of the thread's
 };
 
 // What a plan decided, for memory that is aligned to 16 bytes.

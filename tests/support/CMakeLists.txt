@@ -17,6 +17,7 @@ function(riffle_test_backend name header)
     find_path(RIFFLE_${upper}_INCLUDE_DIR ${header} PATHS ${ARGN} PATH_SUFFIXES include)
     if(RIFFLE_${upper}_INCLUDE_DIR)
       set(found 1)
+      set(RIFFLE_TEST_BACKENDS ${RIFFLE_TEST_BACKENDS} ${name} PARENT_SCOPE)
       target_sources(riffle_test_device PRIVATE ${name}_device.cpp)
       target_include_directories(riffle_test_device SYSTEM PUBLIC ${RIFFLE_${upper}_INCLUDE_DIR})
     else()
@@ -28,6 +29,7 @@ endfunction()
 
 riffle_test_backend(cuda cuda.h ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
 riffle_test_backend(opencl CL/cl.h ENV OPENCL_ROOT)
+set(RIFFLE_TEST_BACKENDS ${RIFFLE_TEST_BACKENDS} PARENT_SCOPE)
 
 # Whoever links this also links the library, with either set of kernels.
 add_library(riffle_trial STATIC trial.cpp)

@@ -1,0 +1,6 @@
+add_executable(riffle-layers layers.cpp)
+add_executable(riffle-upsample c/upsample.c)
+foreach(example riffle-layers riffle-upsample)
+  target_link_libraries(${example} PRIVATE riffle::riffle)
+  set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}" LINKER_LANGUAGE CXX)
+endforeach()

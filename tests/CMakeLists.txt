@@ -1,0 +1,60 @@
+include("${PROJECT_SOURCE_DIR}/cmake/Dependencies.cmake")
+riffle_find_googletest()
+
+function(riffle_test_program name library)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  target_link_libraries(${name} PRIVATE riffle_trial ${library} GTest::gtest_main Threads::Threads)
+endfunction()
+find_package(Threads REQUIRED)
+add_compile_options(-O1)  # they spend their time in the library and the reference
+
+# These also run on the kernels that have Halide's assertions, which check the planner's promises.
+add_library(riffle_result_tests OBJECT cpp/kernels_test.cpp cpp/operators_test.cpp cpp/prelu_test.cpp
+            cpp/random_cases.cpp)
+target_link_libraries(riffle_result_tests PRIVATE riffle_trial GTest::gtest)
+
+riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cpp/c_api_test.cpp
+  cpp/errors_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/planner_test.cpp cpp/threads_test.cpp
+  cpp/tuning_test.cpp)
+foreach(backend IN LISTS RIFFLE_TEST_BACKENDS)
+  target_sources(riffle-tests PRIVATE cpp/${backend}_test.cpp)
+endforeach()
+riffle_test_program(riffle-allocation-tests riffle cpp/allocation_test.cpp)
+riffle_test_program(riffle-checked-tests riffle_checked $<TARGET_OBJECTS:riffle_result_tests>)
+
+# riffle_test(<name> <program> <filter> [<environment>...]). A group in which every test skips is skipped.
+function(riffle_test name program filter)
+  add_test(NAME ${name} COMMAND ${program} --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}" TIMEOUT 1200
+                       SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests.\n\\[  SKIPPED \\] [0-9]+ tests?.\n$")
+endfunction()
+
+set(cuda "*cuda*:CudaCalls.*")
+set(opencl "*opencl*:OpenCl*")
+riffle_test(cpu riffle-tests "-${cuda}:${opencl}:Kernel.*:Large.*:Process.*")
+riffle_test(process riffle-tests "Process.*")
+riffle_test(allocation riffle-allocation-tests "*")
+riffle_test(large riffle-tests "Large.*")
+riffle_test(checked riffle-checked-tests "-${cuda}:${opencl}")
+foreach(target IN LISTS RIFFLE_TARGETS)
+  if(target MATCHES "cuda|opencl")
+    riffle_test(${target} riffle-tests "${${target}}-Large.*")
+  else()
+    string(REPLACE - _ name ${target})
+    set(others "")
+    if(name STREQUAL neon)
+      set(others "-*neon_f16_*")
+    endif()
+    riffle_test(${target}-kernels riffle-tests "Kernel.*/${name}_*${others}")
+    riffle_test(up-to-${target} riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.*/cpu" RIFFLE_MAX_ISA=${target})
+  endif()
+endforeach()
+
+if(RIFFLE_BUILD_FUZZERS)
+  foreach(name planner case_file tuning_file)
+    add_executable(riffle-fuzz-${name} fuzz/${name}.cpp)
+    set_target_properties(riffle-fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+    target_link_libraries(riffle-fuzz-${name} PRIVATE riffle_trial riffle -fsanitize=fuzzer)
+  endforeach()
+endif()

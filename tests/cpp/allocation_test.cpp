@@ -1,0 +1,52 @@
+// A program of its own, as it replaces operator new.
+#include <cstdlib>
+#include <new>
+
+#include "fixture.h"
+
+namespace {
+
+thread_local int allowed = -1;  // allocations until they start to fail; negative: all succeed
+
+}  // namespace
+
+void* operator new(size_t size) {
+  if (allowed == 0) throw std::bad_alloc();
+  if (allowed > 0) --allowed;
+  return std::malloc(size + 1);
+}
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept { return allowed == 0 ? nullptr : operator new(size); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+
+namespace riffle::test {
+namespace {
+
+template <class Call>
+Status with_allocations(int count, Call call) {
+  allowed = count;
+  const Status status = call();
+  allowed = -1;
+  return status;
+}
+
+TEST(Allocation, IsNotNeededToRunAPlanOrAOneShotCallOnTheCpu) {
+  std::vector<float> x(1 << 20);
+  std::vector<float> y(x.size());
+  const TensorDesc desc(f32, {1024, 1024});
+  const Plan plan = value_of(Chain(desc).transpose().plan());
+  EXPECT_TRUE(succeeds(with_allocations(0, [&] { return plan.run(x.data(), y.data()); })));
+  EXPECT_TRUE(succeeds(with_allocations(0, [&] { return transpose({x.data(), desc}, {y.data(), desc}); })));
+}
+
+TEST(Allocation, ThatFailsAnywhereInPlanningIsAnError) {
+  const auto plan = [] { return Chain(Chain({f32, {1, 8, 5, 5}}).prelu({f32, {8}})).pixel_shuffle({2}).plan().status(); };
+  int count = 0;
+  for (; !with_allocations(count, plan).ok(); ++count) {
+    ASSERT_TRUE(fails_with(with_allocations(count, plan), "out of memory", Code::out_of_memory));
+  }
+  EXPECT_GT(count, 3);
+}
+
+}  // namespace
+}  // namespace riffle::test

@@ -1,0 +1,148 @@
+#include <cfenv>
+#include <cmath>
+#include <numeric>
+
+#include "fixture.h"
+#include "random_cases.h"
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace riffle::test {
+namespace {
+
+using namespace detail;
+using Floats = std::vector<float>;
+
+RIFFLE_ON_EVERY_BACKEND(Rectifier);
+
+TEST_P(Rectifier, MatchesTheReferenceInEveryMode) {
+  RandomCases random(3);
+  for (int i = 0; i < rounds(1600) && !HasFailure(); ++i) {
+    const size_t misalign = random.one_in(2) ? 0 : random.between(1, 63);
+    expect_right(random.prelu(false), {misalign, false, true});
+  }
+}
+
+TEST_P(Rectifier, RunsInPlaceAtEveryLengthOfARow) {
+  for (int length = 1; length <= 70; length += GetParam() == Backend::cpu ? 1 : 23) {
+    for (const char* rest : {" dtype=f32", " dtype=f16 layout=nhwc", " dtype=bf16 mode=scalar"}) {
+      for (const char* name : {"prelu", "prelu_backward"}) expect_right(name + (" shape=3,5," + std::to_string(length)) + rest, {0, true});
+    }
+  }
+}
+
+TEST_P(Rectifier, RoundsEvery16BitValueOnce) {
+  std::vector<uint16_t> values(1 << 16);
+  std::iota(values.begin(), values.end(), 0);
+  const Buffer x = upload(values);
+  const Buffer y = upload(values);
+  for (const DType dtype : {f16, bf16}) {
+    for (const double number : {0.25, -0.3337, 3e-4, 0.0, 700.0, double{INFINITY}, double{NAN}}) {
+      std::vector<uint16_t> slope(1);
+      store_number(dtype, number, slope.data());
+      const Buffer slopes = upload(slope);
+      ASSERT_TRUE(succeeds(prelu({x.at(), dtype, {1 << 16}}, {slopes.at(), dtype, {1}}, {y.at(), dtype, {1 << 16}}, {}, device)));
+      const auto found = download<uint16_t>(y);
+      for (const uint16_t bits : values) {
+        const auto value = static_cast<float>(load_number(dtype, &bits));
+        uint16_t expected = 0;
+        store_number(dtype, value > 0 ? value : value * static_cast<float>(load_number(dtype, slope.data())), &expected);
+        ASSERT_TRUE(same_number(dtype, &found[bits], &expected)) << name_of(dtype) << " " << bits << " by " << number;
+      }
+    }
+  }
+}
+
+TEST_P(Rectifier, KeepsInfinitiesAndSubnormals) {
+  const Buffer x = upload(Floats{INFINITY, -INFINITY, 5e30F, -2.5F, -0x1p-140F, 0x1p-149F});
+  const Buffer slope = upload(Floats{0.25F});
+  const Tensor both(x.at(), f32, {6});
+  ASSERT_TRUE(succeeds(prelu(both, {slope.at(), f32, {1}}, both, {Mode::scalar}, device)));
+  EXPECT_EQ(download<float>(x), (Floats{INFINITY, -INFINITY, 5e30F, -0.625F, -0x1p-142F, 0x1p-149F}));
+}
+
+TEST_P(Rectifier, KeepsNanAndNeverLetsASlopeTouchAPositiveValue) {
+  const Buffer x = upload(std::vector<uint32_t>{0x7fffffff, 0xffc00001, 0x7f800001, 0x40000000, 0});
+  const Buffer slope = upload(Floats{INFINITY});
+  const Tensor both(x.at(), f32, {5});
+  ASSERT_TRUE(succeeds(prelu(both, {slope.at(), f32, {}}, both, {Mode::scalar}, device)));
+  const Floats found = download<float>(x);
+  for (const int i : {0, 1, 2, 4}) EXPECT_TRUE(std::isnan(found[i])) << i;
+  EXPECT_EQ(found[3], 2);
+}
+
+TEST(RectifierOnCpu, IgnoresTheCallersFloatingPointModesAndRestoresThem) {
+  Floats x(64, -0x1p-140F);
+  x[1] = -1.1F;
+  const float slope = 0.3F;
+  const Floats expected = {x[0] * slope, x[1] * slope};
+  std::fenv_t before;
+  std::fegetenv(&before);
+  std::fesetround(FE_TOWARDZERO);
+#if defined(__x86_64__)
+  _mm_setcsr(_mm_getcsr() | 0x8040);
+  const unsigned modes = _mm_getcsr() & ~0x3FU;
+#endif
+  const Status status = prelu({x.data(), f32, {64}}, {&slope, f32, {1}}, {x.data(), f32, {64}});
+#if defined(__x86_64__)
+  EXPECT_EQ(_mm_getcsr() & ~0x3FU, modes);
+#endif
+  EXPECT_EQ(std::fegetround(), FE_TOWARDZERO);
+  std::fesetenv(&before);
+  EXPECT_TRUE(succeeds(status));
+  EXPECT_EQ(Floats(x.begin(), x.begin() + 2), expected);
+}
+
+RIFFLE_ON_EVERY_BACKEND(Gradients);
+
+TEST_P(Gradients, MatchTheReferenceInEveryMode) {
+  RandomCases random(4);
+  for (int i = 0; i < rounds(1600) && !HasFailure(); ++i) {
+    const size_t misalign = random.one_in(2) ? 0 : random.between(1, 63);
+    expect_right(random.prelu(true), {misalign, false, true});
+  }
+}
+
+TEST_P(Gradients, FollowTheSignOfXAndNotOfY) {
+  const Buffer x = upload(Floats{2, -4, 0});
+  const Buffer dy = upload(Floats{10, 100, 1000});
+  const Buffer slope = upload(Floats{-0.5F});
+  const Buffer sum = upload(Floats{7});
+  const Buffer workspace = hardware->allocate(256);
+  const Tensor dx(dy.at(), f32, {3});
+  const Tensor dslope(sum.at(), f32, {1});
+  ASSERT_TRUE(succeeds(prelu_backward({x.at(), f32, {3}}, {slope.at(), f32, {1}}, dx, &dx, &dslope, {}, {workspace.at(), 256}, device)));
+  EXPECT_EQ(download<float>(dy), (Floats{10, -50, -500}));
+  EXPECT_EQ(download<float>(sum), Floats{-400});
+}
+
+TEST_P(Gradients, OfTheSlopeAreZeroForAnEmptyX) {
+  expect_right("prelu_backward dtype=f16 shape=0,5,3");
+  expect_right("prelu_backward dtype=f64 shape=4,0 mode=scalar");
+  expect_right("prelu_backward dtype=f32 shape=0,40,700 mode=element dslope_strides=-1,41");
+}
+
+TEST_P(Gradients, HaveTheSameBitsWhateverTheThreadsAndTheAlignmentAndNeedLittleWorkspace) {
+  for (const char* rest : {"dtype=f32 shape=3,7,60013", "dtype=bf16 shape=1,2000003 mode=scalar", "dtype=f32 shape=150001,10 layout=nhwc",
+                           "dtype=f16 shape=1,2000,1000 mode=element", "dtype=f64 shape=700,1001 mode=element", "dtype=f16 shape=100,512,7,7"}) {
+    const Case item = parse_case(std::string("prelu_backward ") + rest);
+    const PlanPointer plan = value_of(make_plan(item.problem(), device));
+    Bytes first;
+    for (const int threads : {1, 2, 7}) {
+      const ParallelFor backwards = [](void*, int count, void (*task)(void*, int), void* data) {
+        while (count-- > 0) task(data, count);
+      };
+      const size_t misalign = threads == 7 ? 8 : 0;
+      Trial trial(item, *hardware, {misalign});
+      ASSERT_EQ(trial.check(*plan, GetParam() == Backend::cpu ? Cpu{threads, threads == 7 ? backwards : nullptr} : device), "") << rest;
+      const Bytes sums(trial.found(kSums).begin() + static_cast<ptrdiff_t>(misalign), trial.found(kSums).end());
+      if (first.empty()) first = sums;
+      EXPECT_EQ(sums, first) << rest;
+      EXPECT_LE(plan->outline.workspace_size, trial.bytes() / 7) << rest;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace riffle::test

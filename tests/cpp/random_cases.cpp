@@ -1,0 +1,211 @@
+#include "random_cases.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace riffle::test {
+namespace {
+
+using namespace detail;
+using std::to_string;
+
+std::string list(const char* key, const Shape& values) {
+  std::string text = std::string(" ") + key + "=";
+  for (size_t i = 0; i < values.size(); ++i) text += (i == 0 ? "" : ",") + to_string(values[i]);
+  return text;
+}
+
+int64_t size_of(const Shape& shape) { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
+
+std::string with_input(const std::string& step, const std::string& input) {
+  const size_t end = std::min(step.find(' '), step.size());
+  return step.substr(0, end) + input + step.substr(end);
+}
+
+}  // namespace
+
+Shape RandomCases::shape(int64_t least_rank, int64_t most_rank) {
+  Shape extents(between(least_rank, most_rank));
+  do {
+    for (int64_t& extent : extents) extent = one_in(3) ? pick<int64_t>({1, 2, 3, 4, 8, 16, 32, 64}) : between(1, one_in(4) ? 150 : 9);
+  } while (size_of(extents) > 30000);
+  if (!extents.empty() && one_in(40)) extents[between(0, static_cast<int64_t>(extents.size()) - 1)] = 0;
+  return extents;
+}
+
+std::string RandomCases::strides(const char* key, const Shape& shape, bool input) {
+  if (shape.empty() || !one_in(3)) return "";
+  std::vector<size_t> order(shape.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  for (size_t i = order.size(); i > 1 && one_in(2); --i) std::swap(order[i - 1], order[engine_() % i]);
+  Shape steps(shape.size());
+  int64_t step = one_in(5) ? 2 : 1;
+  for (const size_t axis : order) {
+    steps[axis] = input && one_in(12) ? between(0, 2) : one_in(6) ? -step : step;
+    step = step * std::max<int64_t>(shape[axis], 1) + (one_in(4) ? between(1, 9) : 0);
+  }
+  return list(key, steps);
+}
+
+std::string RandomCases::padded(const char* key, const Shape& shape, int64_t multiple) {
+  if (!one_in(3)) return "";
+  Shape steps(shape.size());
+  int64_t step = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    steps[axis] = axis == 0 && one_in(3) ? -step : step;
+    step = step * shape[axis] + (one_in(3) ? multiple * between(1, 3) : 0);
+  }
+  return list(key, steps);
+}
+
+std::string RandomCases::movement_step(Shape& shape, Shape* fit) {
+  const size_t rank = shape.size();
+  const bool planar = one_in(2);
+  const std::string layout = planar ? " layout=nchw" : " layout=nhwc";
+  const auto count = pick<int64_t>({1, 2, 2, 3, 4, 5, 8});
+  const auto divides = [&](int64_t& extent, int64_t divisor) {
+    if (fit != nullptr) {
+      extent = (extent + divisor - 1) / divisor * divisor;
+      *fit = shape;
+    }
+    return extent % divisor == 0;
+  };
+  const int64_t kind = between(0, 3);
+  if (kind == 0 && rank >= 2 && divides(shape[planar ? 1 : rank - 1], count)) {
+    return (one_in(2) ? "channel_shuffle groups=" : "channel_unshuffle groups=") + to_string(count) + layout;
+  }
+  if ((kind == 1 || kind == 2) && rank >= 3) {
+    int64_t& c = shape[rank - (planar ? 3 : 1)];
+    int64_t& h = shape[rank - (planar ? 2 : 3)];
+    int64_t& w = shape[rank - (planar ? 1 : 2)];
+    const bool widens = kind == 1;
+    if (widens ? divides(c, count * count) : divides(h, count) && divides(w, count)) {
+      c = widens ? c / (count * count) : c * count * count;
+      for (int64_t* side : {&h, &w}) *side = widens ? *side * count : *side / count;
+      return (widens ? "pixel_shuffle factor=" : "pixel_unshuffle factor=") + to_string(count) + layout + (one_in(2) ? " order=crd" : " order=dcr");
+    }
+  }
+  Shape perm(rank);
+  std::iota(perm.begin(), perm.end(), 0);
+  for (size_t i = rank; i > 1; --i) std::swap(perm[i - 1], perm[engine_() % i]);
+  const Shape before = shape;
+  for (size_t i = 0; i < rank; ++i) shape[i] = before[perm[i]];
+  for (int64_t& axis : perm) axis -= one_in(8) ? static_cast<int64_t>(rank) : 0;
+  return "transpose" + list("perm", perm);
+}
+
+std::string RandomCases::movement() {
+  Shape input = shape(0, 6);
+  Shape current = input;
+  std::string line = movement_step(current, &input);
+  line += std::string(" dtype=") + pick({"bool", "u8", "f16", "bf16", "i32", "f32", "c32", "f64", "c64", "c128"});
+  line += list("shape", input) + strides("strides", input, true);
+  return line + strides("out_strides", current, false);
+}
+
+std::string RandomCases::prelu_options(const Shape& shape, Shape& slope) {
+  const int64_t kind = between(0, 4);
+  std::string text = " mode=scalar";
+  slope = one_in(2) ? Shape{} : Shape{1};
+  if (kind <= 1 && shape.size() >= 2) {
+    text = kind == 0 ? " mode=channel layout=nchw" : " mode=channel layout=nhwc";
+    slope = {kind == 0 ? shape[1] : shape.back()};
+  } else if (kind == 2 && !shape.empty()) {
+    text = " mode=element";
+    slope = {shape.begin() + 1, shape.end()};
+  } else if (kind == 3) {
+    text = " mode=broadcast";
+    slope = {shape.begin() + between(0, static_cast<int64_t>(shape.size())), shape.end()};
+    for (int64_t& extent : slope) extent = one_in(2) ? 1 : extent;
+  }
+  return text + list("slope", slope) + strides("slope_strides", slope, true);
+}
+
+std::string RandomCases::prelu(bool backward) {
+  const Shape x = shape(0, 5);
+  Shape slope;
+  std::string line = std::string(backward ? "prelu_backward" : "prelu") + " dtype=" + pick({"f16", "bf16", "f32", "f64"});
+  line += list("shape", x) + prelu_options(x, slope);
+  if (one_in(2)) {
+    line += strides("strides", x, true);
+    line += strides("out_strides", x, false);
+    if (backward) line += strides("dy_strides", x, true);
+  }
+  if (!backward) return line;
+  const std::string gradients = pick({"both", "both", "dx", "dslope"});
+  return line + " gradients=" + gradients + (gradients == "dx" ? "" : strides("dslope_strides", slope, false));
+}
+
+std::string RandomCases::chain() {
+  Shape input(between(2, 5));
+  for (int64_t& extent : input) extent = pick<int64_t>({1, 2, 4, 4, 6, 8, 12, 16});
+  Shape current = input;
+  const int64_t steps = between(2, 4);
+  const int64_t prelu_at = between(0, steps);
+  std::string line;
+  for (int64_t i = 0; i < steps; ++i) {
+    line += i == 0 ? "" : " | ";
+    if (Shape slope; i == prelu_at) {
+      line += "prelu" + prelu_options(current, slope);
+    } else if (one_in(3)) {
+      int64_t left = size_of(current);
+      current.clear();
+      for (int64_t axis = between(1, 4); axis > 0; --axis) {
+        current.push_back(std::gcd(left, pick<int64_t>({2, 3, 4, 6, 8, 16})));
+        left /= current.back();
+      }
+      current.push_back(left);
+      line += "reshape" + list("to", current);
+    } else {
+      line += movement_step(current, nullptr);
+    }
+  }
+  const std::string type = std::string(" dtype=") + pick({"f16", "bf16", "f32", "f64"});
+  return with_input(line, type + list("shape", input) + strides("strides", input, true));
+}
+
+std::string RandomCases::for_variant(const Variant& v) {
+  const bool gpu = is_gpu(v.target);
+  const auto length = [&](int axis) -> int64_t {
+    const int64_t cell = v.cell[axis];
+    if ((v.family == Family::weave && axis == kX) || (v.family == Family::unweave && axis == kY)) return cell;
+    if (v.cells != 0 && axis == kX) return between(cell, cell * v.cells);
+    const int64_t cells = one_in(3) ? between(1, 2) : one_in(4) ? between(20, 600 / cell + 70) : between(1, 9);
+    return cell * cells + (gpu || one_in(3) ? 0 : pick<int64_t>({1, cell - 1, between(0, cell)}));
+  };
+  const int64_t x = length(kX);
+  const int64_t y = length(kY);
+  const int64_t z = x * y > 20000 ? 1 : between(1, 5);
+  const bool transposes = v.family != Family::rows && (v.family != Family::gather || one_in(2));
+  // The last axis of the input is the kernel's y in a transposition, and otherwise its x.
+  const Shape input = transposes ? Shape{z, x, y} : Shape{z, y, x};
+  const Shape output = transposes ? Shape{z, y, x} : one_in(2) ? Shape{y, z, x} : input;
+  const std::string perm = transposes ? "0,2,1" : output == input ? "0,1,2" : "1,0,2";
+  const int64_t multiple = gpu ? 16 : 1;
+  const std::string type = v.number == Number::bits ? pick({"u", "i"}) + to_string(8 * v.width) : kNumberNames[static_cast<int>(v.number)];
+  const std::string tensor = " dtype=" + type + list("shape", input) + padded("strides", input, multiple);
+  if (v.number == Number::bits) return "transpose perm=" + perm + tensor + padded("out_strides", output, multiple);
+
+  Shape slope = input;
+  for (int64_t& extent : slope) extent = one_in(2) ? 1 : extent;
+  const size_t along = v.family == Family::unweave ? 1 : 2;
+  if (v.slope == Slope::uniform) slope[along] = 1;
+  if (v.slope == Slope::dense) slope[along] = input[along];
+  if (v.slope == Slope::dense && along == 1) slope[2] = 1;
+  const std::string options = tensor + " mode=broadcast" + list("slope", slope);
+  if (v.algorithm == Algorithm::move) return "prelu" + options + " | transpose perm=" + perm + padded("out_strides", output, multiple);
+  return "prelu_backward" + options + padded("dy_strides", input, multiple) + " gradients=" + (v.skips_sums ? "dx" : pick({"both", "both", "dslope"}));
+}
+
+Choice RandomCases::blocking(const Variant& variant) {
+  Choice choice{&variant};
+  if (one_in(3)) return choice;
+  for (const Parameter& parameter : kParameters) {
+    choice.*parameter.member = static_cast<int>(between(0, parameter.most > 1024 ? 1 << between(0, 20) : parameter.most));
+  }
+  // A driver may compile a kernel again for each size of its group.
+  if (variant.target == Target::opencl) choice.group = pick({0, 0, 0, 96});
+  return choice;
+}
+
+}  // namespace riffle::test

@@ -1,0 +1,86 @@
+// Absurd ranks, extents and strides are refused or planned. Problems that are small enough are also run.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstdlib>
+
+#include "planning/simplify.h"
+#include "support/trial.h"
+#if RIFFLE_HAS_CUDA
+#include "gpu/program.h"
+#endif
+
+namespace riffle::test {
+namespace {
+
+using namespace detail;
+
+struct Reader : FuzzedDataProvider {
+  using FuzzedDataProvider::FuzzedDataProvider;
+
+  int below(int count) { return ConsumeIntegralInRange(0, count - 1); }
+  int64_t number() {
+    const int kind = below(16);
+    if (kind == 15) return ConsumeIntegral<int64_t>();
+    if (kind == 14) return (int64_t{1} << below(63)) + below(3) - 1;
+    return kind == 13 ? -below(40) : kind == 12 ? below(256) : kind;
+  }
+  Dims list(size_t size) {
+    Dims values;
+    while (values.size() < size) values.push_back(number());
+    return values;
+  }
+  TensorDesc tensor(DType dtype, const Dims& shape) { return {dtype, shape, list(below(3) == 2 ? shape.size() : 0)}; }
+};
+
+Case read_case(Reader& reader) {
+  Case item;
+  const auto dtype = static_cast<DType>(reader.below(18));
+  item.input = reader.tensor(dtype, reader.list(reader.below(8) == 7 ? reader.below(35) : reader.below(6)));
+  const bool backward = reader.below(4) == 3;
+  for (int count = backward ? 1 : reader.below(5); count > 0; --count) {
+    Step& step = item.steps.emplace_back(backward ? Operator::prelu_backward : static_cast<Operator>(reader.below(7)));
+    step.list = reader.list(reader.below(7));
+    step.count = reader.number();
+    step.layout = static_cast<Layout>(reader.below(3));
+    step.order = static_cast<Order>(reader.below(3));
+    step.mode = static_cast<Mode>(reader.below(5));
+    step.slope = reader.tensor(dtype, reader.list(reader.below(5)));
+  }
+  const Dims shape = output_of(item.problem())->shape;
+  if (!backward || reader.below(4) != 3) item.output = reader.tensor(dtype, shape);
+  if (backward) item.dy = reader.tensor(dtype, shape);
+  if (backward && reader.below(4) != 3) item.dslope = reader.tensor(dtype, item.steps[0].slope.shape);
+  return item;
+}
+
+void plan_and_run(Reader& reader) {
+  Choice choice;
+  for (const Parameter& parameter : kParameters) choice.*parameter.member = reader.below(2) * reader.below(parameter.most + 1);
+  const Case item = read_case(reader);
+  Description description;
+  if (!describe(item.problem(), description).ok()) return;
+  simplify(description.nest);
+  const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}, &choice));
+#if RIFFLE_HAS_CUDA
+  gpu::Program program;
+  if (plan->executable && !gpu::make_program(description.nest, {}, choice, program).ok() && program.launches.empty() &&
+      description.nest.bytes() < 1 << 20 && gpu::fits_one_launch(description.nest)) {
+    std::abort();
+  }
+#endif
+  constexpr int64_t kSmall = 1 << 16;
+  for (const detail::Span& span : description.footprint.span) {
+    if (span.high - span.low > kSmall) return;
+  }
+  if (description.nest.empty || description.nest.bytes() > kSmall) return;
+  if (!Trial(item, *open_device(Backend::cpu).device).check(*plan, Cpu{}).empty()) std::abort();
+}
+
+}  // namespace
+}  // namespace riffle::test
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+  riffle::test::Reader reader(data, size);
+  riffle::test::plan_and_run(reader);
+  return 0;
+}
