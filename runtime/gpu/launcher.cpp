@@ -33,7 +33,7 @@ KernelCall source_of(const Launch& launch) {
 }
 
 // schedules/driver/compile.cpp points the generated code to these two.
-extern "C" int riffle_gpu_source(Launcher* launcher, const char* source, int /*size*/) {
+extern "C" int riffle_gpu_source(Launcher* launcher, const char* source) {
   launcher->source = source;
   return 0;
 }

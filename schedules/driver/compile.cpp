@@ -12,22 +12,35 @@ using Halide::Expr;
 // Takes a kernel off Halide's runtime. Of the five calls that a GPU kernel makes, two remain, under Riffle's
 // names: runtime/gpu/launcher.cpp has them. A failed assertion just returns -1.
 class DetachRuntime : public IRMutator {
+ public:
+  explicit DetachRuntime(std::string source) : source_(std::move(source)) {}
+
  protected:
   using IRMutator::visit;
 
   Expr visit(const Call* call) override {
     const std::string& name = call->name;
     if (call->is_intrinsic(Call::register_destructor)) return make_zero(call->type);
+    if (name == Call::buffer_get_host && reads_source(call->args[0])) return make_zero(call->type);
     if (!starts_with(name, "halide_")) return IRMutator::visit(call);
     if (starts_with(name, "halide_error")) return -1;
     if (name == "halide_copy_to_device" || ends_with(name, "_device_interface")) return make_zero(call->type);
     const Expr launcher = Variable::make(Halide::type_of<void*>(), "__user_context");
     std::vector<Expr> arguments = call->args;
     arguments[0] = launcher;  // in place of the runtime's state
-    if (ends_with(name, "_initialize_kernels")) return Call::make(call->type, "riffle_gpu_source", arguments, Call::Extern);
+    // As a literal, because every module gives the buffer that holds its source the same name.
+    if (ends_with(name, "_initialize_kernels")) return Call::make(call->type, "riffle_gpu_source", {launcher, source_}, Call::Extern);
     if (ends_with(name, "_run")) return Call::make(call->type, "riffle_gpu_launch", arguments, Call::Extern);
     throw std::runtime_error("the schedule needs " + name + " from Halide's runtime, which Riffle does not link");
   }
+
+ private:
+  static bool reads_source(const Expr& buffer) {
+    const Variable* variable = buffer.as<Variable>();
+    return variable != nullptr && ends_with(variable->name, "_buf.buffer");
+  }
+
+  std::string source_;
 };
 
 }  // namespace
@@ -63,17 +76,17 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;
   Halide::Module module = make(declaration, own)->build_module(symbol_of(declaration));
   for (LoweredFunc& function : module.functions()) {
-    function.body = DetachRuntime().mutate(function.body);
+    function.body = DetachRuntime(device_source(module)).mutate(function.body);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
   }
   return module;
 }
 
 std::string device_source(const Halide::Module& module) {
-  for (const Halide::Buffer<>& buffer : module.buffers()) {
-    if (buffer.name().find("gpu_source_kernels") != std::string::npos) return static_cast<const char*>(buffer.data());
-  }
-  return {};
+  if (module.buffers().empty()) return {};
+  const Halide::Buffer<>& text = module.buffers().back();
+  const char* first = static_cast<const char*>(text.data());
+  return {first, std::find(first, first + text.size_in_bytes(), '\0')};
 }
 
 }  // namespace riffle::schedules

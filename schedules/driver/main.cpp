@@ -86,7 +86,6 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
   fs::create_directories(path.parent_path());
   Halide::Module linked(path.stem().string(), all);
   for (const Halide::Module& module : modules) {
-    for (const auto& buffer : module.buffers()) linked.append(buffer);
     for (const auto& function : module.functions()) linked.append(function);
   }
   linked.set_any_strict_float(true);

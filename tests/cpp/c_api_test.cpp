@@ -77,7 +77,7 @@ TEST(CInterface, ReportsNullsAndKeepsTheMessage) {
   EXPECT_EQ(riffle_plan_run(nullptr, nullptr, nullptr, nullptr, nullptr), RIFFLE_INVALID_ARGUMENT);
   in.tensor.shape = nullptr;
   EXPECT_EQ(riffle_transpose(&in.tensor, &in.tensor, nullptr, 0, nullptr), RIFFLE_INVALID_ARGUMENT);
-  EXPECT_TRUE(error_has("shape")) << riffle_last_error();
+  EXPECT_TRUE(error_has("input has 1 axes, but a null pointer")) << riffle_last_error();
 }
 
 TEST(CInterface, TakesADlTensor) {
