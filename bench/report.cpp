@@ -52,15 +52,13 @@ void add_chain_contenders(Stand& stand, test::TestDevice& hardware, Contenders& 
   });
 }
 
-// What some mobile engines do: read the image back, permute on the host, and write it again.
+// Some mobile engines read the image back, permute on the host, and write it again. This is the time of the two
+// transfers alone, so that no permutation of ours is held against them.
 double time_through_host(Stand& stand, test::TestDevice& hardware) {
-  const Case& item = stand.trial.item();
-  test::Bytes output(stand.trial.bytes());
-  const test::Bytes slopes(stand.trial.bytes() + 8);
+  const test::Bytes pixels = hardware.images()->download(stand.trial.image(kOut));
   return test::open_device(Backend::cpu).device->time([&] {
-    const test::Bytes input = test::from_pixels(hardware.images()->download(stand.trial.image(kIn)), item.input.dtype, item.input.shape);
-    test::reference(item.problem(), input.data(), slopes.data(), output.data());
-    hardware.images()->upload(stand.trial.image(kOut), test::to_pixels(output, item.input.dtype, item.output->shape));
+    hardware.images()->download(stand.trial.image(kIn));
+    hardware.images()->upload(stand.trial.image(kOut), pixels);
   });
 }
 

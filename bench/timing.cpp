@@ -92,11 +92,13 @@ std::vector<Timing> Stand::time(const std::vector<Work>& contenders, int repeats
     work();
     calls.push_back(static_cast<int>(std::clamp(std::ceil(kSampleSeconds / hardware_.time(work)), 1.0, 1e4)));
   }
+  // After streamed stores, a last-level cache can take several calls to fill again.
+  const int warm_ups = device.backend() != Backend::cpu ? 1 : trial.bytes() < size_t{64} << 20 ? 4 : 0;
   std::vector<std::vector<double>> samples(contenders.size());
   for (int repeat = 0; repeat < repeats; ++repeat) {
     for (size_t i = 0; i < contenders.size(); ++i) {
       // Each starts from the caches as it leaves them itself, and on a GPU behind queued work.
-      if (trial.bytes() < size_t{64} << 20 || device.backend() != Backend::cpu) contenders[i]();
+      for (int call = 0; call < warm_ups; ++call) contenders[i]();
       samples[i].push_back(hardware_.time([&] {
         for (int call = 0; call < calls[i]; ++call) contenders[i]();
       }) / calls[i]);

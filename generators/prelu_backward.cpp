@@ -52,7 +52,7 @@ class Sum : public Kernel<Sum> {
   void generate() {
     const Box box = make_box();
     const Point p = any_point();
-    stages.terms = Halide::RDom(0, box.extent(kY), "term");
+    stages.terms = Halide::RDom(0, box.cell_count(kY) * spec.variant.cell[kY], "term");
     const Expr position = p.z + stages.terms * box.extent(kZ);
     const Expr length = box.scalar(kOption);
     const Expr term = at(input, kIn, box, {p.lane_x, 0, p.cell_x, 0, min(position, length - 1)});

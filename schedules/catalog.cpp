@@ -53,6 +53,11 @@ std::string name_of(Element element) {
                                 : kNumberNames[static_cast<int>(element.number)];
 }
 
+std::string call(const char* function, Target target, const std::string& what, const std::string& parameters) {
+  const std::string where = target == neon_f16 ? "neon_f16" : detail::name_of(target);
+  return std::string(function) + "(" + where + ", " + what + ", {" + parameters + "})";
+}
+
 }  // namespace
 
 Declaration declare(Target target, Family family, Element element, int cell_x, int cell_y,
@@ -77,13 +82,13 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
   return d;
 }
 
+std::string spell(const char* function, Target target, Number number, const std::string& parameters) {
+  return call(function, target, kNumberNames[static_cast<int>(number)], parameters);
+}
+
 std::string spell(const char* function, Target target, Element element, const std::string& parameters) {
-  const std::string what =
-      element.number == bits
-          ? "Width{" + std::to_string(element.width) + "}"
-          : "Prelu{" + name_of(element) + ", Slope::" + kSlopeNames[static_cast<int>(element.slope)] + "}";
-  const std::string where = target == neon_f16 ? "neon_f16" : detail::name_of(target);
-  return std::string(function) + "(" + where + ", " + what + ", {" + parameters + "})";
+  if (element.number == bits) return call(function, target, "Width{" + std::to_string(element.width) + "}", parameters);
+  return call(function, target, "Prelu{" + name_of(element) + ", Slope::" + kSlopeNames[static_cast<int>(element.slope)] + "}", parameters);
 }
 
 Registration::Registration(void (*declare_variants)(Catalog&)) { registered().push_back(declare_variants); }

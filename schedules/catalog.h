@@ -57,6 +57,7 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
                     Algorithm algorithm = Algorithm::move);
 
 // "function(target, element, {parameters})", for Declaration::line.
+std::string spell(const char* function, Target target, Number number, const std::string& parameters);
 std::string spell(const char* function, Target target, Element element, const std::string& parameters);
 
 struct Catalog {

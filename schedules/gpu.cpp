@@ -175,6 +175,7 @@ Declaration tile(Target target, Element element, Tile p) {
   Variant& v = d.variant;
   v.depth[kX] = v.depth[kY] = 3;
   v.depth[kZ] = 4;
+  v.down = p.down;
   v.block[kX] = p.block_x;
   v.block[kY] = p.block_y;
   v.threads = p.threads == 0 ? p.block_x * p.block_y : p.threads;
@@ -191,8 +192,9 @@ Declaration tile(Target target, Element element, Tile p) {
 
 Declaration backward(Target target, Number number, Backward p) {
   const Family family = p.lanes == 1 ? Family::gather : Family::rows;
-  const float cost = (p.lanes == 1 ? 2.F : 1.F) + static_cast<float>(p.depth) / 16;
-  Declaration d = declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, 1, cost, Algorithm::backward);
+  const float cost = (p.lanes == 1 ? 2.F : 1.F) + static_cast<float>(p.depth - p.rows) / 16;
+  Declaration d = declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, p.rows, cost, Algorithm::backward);
+  d.line = schedules::spell("backward", target, number, ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows));
   d.name += "-depth" + to_string(p.depth) + (p.skips_sums ? "-dx" : "");
   d.variant.skips_sums = p.skips_sums;
   d.variant.depth[kX] = p.depth;
@@ -215,7 +217,7 @@ Declaration backward(Target target, Number number, Backward p) {
       spread(s.sums);
       s.sums.update().unroll(s.r.lane_x).unroll(s.r.lane_y);
       s.output.update().compute_with(s.sums.update(), s.r.cell_y);
-      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name()));
+      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name(), v.cell[kX]));
     }
     const Halide::LoopLevel row(v.skips_sums ? s.output : s.sums, s.r.cell_y);
     load_cell(v, s, s.loaded, row);
@@ -226,7 +228,7 @@ Declaration backward(Target target, Number number, Backward p) {
 }
 
 Declaration sum(Target target, Number number) {
-  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 1, 1, Algorithm::sum);
+  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 16, 1, Algorithm::sum);
   d.variant.depth[kX] = kMaxDepth;
   d.variant.depth[kZ] = 1;
   d.schedule = [v = d.variant](Stages& s) {
@@ -235,7 +237,9 @@ Declaration sum(Target target, Number number) {
         .fuse(s.r.cell_x, s.r.z, all)
         .gpu_tile(all, block, thread, s.group_size, TailStrategy::GuardWithIf)
         .never_partition_all();
-    in_registers(v, s, s.total, Halide::LoopLevel(s.output, s.r.lane_x));
+    in_registers({}, s, s.total, Halide::LoopLevel(s.output, s.r.lane_x));
+    // So that a thread waits for memory once for each cell of terms.
+    s.total.update().unroll(s.terms.x, v.cell[kY]).never_partition_all();
   };
   return d;
 }

@@ -35,6 +35,7 @@ Declaration tile(Target target, Element element, Tile parameters);
 
 struct Backward {
   int lanes;
+  int rows = 1;  // whose loads are in flight together
   int depth = 4;
   bool skips_sums = false;
 };

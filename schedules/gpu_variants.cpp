@@ -18,48 +18,66 @@ void add_fallbacks(Catalog& c, Target t) {
   }
 }
 
-void add_movement(Catalog& c, Target t) {
+void add_flat(Catalog& c, Target t) {
   c.add(rows(t, Width{4}, {.lanes = 4, .depth = 6}));
-  c.add(rows(t, Width{4}, {.lanes = 2, .rows = 2, .cost = 1.05F}));
   for (const int width : {1, 2, 4, 8}) {
-    const float bytes = static_cast<float>(width);
-    c.add(gather(t, Width{width}, {.lanes = 1, .depth = 6, .cost = 1 + 6 / bytes}));
-    c.add(gather(t, Width{width}, {.lanes = 1, .rows = 4, .cost = 1.05F + 1.2F / bytes}));
+    const auto bytes = static_cast<float>(width);
+    c.add(gather(t, Width{width}, {.lanes = 1, .depth = 6, .cost = 1 + 2.5F / bytes}));
+    c.add(gather(t, Width{width}, {.lanes = 1, .rows = 4, .cost = 1.02F + 0.45F / bytes}));
     if (width == 8) continue;
-    c.add(gather(t, Width{width}, {.lanes = 4, .cost = 1 + 1 / bytes}));
-    c.add(gather(t, Width{width}, {.lanes = 4, .rows = 4, .cost = 1.05F + 0.3F / bytes}));
+    // Odd rows and odd weaves: the stores are vectors, and the cache joins the loads.
+    c.add(gather(t, Width{width}, {.lanes = 4, .cost = 1 + 0.5F / bytes / bytes}));
+    c.add(gather(t, Width{width}, {.lanes = 4, .rows = 4, .depth = 6, .cost = 1.04F + 0.14F / bytes / bytes}));
     for (const int ways : {2, 3, 4, 8}) {
-      const int lanes = 16 / width;
-      c.add(weave(t, Width{width}, {.ways = ways, .lanes = ways == 3 ? lanes : std::max(lanes / ways, 4 / width), .cost = 1.03F}));
-      c.add(unweave(t, Width{width}, {.ways = ways, .lanes = ways < 4 ? lanes : lanes / 2, .cost = 1.03F}));
+      // A thread that stores much more than one vector leaves its warp's sectors half written.
+      const int lanes = ways == 3 ? 8 / width : std::max(16 / width / ways, 4 / width);
+      c.add(weave(t, Width{width}, {.ways = ways, .lanes = lanes, .cost = 1.01F}));
+      c.add(unweave(t, Width{width}, {.ways = ways, .lanes = 8 / width, .cost = 1.01F}));
     }
+    c.add(unweave(t, Width{width}, {.ways = 6, .lanes = 8 / width, .cost = 1.01F}));  // RGB pixels in pairs
   }
+}
+
+void add_tiles(Catalog& c, Target t) {
+  // Words, transposed in registers on the way out of shared memory.
   c.add(tile(t, Width{1}, {.x = 4, .y = 4, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.04F}));
-  c.add(tile(t, Width{1}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.5F}));
-  c.add(tile(t, Width{2}, {.x = 2, .y = 2, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.04F}));
-  c.add(tile(t, Width{2}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.15F}));
-  c.add(tile(t, Width{4}, {.x = 4, .y = 4, .block_x = 8, .block_y = 8, .cost = 1.05F}));
-  c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.06F}));
-  c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.1F}));
-  c.add(tile(t, Width{8}, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.06F}));
+  c.add(tile(t, Width{2}, {.x = 2, .y = 2, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.02F}));
+  // Any extents and alignment.
+  c.add(tile(t, Width{1}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 2}));
+  c.add(tile(t, Width{2}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.25F}));
+  c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 512, .cost = 1.02F}));
+  c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.06F}));
+  c.add(tile(t, Width{8}, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.02F}));
+  // Vector stores whatever the input's rows, which may be as short as a few channels.
+  for (const int width : {1, 2, 4}) {
+    const int lanes = std::min(8, 16 / width);
+    const float cost = 1.02F + 0.3F / static_cast<float>(width * width);
+    c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
+    c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
+  }
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {
   const int width = detail::width_of(number);
   const int lanes = 16 / width;
+  const auto bytes = static_cast<float>(width);
   const Prelu any{number, Slope::any};
-  c.add(rows(t, Prelu{number, Slope::uniform}, {.lanes = lanes}));
-  c.add(rows(t, Prelu{number, Slope::dense}, {.lanes = lanes, .cost = 1.02F}));
-  c.add(rows(t, any, {.lanes = lanes, .depth = 3, .cost = 1.1F}));
-  c.add(gather(t, any, {.lanes = 1, .depth = 6, .cost = 1 + 8.F / static_cast<float>(width)}));
-  for (const bool skips_sums : {false, true}) c.add(backward(t, number, {.lanes = lanes, .skips_sums = skips_sums}));
+  const Prelu uniform{number, Slope::uniform};
+  c.add(rows(t, uniform, {.lanes = lanes}));
+  c.add(rows(t, any, {.lanes = lanes, .depth = 3, .cost = 1.01F}));
+  c.add(gather(t, any, {.lanes = 1, .depth = 6, .cost = 1 + 3 / bytes}));
+  c.add(backward(t, number, {.lanes = lanes, .rows = 2}));
+  c.add(backward(t, number, {.lanes = lanes}));
+  c.add(backward(t, number, {.lanes = lanes, .skips_sums = true}));
   c.add(backward(t, number, {.lanes = 1}));
+  c.propose(backward(t, number, {.lanes = lanes, .rows = 4}));
+  for (const int count : {1, 2, 4}) c.propose(backward(t, number, {.lanes = lanes / 2, .rows = count}));
   if (number == f64) return;
-  c.add(gather(t, any, {.lanes = 4, .cost = 1 + 1.5F / static_cast<float>(width)}));
-  c.add(weave(t, Prelu{number, Slope::uniform}, {.ways = 2, .lanes = lanes / 2, .cost = 1.03F}));
-  c.add(unweave(t, Prelu{number, Slope::uniform}, {.ways = 4, .lanes = lanes / 2, .cost = 1.03F}));
-  c.add(unweave(t, Prelu{number, Slope::dense}, {.ways = 4, .lanes = lanes / 2, .cost = 1.04F}));
-  c.add(tile(t, any, {.x = 4 / width, .y = 4 / width, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.1F}));
+  c.add(gather(t, any, {.lanes = 4, .cost = 1 + 0.4F / bytes}));
+  c.add(weave(t, uniform, {.ways = 2, .lanes = lanes / 2, .cost = 1.01F}));
+  c.add(unweave(t, uniform, {.ways = 4, .lanes = lanes / 2, .cost = 1.01F}));
+  c.add(unweave(t, Prelu{number, Slope::dense}, {.ways = 4, .lanes = lanes / 2, .cost = 1.02F}));
+  c.add(tile(t, any, {.x = 4 / width, .y = 4 / width, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.1F}));
 }
 
 void propose_tiles(Catalog& c, Target t, int width) {
@@ -81,6 +99,7 @@ void propose_tiles(Catalog& c, Target t, int width) {
     if (width < 4) propose(1, word, 64, 32, 256);
     if (width < 8) propose(16 / width, 1, 8, 32, 0);
     if (width < 8) propose(1, 16 / width, 32, 8, 0);
+    if (width < 8) propose(16 / width, 1, 16, 16, 0);
   }
 }
 
@@ -105,7 +124,8 @@ void propose_movement(Catalog& c, Target t) {
 const Registration kGpu([](Catalog& c) {
   for (const Target t : {cuda, opencl}) {
     add_fallbacks(c, t);
-    add_movement(c, t);
+    add_flat(c, t);
+    add_tiles(c, t);
     for (const Number number : kNumbers) add_prelu(c, t, number);
     propose_movement(c, t);
   }

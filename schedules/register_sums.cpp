@@ -10,7 +10,7 @@ using Halide::Expr;
 
 class AccumulateInRegisters : public IRMutator {
  public:
-  AccumulateInRegisters(std::string buffer, std::string loop) : buffer_(std::move(buffer)), loop_(std::move(loop)) {}
+  AccumulateInRegisters(std::string buffer, std::string loop, int elements) : buffer_(std::move(buffer)), loop_(std::move(loop)), elements_(elements) {}
 
  protected:
   using IRMutator::visit;
@@ -20,7 +20,7 @@ class AccumulateInRegisters : public IRMutator {
     is_last_ = Variable::make(Halide::Int(32), loop->name) == loop->min + loop->extent - 1;
     count_ = 0;
     const Stmt body = IRMutator::visit(loop);
-    return Allocate::make(kName, type_, Halide::MemoryType::Register, {count_}, const_true(), Block::make(body, Free::make(kName)));
+    return Allocate::make(kName, type_, Halide::MemoryType::Register, {elements_}, const_true(), Block::make(body, Free::make(kName)));
   }
 
   // Each load comes before its store.
@@ -31,7 +31,7 @@ class AccumulateInRegisters : public IRMutator {
     type_ = store->value.type();
     const Stmt update = Store::make(kName, mutate(store->value), count_, {}, const_true(), {});
     const Stmt finish = Store::make(buffer_, current(type_), store->index, store->param, store->predicate, store->alignment);
-    ++count_;
+    count_ = (count_ + 1) % elements_;
     return Block::make(update, IfThenElse::make(is_last_, finish));
   }
 
@@ -41,6 +41,7 @@ class AccumulateInRegisters : public IRMutator {
   Expr current(Halide::Type type) const { return Load::make(type, kName, count_, {}, {}, const_true(), {}); }
 
   std::string buffer_, loop_;
+  int elements_;
   Expr is_last_;
   Halide::Type type_;
   int count_ = 0;
@@ -48,8 +49,8 @@ class AccumulateInRegisters : public IRMutator {
 
 }  // namespace
 
-std::shared_ptr<IRMutator> accumulate_in_registers(const std::string& buffer, const std::string& loop) {
-  return std::make_shared<AccumulateInRegisters>(buffer, loop);
+std::shared_ptr<IRMutator> accumulate_in_registers(const std::string& buffer, const std::string& loop, int elements) {
+  return std::make_shared<AccumulateInRegisters>(buffer, loop, elements);
 }
 
 }  // namespace riffle::schedules

@@ -47,10 +47,11 @@ void add_avx2(Catalog& c) {
   c.add(rows(avx2, Width{1}, {.lanes = 128}));
   c.add(tile(avx2, Width{1}, {.x = 32, .y = 16}));
   c.add(tile(avx2, Width{2}, {.x = 16, .y = 8}));
+  c.add(tile(avx2, Width{2}, {.x = 32, .y = 8}));
   c.add(tile(avx2, Width{4}, {.x = 8, .y = 4}));
-  c.add(tile(avx2, Width{4}, {.x = 8, .y = 8}));
   c.add(tile(avx2, Width{4}, {.x = 16, .y = 4}));
-  c.add(tile(avx2, Width{8}, {.x = 4, .y = 4}));
+  c.add(tile(avx2, Width{8}, {.x = 4, .y = 2}));
+  c.add(tile(avx2, Width{8}, {.x = 8, .y = 2}));
   add_weaves(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
   for (const int width : {1, 2, 4}) {
@@ -62,13 +63,13 @@ void add_avx2(Catalog& c) {
   for (const Number number : {f16, bf16}) c.add(rows(avx2, Prelu{number, Slope::uniform}, {.lanes = 8}));
 }
 
+// Plain rows stay with AVX2: 64-byte moves were never faster, and on unaligned rows slower.
 void add_avx512(Catalog& c) {
-  c.add(rows(avx512, Width{1}, {.lanes = 64}));
-  c.add(rows(avx512, Width{1}, {.lanes = 256}));
   c.add(tile(avx512, Width{1}, {.x = 64, .y = 16}));
   c.add(tile(avx512, Width{2}, {.x = 32, .y = 8}));
   c.add(tile(avx512, Width{4}, {.x = 16, .y = 4}));
-  c.add(tile(avx512, Width{4}, {.x = 16, .y = 8}));
+  c.add(tile(avx512, Width{4}, {.x = 16, .y = 8, .down = true}));
+  c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = true}));
   c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
   add_weaves(c, avx512, 64);
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);

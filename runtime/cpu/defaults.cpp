@@ -20,10 +20,10 @@ const Variant* best_variant(const Forms& forms) {
 void complete(const Forms& forms, Choice& choice) {
   const Variant& v = *choice.variant;
   const Nest& nest = forms.nest(v);
-  const bool large = nest.bytes() >= 2 * processor().cache_bytes;
+  const bool large = nest.bytes() >= std::min<int64_t>(processor().cache_bytes, 32 << 20) * 3 / 4;
   const auto otherwise = [](int& value, int rule) { value = value == 0 ? rule : value; };
   otherwise(choice.store, large ? kStreamed : kDirect);
-  otherwise(choice.prefetch, large ? kPrefetchInput : kNoPrefetch);
+  otherwise(choice.prefetch, large ? kPrefetchBoth : kNoPrefetch);
   otherwise(choice.order, large ? kInputOrder : kOutputOrder);
   otherwise(choice.out_run, v.family == Family::tile ? 256 : large ? 1024 : 16384);
   otherwise(choice.in_run, v.family == Family::tile ? 512 : 16384);

@@ -32,12 +32,15 @@ class Builder {
       : nest_(nest), loops_(nest.loops), grouping_(grouping), p_(program), v_(*program.choice.variant), shift_(__builtin_ctz(nest.width)) {}
 
   void build(bool in_place) {
+    // A cache line of each input row.
+    p_.slice = v_.family == Family::tile ? std::max(1, (64 >> shift_) / v_.cell[kY]) * v_.cell[kY] : 0;
     // Rounding up to whole loops and cells can outgrow the stage.
     for (int smaller = 0;; ++smaller) {
       taken_ = 0;
       for (Cut& cut : cuts_) cut.count = 0, cut.inner = cut.chunk = cut.last = cut.chunks = 1;
       nest_.backward ? cut_backward(smaller) : cut_forward(smaller);
-      if ((cuts_[kX].most() * cuts_[kY].most() * cuts_[kZ].most() << shift_) <= kStageBytes) break;
+      const int64_t rows = p_.slice == 0 ? cuts_[kY].most() * cuts_[kZ].most() : p_.slice + v_.cell[kY];
+      if ((cuts_[kX].most() * rows << shift_) <= kStageBytes) break;
     }
     p_.ragged = false;
     for (int axis = 0; axis < kAxes; ++axis) {
@@ -130,7 +133,7 @@ class Builder {
     switch (v_.family) {
       case Family::tile:
         take(kX, x, out_run, kTableLength);
-        take(kY, y, std::min(in_run, 2 * strip / cuts_[kX].most()), kTableLength);
+        take(kY, y, in_run, kTableLength);
         break;
       case Family::weave:
         take(kX, x, x.size, kTableLength);
@@ -244,6 +247,7 @@ class Builder {
     p_.base[operand] = static_cast<int32_t>(-low);
     p_.span[operand] = static_cast<int32_t>(high - low + 1);
     if (staged) use_scratch(kOut, {1, p_.most[kX], p_.most[kX] * p_.most[kY]});
+    if (staged) p_.span[kOut] = std::min(p_.span[kOut], kStageBytes >> shift_);
   }
 
   void make_reduction() {

@@ -46,6 +46,7 @@ struct Program {
 
   int32_t extent[kAxes];  // of every strip but a level's last
   int32_t most[kAxes];
+  int32_t slice;  // if not 0, the stage takes about this much of y at a time
   int32_t base[kOperands], span[kOperands];  // the kernel's buffers, in elements
   int64_t origin[kOperands];                 // the first strip, in bytes from each tensor's first element
   int64_t strips;

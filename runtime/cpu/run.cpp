@@ -158,9 +158,31 @@ class Task {
     if (prefetches && p_.choice.prefetch == kPrefetchBoth && p_.choice.store != kStreamed) {
       Prefetcher(next.at[kOut], p_.out_runs, p_.staged() ? p_.out_table : p_.table[kOut], next.extent, width).finish();
     }
-    call_kernel(strip);
-    if (p_.staged() && p_.writes_out) drain(p_, strip.extent, scratch_->stage, strip.at[kOut], input);
+    if (p_.choice.prefetch == kPrefetchBoth && p_.choice.store == kStreamed) prefetch_edges(p_, strip.extent, strip.at[kOut]);
+    if (p_.staged() && p_.slice != 0) {
+      run_slices(strip, input);
+    } else {
+      call_kernel(strip);
+      if (p_.staged() && p_.writes_out) drain(p_, strip.extent, 0, scratch_->stage, strip.at[kOut], input);
+    }
     input.finish();
+  }
+
+  // A slice is transposed while the stores and prefetches of the one before are still on their way.
+  void run_slices(const Strip& strip, Prefetcher& input) {
+    for (int z = 0; z < strip.extent[kZ]; ++z) {
+      Strip slice{{}, {strip.extent[kX], 0, 1}};
+      for (int y = 0; y < strip.extent[kY]; y += slice.extent[kY]) {
+        const int left = strip.extent[kY] - y;
+        slice.extent[kY] = left < p_.slice + p_.choice.variant->cell[kY] ? left : p_.slice;
+        for (const Operand operand : {kIn, kSlope}) {
+          if (operand < p_.operands) slice.at[operand] = strip.at[operand] + (int64_t{p_.table[operand][kZ][z]} + p_.table[operand][kY][y]) * width_;
+        }
+        slice.at[kOut] = strip.at[kOut] + p_.out_table[kZ][z] * width_;
+        call_kernel(slice);
+        drain(p_, slice.extent, y, scratch_->stage, slice.at[kOut], input);
+      }
+    }
   }
 
   void run_part(int64_t unit) {

@@ -14,32 +14,17 @@ void stream16(char* to, const char* from) {
   _mm_stream_si128(reinterpret_cast<__m128i*>(to), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
 }
 
-// Up to 15 bytes. Mixing cached stores into a streamed line is far slower than streaming part of one.
-void stream_few(char* to, const char* from, size_t bytes) {
-  if (((reinterpret_cast<uintptr_t>(to) | bytes) & 3U) != 0) {
-    std::memcpy(to, from, bytes);
-    return;
-  }
-  for (size_t i = 0; i < bytes; i += 4) {
-    int word = 0;
-    std::memcpy(&word, from + i, 4);
-    _mm_stream_si32(reinterpret_cast<int*>(to + i), word);
-  }
-}
-
+// Only whole lines are streamed: on Intel's processors a part of one takes some ten times as long.
 void stream(char* to, const char* from, size_t bytes, Prefetcher& ahead) {
-  size_t done = std::min(bytes, -reinterpret_cast<uintptr_t>(to) & 15U);
-  if (done != 0) stream_few(to, from, done);
-  for (; done + 16 <= bytes && (reinterpret_cast<uintptr_t>(to + done) & 63U) != 0; done += 16) stream16(to + done, from + done);
-  const size_t head = done;
+  const size_t head = std::min(bytes, -reinterpret_cast<uintptr_t>(to) & 63U);
+  size_t done = head;
+  if (head != 0) std::memcpy(to, from, head);
   for (; done + 64 <= bytes; done += 64) {
     for (size_t i = 0; i < 64; i += 16) stream16(to + done + i, from + done + i);
     ahead.advance(64);
   }
-  const size_t edges = head + bytes - done;
-  for (; done + 16 <= bytes; done += 16) stream16(to + done, from + done);
-  if (done != bytes) stream_few(to + done, from + done, bytes - done);
-  if (edges != 0) ahead.advance(static_cast<int64_t>(edges));
+  if (done != bytes) std::memcpy(to + done, from + done, bytes - done);
+  if (head != 0 || done != bytes) ahead.advance(static_cast<int64_t>(head + bytes - done));
 }
 #else
 // ARM cores notice a run of whole-line stores, and stop allocating for it by themselves.
@@ -60,7 +45,7 @@ Prefetcher::Prefetcher(const char* first, const Runs& runs, const int32_t (*offs
       middles_(runs.joined ? 1 : extent[runs.middle]),
       outers_(extent[runs.outer]) {}
 
-void drain(const Program& p, const int32_t* extent, const char* stage, char* output, Prefetcher& ahead) {
+void drain(const Program& p, const int32_t* extent, int first_y, const char* stage, char* output, Prefetcher& ahead) {
   const int64_t width = p.choice.variant->width;
   const int rows = p.out_runs.joined ? 1 : extent[kY];
   const size_t length = width * extent[kX] * (p.out_runs.joined ? extent[kY] : 1);
@@ -75,7 +60,7 @@ void drain(const Program& p, const int32_t* extent, const char* stage, char* out
   };
   for (int z = 0; z < extent[kZ]; ++z) {
     for (int y = 0; y < rows; ++y, pending += length) {
-      char* next_to = output + (int64_t{p.out_table[kZ][z]} + p.out_table[kY][y]) * width;
+      char* next_to = output + (int64_t{p.out_table[kZ][z]} + p.out_table[kY][first_y + y]) * width;
       const char* next_from = stage + (int64_t{z} * p.most[kY] + y) * p.most[kX] * width;
       if (next_to == to + pending && next_from == from + pending) continue;
       flush();
@@ -86,6 +71,28 @@ void drain(const Program& p, const int32_t* extent, const char* stage, char* out
   }
   flush();
   ahead = local;
+}
+
+void prefetch_edges(const Program& p, const int32_t* extent, const char* output) {
+  const int64_t width = p.choice.variant->width;
+  const int rows = p.out_runs.joined ? 1 : extent[kY];
+  const int64_t length = width * extent[kX] * (p.out_runs.joined ? extent[kY] : 1);
+  const auto prefetch_if_shared = [](const char* edge) {
+    if ((reinterpret_cast<uintptr_t>(edge) & 63U) != 0) __builtin_prefetch(edge, 1, 2);
+  };
+  const char* end = output;
+  prefetch_if_shared(output);
+  for (int z = 0; z < extent[kZ]; ++z) {
+    for (int y = 0; y < rows; ++y) {
+      const char* start = output + (int64_t{p.out_table[kZ][z]} + p.out_table[kY][y]) * width;
+      if (start != end) {
+        prefetch_if_shared(end);
+        prefetch_if_shared(start);
+      }
+      end = start + length;
+    }
+  }
+  prefetch_if_shared(end);
 }
 
 void finish_streaming() {

@@ -42,8 +42,11 @@ class Prefetcher {
   int width_ = 0, middle_ = 0, middles_ = 0, outer_ = 0, outers_ = 0;
 };
 
-// Copies a strip from the stage to the output, and keeps `ahead` in step with it.
-void drain(const Program& program, const int32_t* extent, const char* stage, char* output, Prefetcher& ahead);
+// Copies a strip, or its slice from `first_y` on, from the stage to the output, and keeps `ahead` in step.
+void drain(const Program& program, const int32_t* extent, int first_y, const char* stage, char* output, Prefetcher& ahead);
+
+// Asks for the output's lines that a strip fills only in part, which cannot be streamed.
+void prefetch_edges(const Program& program, const int32_t* extent, const char* output);
 
 // Makes this thread's streamed stores visible to others.
 void finish_streaming();

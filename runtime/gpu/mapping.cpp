@@ -8,8 +8,6 @@
 namespace riffle::detail::gpu {
 namespace {
 
-constexpr int64_t kMaxGridSide = 65535;
-
 // Whether each `cell` consecutive points of the axis lie `step` apart, and start at a multiple of `vector`.
 bool packs(const Loops& axis, Operand operand, int64_t step, int cell, int vector) {
   int64_t points = 1;
@@ -124,7 +122,7 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
     const int64_t points = m.axis[axis].points();
     const int64_t side = int64_t{v.block[axis]} * v.cell[axis];
     const int64_t blocks = (points + side - 1) / side;
-    if (blocks > kMaxGridSide) return false;
+    if (blocks > kMaxGridSide && axis != (v.down ? kY : kX)) return false;
     // An idle thread costs no bandwidth, so a little waste is nearly free.
     const float waste = static_cast<float>(blocks * side) / static_cast<float>(points);
     m.cost *= std::max(1 + (waste - 1) / 4, waste * 0.75F);
@@ -172,7 +170,7 @@ void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits
     start(m, v, nest);
     m.axis[kX] = x;
     m.axis[kY] = y;
-    if (keeps_promises(m, limits)) best = m;
+    if (y.points() % v.cell[kY] == 0 && keeps_promises(m, limits)) best = m;
   }
 }
 

@@ -5,6 +5,8 @@
 
 namespace riffle::detail::gpu {
 
+inline constexpr int64_t kMaxGridSide = 65535;  // but for its first
+
 // What a plan may count on.
 struct Limits {
   Target target = Target::cuda;

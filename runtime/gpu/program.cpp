@@ -22,7 +22,7 @@ class MovePlanner {
   Status add(Nest nest) {
     if (program_.launches.size() >= kMaxLaunches) return too_many_launches();
     simplify(nest);
-    if (!fits_one_launch(nest)) {
+    if (!fits_one_launch(nest) || gains_from_parts(nest)) {
       const Loop* longest = std::max_element(nest.loops.begin(), nest.loops.end(), [](const Loop& a, const Loop& b) { return reach_of(a) < reach_of(b); });
       const Nest rest = cut_off(nest, static_cast<int>(longest - nest.loops.begin()), round_half(longest->extent));
       RIFFLE_TRY(add(nest));
@@ -34,6 +34,20 @@ class MovePlanner {
   }
 
  private:
+  // A grid's limits can rule out the tiles for the whole, and not for its parts.
+  bool gains_from_parts(const Nest& nest) const {
+    const auto bytes = static_cast<float>(nest.bytes());
+    if (nest.loops.back().extent <= kMaxGridSide || bytes < 4 * kLaunchBytes) return false;
+    Mapping whole;
+    Mapping part;
+    Nest first = nest;
+    first.loops.back().extent = round_half(kMaxGridSide);
+    map_move(nest, limits_, program_.choice.variant, whole);
+    map_move(first, limits_, program_.choice.variant, part);
+    return whole.variant != nullptr && part.variant != nullptr && part.variant->family == Family::tile &&
+           part.cost + kLaunchBytes / static_cast<float>(first.bytes()) < 0.8F * whole.cost;
+  }
+
   // An odd outermost extent can rule out the wide kernels. They then get all but the last few steps.
   bool add_with(const Nest& nest, const Variant* only) {
     Mapping whole;

@@ -69,7 +69,7 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << static_cast<int>(v.number) << "}, Slope{" << static_cast<int>(v.slope) << "}, " << v.width << ", {"
         << v.cell[kX] << ", " << v.cell[kY] << "}, " << v.cells << ", {" << v.depth[kX] << ", " << v.depth[kY]
         << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, " << v.threads << ", "
-        << v.shared_bytes << ", " << v.skips_sums << ", " << v.cost << "F, " << symbol_of(kernel.declaration)
+        << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost << "F, " << symbol_of(kernel.declaration)
         << "_argv},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()

@@ -1,0 +1,1 @@
+"""Times Riffle beside other libraries. `./dev peers --help` lists the options."""

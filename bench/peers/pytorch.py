@@ -1,0 +1,98 @@
+"""Riffle, the plain copy, and PyTorch in each way that it has."""
+
+import ctypes
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import riffle
+
+from .cases import Step
+from .problem import Contender, Problem
+
+
+def _riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
+    options = {key: step.options[key] for key in ("layout", "order", "mode") if key in step.options}
+    if step.op in ("transpose", "reshape"):
+        return step.pieces()[1 if step.op == "transpose" else 2], options
+    return slope if step.op == "prelu" else int(step.options.get("groups") or step.options["factor"]), options
+
+
+def ours(p: Problem) -> Contender:
+    steps = [(step.op, *_riffle_arguments(step, p.slope)) for step in p.case.steps]
+
+    def run(x: Tensor, out: Tensor) -> Any:
+        if len(steps) == 1 and steps[0][0] != "reshape":
+            return getattr(riffle, steps[0][0])(x, steps[0][1], **steps[0][2], out=out)
+        chain = riffle.Chain(x)
+        for op, argument, options in steps:
+            getattr(chain, op)(argument, **options)
+        return chain.run(out)
+
+    return p.rotating(run)
+
+
+def copy(p: Problem) -> Contender:
+    if p.device == "cpu" and torch.get_num_threads() == 1:
+        return functools.partial(ctypes.memmove, p.out.data_ptr(), p.x.data_ptr(), p.x.nbytes)
+    return p.rotating(lambda x, out: out.view(-1).copy_(x.view(-1)))
+
+
+def _prelu(step: Step, x: Tensor, slope: Tensor) -> Tensor:
+    """torch.prelu takes the slopes along axis 1, so other modes go through a view."""
+    if step.mode == "broadcast":
+        return torch.where(x > 0, x, slope * x)
+    if step.mode == "element" or not step.planar:
+        return F.prelu(x.reshape(-1, slope.numel()), slope.view(-1)).view(x.shape)
+    return F.prelu(x, slope.view(-1))
+
+
+def _by_views(p: Problem, x: Tensor, out: Tensor | None) -> Tensor:
+    for step in p.case.steps:
+        split, perm, shape = step.pieces()
+        if step.op == "prelu":
+            x = _prelu(step, x, p.slope)
+        elif out is not None and step is p.case.steps[-1]:
+            out.view([split[axis] for axis in perm]).copy_(x.reshape(split).permute(perm))
+            return out
+        else:
+            x = x.reshape(split).permute(perm).reshape(shape)
+    return x.contiguous()
+
+
+def eager(p: Problem) -> Iterator[Contender]:
+    yield p.rotating(functools.partial(_by_views, p))
+    step = p.first
+    if len(p.case.steps) > 1 or "shuffle" not in step.op or step.options.get("order") == "dcr" or p.x.dim() != 4:
+        return
+    argument = step.pieces()[0][1 if step.planar else -2] if "channel" in step.op else int(step.options["factor"])
+    native = torch.channel_shuffle if "channel" in step.op else getattr(torch, step.op)
+    if step.planar:
+        yield p.rotating(lambda x, _: native(x, argument))
+    else:
+        yield p.rotating(lambda x, _: native(x.permute(0, 3, 1, 2), argument).permute(0, 2, 3, 1).contiguous())
+
+
+def compiled(p: Problem) -> Iterator[Contender]:
+    """Specialised to the shape. On the CPU it writes into `out`; a GPU's allocator hands memory back at once."""
+    torch.compiler.reset()
+    if p.device == "cpu":
+        yield p.rotating(torch.compile(lambda x, out: out.copy_(_by_views(p, x, None)), dynamic=False))
+    else:
+        yield p.rotating(torch.compile(lambda x, _: _by_views(p, x, None), dynamic=False))
+
+
+def gradients(p: Problem) -> dict[str, list[Contender]]:
+    """Both give dx and dslope in new tensors. `out` serves as dy."""
+    step = p.first
+    options = _riffle_arguments(step, p.slope)[1]
+    x, slope = p.x.detach().requires_grad_(), p.slope.detach().requires_grad_()
+    y = _prelu(step, x, slope)
+    return {
+        "riffle": [lambda: riffle.prelu_backward(p.x, p.slope, p.out, **options)[0]],
+        "pytorch": [lambda: torch.autograd.grad(y, (x, slope), p.out, retain_graph=True)[0]],
+    }
