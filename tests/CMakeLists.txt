@@ -7,7 +7,7 @@ function(riffle_test_program name library)
   target_link_libraries(${name} PRIVATE riffle_trial ${library} GTest::gtest_main Threads::Threads)
 endfunction()
 find_package(Threads REQUIRED)
-add_compile_options(-O1)  # they spend their time in the library and the reference
+add_compile_options(-O0)  # they spend their time in the library and the reference
 
 # These also run on the kernels that have Halide's assertions, which check the planner's promises.
 add_library(riffle_result_tests OBJECT cpp/kernels_test.cpp cpp/operators_test.cpp cpp/prelu_test.cpp
@@ -15,11 +15,12 @@ add_library(riffle_result_tests OBJECT cpp/kernels_test.cpp cpp/operators_test.c
 target_link_libraries(riffle_result_tests PRIVATE riffle_trial GTest::gtest)
 
 riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cpp/c_api_test.cpp
-  cpp/errors_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/planner_test.cpp cpp/threads_test.cpp
+  cpp/errors_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/planner_test.cpp
   cpp/tuning_test.cpp)
 foreach(backend IN LISTS RIFFLE_TEST_BACKENDS)
   target_sources(riffle-tests PRIVATE cpp/${backend}_test.cpp)
 endforeach()
+riffle_test_program(riffle-thread-tests riffle cpp/threads_test.cpp)
 riffle_test_program(riffle-allocation-tests riffle cpp/allocation_test.cpp)
 riffle_test_program(riffle-checked-tests riffle_checked $<TARGET_OBJECTS:riffle_result_tests>)
 
@@ -32,8 +33,9 @@ endfunction()
 
 set(cuda "*cuda*:CudaCalls.*")
 set(opencl "*opencl*:OpenCl*")
-riffle_test(cpu riffle-tests "-${cuda}:${opencl}:Kernel.*:Large.*:Process.*")
-riffle_test(process riffle-tests "Process.*")
+riffle_test(cpu riffle-tests "-${cuda}:${opencl}:Kernel.*:Large.*")
+riffle_test(threads riffle-thread-tests "Threads.*")
+riffle_test(process riffle-thread-tests "Process.*")
 riffle_test(allocation riffle-allocation-tests "*")
 riffle_test(large riffle-tests "Large.*")
 riffle_test(checked riffle-checked-tests "-${cuda}:${opencl}")

@@ -1,0 +1,13 @@
+import pytest
+
+import riffle
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not (torch.cuda.is_available() and "cuda" in riffle.backends()):
+        pytest.skip("no CUDA device")
+    torch.manual_seed(0)
+    return request.param

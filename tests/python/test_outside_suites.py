@@ -1,0 +1,115 @@
+"""Other projects' own tests and operators, taken from their packages."""
+
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import riffle
+
+
+def test_onnx_node_tests(device):
+    from onnx import helper
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases()
+    seen = set()
+    for case in cases:
+        node, *more = case.model.graph.node
+        if more or node.op_type not in ("Transpose", "DepthToSpace", "SpaceToDepth", "PRelu"):
+            continue
+        seen.add(node.op_type)
+        given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+        for inputs, (expected,) in case.data_sets:
+            x, *rest = (torch.tensor(array, device=device) for array in inputs)
+            if node.op_type == "Transpose":
+                y = riffle.transpose(x, given.get("perm"))
+            elif node.op_type == "PRelu":
+                y = riffle.prelu(x, *rest, mode="broadcast")
+            else:
+                move = riffle.pixel_shuffle if node.op_type == "DepthToSpace" else riffle.pixel_unshuffle
+                y = move(x, given["blocksize"], order=given.get("mode", b"dcr").decode())
+            np.testing.assert_array_equal(y.cpu().numpy(), expected, case.name, strict=True)
+    assert len(seen) == 4
+
+
+OPINFOS = {
+    "permute": lambda x, dims: riffle.transpose(x, dims),
+    "nn.functional.channel_shuffle": lambda x, groups: riffle.channel_shuffle(x, groups),
+    "nn.functional.pixel_shuffle": lambda x, upscale_factor: riffle.pixel_shuffle(x, upscale_factor),
+    "nn.functional.pixel_unshuffle": lambda x, downscale_factor: riffle.pixel_unshuffle(x, downscale_factor),
+    "nn.functional.prelu": lambda x, weight: riffle.prelu(x, weight),
+}
+
+
+@pytest.mark.parametrize("name", OPINFOS)
+def test_pytorch_opinfo_samples(device, name):
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    info = next(info for info in op_db if info.name == name)
+    samples = [sample for dtype in info.supported_dtypes(device) for sample in info.reference_inputs(device, dtype)]
+    assert samples
+    for sample in samples:
+        arguments = (sample.input, *sample.args)
+        torch.testing.assert_close(OPINFOS[name](*arguments, **sample.kwargs), info(*arguments, **sample.kwargs), rtol=0, atol=0, equal_nan=True)
+
+
+def paddle_both_ways(function, *inputs):
+    """The result, a random gradient of it, and the inputs' gradients."""
+    paddle = pytest.importorskip("paddle")
+    leaves = [tensor.detach() for tensor in inputs]
+    for leaf in leaves:
+        leaf.stop_gradient = False
+    y = function(*leaves)
+    dy = paddle.randn(y.shape, y.dtype)
+    return y.numpy(), dy, [gradient.numpy() for gradient in paddle.grad(y, leaves, dy)]
+
+
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize(
+    ("name", "inverse", "count"),
+    [("channel_shuffle", "channel_unshuffle", 3), ("pixel_shuffle", "pixel_unshuffle", 2), ("pixel_unshuffle", "pixel_shuffle", 2)],
+)
+def test_paddles_shuffles_and_their_gradients(name, inverse, count, layout):
+    paddle = pytest.importorskip("paddle")
+    x = paddle.randn([2, 12, 6, 24])
+    y, dy, (dx,) = paddle_both_ways(lambda x: getattr(paddle.nn.functional, name)(x, count, layout.upper()), x)
+    ours = getattr(riffle, name)(x, count, layout=layout)
+    assert isinstance(ours, paddle.Tensor)
+    np.testing.assert_array_equal(ours.numpy(), y, strict=True)
+    np.testing.assert_array_equal(getattr(riffle, inverse)(dy, count, layout=layout).numpy(), dx, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "bfloat16", "int32"])
+def test_paddles_transpose(dtype):
+    paddle = pytest.importorskip("paddle")
+    x = (paddle.randn([3, 4, 5]) * 100).astype(dtype)[:, 1:]
+    np.testing.assert_array_equal(riffle.transpose(x, (2, 0, 1)).numpy(), x.transpose([2, 0, 1]).numpy(), strict=True)
+
+
+@pytest.mark.parametrize(("mode", "layout", "shape"), [("all", "nchw", [1]), ("channel", "nchw", [5]), ("channel", "nhwc", [7]), ("element", "nchw", [1, 5, 6, 7])])
+def test_paddles_prelu_and_its_gradients(mode, layout, shape):
+    paddle = pytest.importorskip("paddle")
+    x, slope = paddle.randn([4, 5, 6, 7]), paddle.randn(shape)
+    y, dy, (dx, dslope) = paddle_both_ways(lambda x, slope: paddle._C_ops.prelu(x, slope, layout.upper(), mode), x, slope)
+    np.testing.assert_array_equal(riffle.prelu(x, slope, mode=mode, layout=layout).numpy(), y, strict=True)
+    ours = riffle.prelu_backward(x, slope, dy, mode=mode, layout=layout)
+    np.testing.assert_array_equal(ours[0].numpy(), dx, strict=True)
+    np.testing.assert_allclose(ours[1].numpy(), dslope, rtol=1e-4, atol=1e-4, strict=True)
+
+
+def test_activations_of_pretrained_networks():
+    pytest.importorskip("paddle")
+    example = Path(__file__).parents[2] / "examples" / "pretrained.py"
+    done = subprocess.run([sys.executable, example], capture_output=True, text=True)
+    if "cannot be downloaded" in done.stderr:
+        pytest.skip("the model hub cannot be reached")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("equals PyTorch and Paddle") == 12
