@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace riffle::python {
@@ -68,6 +69,11 @@ View View::from_dlpack(const nb::capsule& capsule) {
   const auto rank = static_cast<size_t>(tensor->ndim);
   view.data = static_cast<char*>(tensor->data) + tensor->byte_offset;
   view.desc = {dtype_of(tensor->dtype), {tensor->shape, rank}, {tensor->strides, tensor->strides == nullptr ? 0 : rank}};
+  // CuPy divides a negative stride in bytes as an unsigned number. This undoes that, and changes no other stride.
+  const auto size = static_cast<int64_t>(size_of(view.desc.dtype));
+  for (size_t axis = 0; axis < std::min(view.desc.strides.size(), kMaxRank); ++axis) {
+    view.desc.strides[axis] = static_cast<int64_t>(static_cast<uint64_t>(view.desc.strides[axis]) * size) / size;
+  }
   return view;
 }
 

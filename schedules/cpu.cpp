@@ -71,6 +71,7 @@ Declaration rows(Target target, Element element, Rows p) {
 
 Declaration tile(Target target, Element element, Tile p) {
   Declaration d = declare_cpu(target, Family::tile, element, p.x, p.y);
+  d.variant.down = p.down;
   if (p.down) d.name += "-down";
   d.line = schedules::spell("tile", target, element,
                             ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));

@@ -217,7 +217,7 @@ Declaration backward(Target target, Number number, Backward p) {
       spread(s.sums);
       s.sums.update().unroll(s.r.lane_x).unroll(s.r.lane_y);
       s.output.update().compute_with(s.sums.update(), s.r.cell_y);
-      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name(), v.cell[kX]));
+      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name(), v.cell[kX], v.cell[kY]));
     }
     const Halide::LoopLevel row(v.skips_sums ? s.output : s.sums, s.r.cell_y);
     load_cell(v, s, s.loaded, row);
@@ -227,14 +227,19 @@ Declaration backward(Target target, Number number, Backward p) {
   return d;
 }
 
-Declaration sum(Target target, Number number) {
-  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 16, 1, Algorithm::sum);
+Declaration sum(Target target, Number number, bool down) {
+  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 32, 1, Algorithm::sum);
+  d.variant.down = down;
+  if (down) d.name += "-down";
   d.variant.depth[kX] = kMaxDepth;
   d.variant.depth[kZ] = 1;
   d.schedule = [v = d.variant](Stages& s) {
     const RVar all("all"), block("block"), thread("thread");  // NOLINT
+    const RVar inner = v.down ? s.r.z : s.r.cell_x;
+    const RVar outer = v.down ? s.r.cell_x : s.r.z;
     s.output.update()
-        .fuse(s.r.cell_x, s.r.z, all)
+        .reorder(inner, outer)
+        .fuse(inner, outer, all)
         .gpu_tile(all, block, thread, s.group_size, TailStrategy::GuardWithIf)
         .never_partition_all();
     in_registers({}, s, s.total, Halide::LoopLevel(s.output, s.r.lane_x));

@@ -40,6 +40,7 @@ struct Backward {
   bool skips_sums = false;
 };
 Declaration backward(Target target, Number number, Backward parameters);
-Declaration sum(Target target, Number number);
+// With `down`, neighbouring threads share a slope.
+Declaration sum(Target target, Number number, bool down = false);
 
 }  // namespace riffle::schedules::gpu

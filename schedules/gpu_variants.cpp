@@ -15,6 +15,7 @@ void add_fallbacks(Catalog& c, Target t) {
     c.add(backward(t, number, {.lanes = 1, .depth = kMaxDepth}).as_fallback());
     c.add(backward(t, number, {.lanes = 1, .depth = kMaxDepth, .skips_sums = true}).as_fallback());
     c.add(sum(t, number).as_fallback());
+    if (number == detail::accumulator_of(number)) c.add(sum(t, number, true).as_fallback());
   }
 }
 
@@ -66,11 +67,11 @@ void add_prelu(Catalog& c, Target t, Number number) {
   c.add(rows(t, uniform, {.lanes = lanes}));
   c.add(rows(t, any, {.lanes = lanes, .depth = 3, .cost = 1.01F}));
   c.add(gather(t, any, {.lanes = 1, .depth = 6, .cost = 1 + 3 / bytes}));
-  c.add(backward(t, number, {.lanes = lanes, .rows = 2}));
+  c.add(backward(t, number, {.lanes = lanes, .rows = 4}));
   c.add(backward(t, number, {.lanes = lanes}));
   c.add(backward(t, number, {.lanes = lanes, .skips_sums = true}));
   c.add(backward(t, number, {.lanes = 1}));
-  c.propose(backward(t, number, {.lanes = lanes, .rows = 4}));
+  c.propose(backward(t, number, {.lanes = lanes, .rows = 2}));
   for (const int count : {1, 2, 4}) c.propose(backward(t, number, {.lanes = lanes / 2, .rows = count}));
   if (number == f64) return;
   c.add(gather(t, any, {.lanes = 4, .cost = 1 + 0.4F / bytes}));

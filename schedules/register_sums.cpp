@@ -10,7 +10,7 @@ using Halide::Expr;
 
 class AccumulateInRegisters : public IRMutator {
  public:
-  AccumulateInRegisters(std::string buffer, std::string loop, int elements) : buffer_(std::move(buffer)), loop_(std::move(loop)), elements_(elements) {}
+  AccumulateInRegisters(std::string buffer, std::string loop, int elements, int rows) : buffer_(std::move(buffer)), loop_(std::move(loop)), elements_(elements), rows_(rows) {}
 
  protected:
   using IRMutator::visit;
@@ -29,19 +29,18 @@ class AccumulateInRegisters : public IRMutator {
   Stmt visit(const Store* store) override {
     if (store->name != buffer_) return IRMutator::visit(store);
     type_ = store->value.type();
-    const Stmt update = Store::make(kName, mutate(store->value), count_, {}, const_true(), {});
+    const Stmt update = Store::make(kName, mutate(store->value), count_ % elements_, {}, const_true(), {});
     const Stmt finish = Store::make(buffer_, current(type_), store->index, store->param, store->predicate, store->alignment);
-    count_ = (count_ + 1) % elements_;
-    return Block::make(update, IfThenElse::make(is_last_, finish));
+    return count_++ / elements_ + 1 < rows_ ? update : Block::make(update, IfThenElse::make(is_last_, finish));
   }
 
  private:
   static constexpr const char* kName = "running_sums";
 
-  Expr current(Halide::Type type) const { return Load::make(type, kName, count_, {}, {}, const_true(), {}); }
+  Expr current(Halide::Type type) const { return Load::make(type, kName, count_ % elements_, {}, {}, const_true(), {}); }
 
   std::string buffer_, loop_;
-  int elements_;
+  int elements_, rows_;
   Expr is_last_;
   Halide::Type type_;
   int count_ = 0;
@@ -49,8 +48,8 @@ class AccumulateInRegisters : public IRMutator {
 
 }  // namespace
 
-std::shared_ptr<IRMutator> accumulate_in_registers(const std::string& buffer, const std::string& loop, int elements) {
-  return std::make_shared<AccumulateInRegisters>(buffer, loop, elements);
+std::shared_ptr<IRMutator> accumulate_in_registers(const std::string& buffer, const std::string& loop, int elements, int rows) {
+  return std::make_shared<AccumulateInRegisters>(buffer, loop, elements, rows);
 }
 
 }  // namespace riffle::schedules

@@ -45,13 +45,11 @@ void add_avx2(Catalog& c) {
   c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 1}));
   c.add(rows(avx2, Width{1}, {.lanes = 32}));
   c.add(rows(avx2, Width{1}, {.lanes = 128}));
-  c.add(tile(avx2, Width{1}, {.x = 32, .y = 16}));
-  c.add(tile(avx2, Width{2}, {.x = 16, .y = 8}));
-  c.add(tile(avx2, Width{2}, {.x = 32, .y = 8}));
-  c.add(tile(avx2, Width{4}, {.x = 8, .y = 4}));
-  c.add(tile(avx2, Width{4}, {.x = 16, .y = 4}));
-  c.add(tile(avx2, Width{8}, {.x = 4, .y = 2}));
-  c.add(tile(avx2, Width{8}, {.x = 8, .y = 2}));
+  for (const int width : {1, 2, 4, 8}) {
+    c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width}));
+    c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width, .down = true}));
+    if (width > 1) c.add(tile(avx2, Width{width}, {.x = 64 / width, .y = 16 / width}));  // a full line for each store
+  }
   add_weaves(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
   for (const int width : {1, 2, 4}) {
@@ -67,10 +65,10 @@ void add_avx2(Catalog& c) {
 void add_avx512(Catalog& c) {
   c.add(tile(avx512, Width{1}, {.x = 64, .y = 16}));
   c.add(tile(avx512, Width{2}, {.x = 32, .y = 8}));
-  c.add(tile(avx512, Width{4}, {.x = 16, .y = 4}));
-  c.add(tile(avx512, Width{4}, {.x = 16, .y = 8, .down = true}));
-  c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = true}));
-  c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
+  // For the tuner: these win on some shapes, and on Sapphire Rapids lose by half on others.
+  c.add(tile(avx512, Width{4}, {.x = 16, .y = 4, .bias = 2}));
+  c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = true, .bias = 4}));
+  c.add(tile(avx512, Width{8}, {.x = 8, .y = 4, .bias = 2}));
   add_weaves(c, avx512, 64);
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }

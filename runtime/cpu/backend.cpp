@@ -9,17 +9,24 @@ namespace riffle::detail {
 namespace cpu {
 namespace {
 
+Placement placement_of(const Footprint& footprint, const Arguments& arguments) {
+  return {runs_in_place(footprint, arguments), reinterpret_cast<uintptr_t>(arguments.memory[kOut].handle()) % 64 != 0};
+}
+
 class CpuExecutable final : public Executable {
  public:
   explicit CpuExecutable(const Footprint& checked) : footprint(checked) {}
 
   Status run(const Arguments& arguments, const Device& device) const override {
-    return run_program(in_place && runs_in_place(footprint, arguments) ? *in_place : program, arguments, device.cpu());
+    const Placement placement = other ? placement_of(footprint, arguments) : Placement{};
+    const bool differs = (placement.in_place && other_for.in_place) || (placement.misaligned && other_for.misaligned);
+    return run_program(differs ? *other : program, arguments, device.cpu());
   }
 
   Footprint footprint;
   Program program;
-  std::unique_ptr<Program> in_place;  // null if `program` serves that too
+  std::unique_ptr<Program> other;  // null if `program` serves every placement
+  Placement other_for;
 };
 
 std::string blocking_of(const Program& p) {
@@ -43,10 +50,12 @@ class CpuBackend final : public BackendImpl {
   Status plan(const Request& request, const Device& /*device*/, std::unique_ptr<const Executable>& executable, Outline& outline) const override {
     auto made = std::make_unique<CpuExecutable>(request.footprint);
     const Program& p = made->program;
-    RIFFLE_TRY(make_program(request.nest, request.choice, false, made->program));
-    if (request.footprint.may_run_in_place && p.ragged && !p.staged()) {
-      made->in_place = std::make_unique<Program>();
-      RIFFLE_TRY(make_program(request.nest, p.choice, true, *made->in_place));
+    RIFFLE_TRY(make_program(request.nest, request.choice, {}, made->program));
+    // A tile never runs in place, so at most one of these holds.
+    made->other_for = {request.footprint.may_run_in_place && p.ragged && !p.staged(), p.slice != 0 && p.choice.store == kStreamed};
+    if (made->other_for.in_place || made->other_for.misaligned) {
+      made->other = std::make_unique<Program>();
+      RIFFLE_TRY(make_program(request.nest, request.choice, made->other_for, *made->other));
     }
     outline = {p.choice, {p.choice.variant}, p.choice.variant->name, blocking_of(p), p.workspace_size()};
     if (p.reduction.finish != nullptr) outline.kernels.push_back(p.reduction.finish);
@@ -76,7 +85,7 @@ const BackendImpl& backend() {
 
 Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu) {
   cpu::Program program;
-  RIFFLE_TRY(cpu::make_program(request.nest, request.choice, runs_in_place(request.footprint, arguments), program));
+  RIFFLE_TRY(cpu::make_program(request.nest, request.choice, cpu::placement_of(request.footprint, arguments), program));
   RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
   return cpu::run_program(program, arguments, cpu);
 }

@@ -3,13 +3,30 @@
 #include "cpu/processor.h"
 
 namespace riffle::detail::cpu {
+namespace {
 
-const Variant* best_variant(const Forms& forms) {
+// With its input it overflows the last-level cache. One core does not get more than 32 MiB of a larger one.
+bool is_large(int64_t bytes) { return bytes >= std::min<int64_t>(processor().cache_bytes, 32 << 20) * 3 / 4; }
+
+bool starts_rows_on_lines(const Nest& nest, const Grouping& grouping) {
+  int64_t offsets = nest.base[kOut];
+  for (int i = 0; i < nest.loops.size(); ++i) {
+    if ((grouping.axis[kX].mask() >> i & 1U) == 0) offsets |= nest.loops[i].stride[kOut];
+  }
+  return offsets * nest.width % 64 == 0;
+}
+
+}  // namespace
+
+const Variant* best_variant(const Forms& forms, int64_t bytes) {
   const Processor& host = processor();
+  const bool large = is_large(bytes);
   const Variant* best = nullptr;
   float least = 0;
   forms.for_each_variant([&](const Variant& v) {
-    const float cost = host.runs(v.target) ? forms.cost(v) : 0;
+    if (!host.runs(v.target) || (best != nullptr && v.cost > least)) return;
+    // Direct stores want whole lines of the output in turn. Into the stage, the input's lines matter more.
+    const float cost = forms.cost(v) * (v.family == Family::tile && v.down != large ? 2.F : 1.F);
     if (cost == 0 || (best != nullptr && cost > least)) return;  // a tie goes to the higher level
     best = &v;
     least = cost;
@@ -17,16 +34,25 @@ const Variant* best_variant(const Forms& forms) {
   return best;
 }
 
-void complete(const Forms& forms, Choice& choice) {
+void complete(const Forms& forms, bool misaligned, Choice& choice) {
   const Variant& v = *choice.variant;
   const Nest& nest = forms.nest(v);
-  const bool large = nest.bytes() >= std::min<int64_t>(processor().cache_bytes, 32 << 20) * 3 / 4;
+  const Grouping& grouping = forms.grouping(v);
+  const bool large = is_large(nest.bytes());
   const auto otherwise = [](int& value, int rule) { value = value == 0 ? rule : value; };
   otherwise(choice.store, large ? kStreamed : kDirect);
   otherwise(choice.prefetch, large ? kPrefetchBoth : kNoPrefetch);
-  otherwise(choice.order, large ? kInputOrder : kOutputOrder);
-  otherwise(choice.out_run, v.family == Family::tile ? 256 : large ? 1024 : 16384);
-  otherwise(choice.in_run, v.family == Family::tile ? 512 : 16384);
+  if (v.family == Family::tile) {
+    // A run that starts within a line has two lines that cannot be streamed, so it must be longer.
+    const bool ragged = large && (misaligned || !starts_rows_on_lines(nest, grouping));
+    otherwise(choice.out_run, ragged ? 1024 : 256);
+    otherwise(choice.in_run, ragged ? 1024 : 512);
+  }
+  const bool short_reads = v.family == Family::weave && grouping.axis[kY].size * nest.width <= 128;
+  const bool follows_input = large && (v.family == Family::tile || v.family == Family::rows);
+  otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
+  otherwise(choice.out_run, large && v.family == Family::rows ? 4096 : 16384);
+  otherwise(choice.in_run, 16384);
 }
 
 }  // namespace riffle::detail::cpu

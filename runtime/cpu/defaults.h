@@ -7,9 +7,9 @@
 namespace riffle::detail::cpu {
 
 // Null if no variant can serve.
-const Variant* best_variant(const Forms& forms);
+const Variant* best_variant(const Forms& forms, int64_t bytes);
 
-// Fills in the blocking for choice.variant.
-void complete(const Forms& forms, Choice& choice);
+// Fills in the blocking for choice.variant. `misaligned`: the output does not start on a cache line.
+void complete(const Forms& forms, bool misaligned, Choice& choice);
 
 }  // namespace riffle::detail::cpu

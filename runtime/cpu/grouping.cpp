@@ -83,8 +83,8 @@ float waste(int64_t extent, int cell) {
 
 bool Group::add(const Loops& all, int loop) {
   if (count == kCapacity || (count > 0 && last_steps != all[loops[count - 1]].extent)) return false;
-  int64_t stride = 0;
-  for (const int64_t each : all[loop].stride) stride = std::max(stride, std::abs(each));
+  int64_t stride = 0;  // within twice the largest
+  for (const int64_t each : all[loop].stride) stride |= std::abs(each);
   last_steps = all[loop].extent;
   // Half, as the last chunk of a loop may take in a remainder.
   if ((last_steps - 1) * stride > kMaxReach - reach) last_steps = std::max<int64_t>(1, (kMaxReach - reach) / stride / 2);

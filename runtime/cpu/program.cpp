@@ -112,6 +112,7 @@ class Builder {
     take(axis, group, wanted, limit);
   }
   void take_free(Axis axis, Operand operand, int64_t wanted) {
+    if (taken_ + 1 == uint64_t{1} << loops_.size()) return;
     take_free(axis, operand, std::min<int64_t>(wanted, kTableLength), kTableLength, Group::kCapacity, [](const Loop&) { return true; });
   }
 
@@ -196,6 +197,7 @@ class Builder {
   }
 
   void find_runs() {
+    if (!p_.staged() && p_.choice.prefetch == kNoPrefetch) return;
     p_.out_runs = runs_of(kOut, kX, kY, kZ);
     p_.in_runs = v_.family != Family::rows ? runs_of(kIn, kY, kX, kZ) : runs_of(kIn, kX, kY, kZ);
     if (v_.family == Family::rows && (!p_.in_runs.joined || cuts_[kY].count == 0)) p_.in_runs = runs_of(kIn, kX, kZ, kY);
@@ -287,18 +289,18 @@ size_t Program::workspace_size() const {
   return r.finish == nullptr || r.parts == 1 ? 0 : r.tiles * r.parts * r.slopes * r.partial->width;
 }
 
-Status make_program(const Nest& nest, const Choice& choice, bool in_place, Program& p) {
+Status make_program(const Nest& nest, const Choice& choice, Placement placement, Program& p) {
   const Forms forms(nest);
   p.choice = choice;
   if (choice.variant == nullptr) {
-    p.choice.variant = best_variant(forms);
+    p.choice.variant = best_variant(forms, nest.bytes());
     if (p.choice.variant == nullptr) return no_kernel(nest);
   } else {
     bool serves = false;
     forms.for_each_variant([&](const Variant& v) { serves = serves || (&v == choice.variant && forms.cost(v) != 0); });
     if (!serves || !processor().runs(choice.variant->target)) return cannot_serve(*choice.variant);
   }
-  complete(forms, p.choice);
+  complete(forms, placement.misaligned, p.choice);
 
   const Grouping& grouping = forms.grouping(*p.choice.variant);
   p.operands = nest.operand_count();
@@ -314,7 +316,7 @@ Status make_program(const Nest& nest, const Choice& choice, bool in_place, Progr
     p.reduction.finish = sum(nest.number);
     p.reduction.partial = sum(accumulator_of(nest.number));
   }
-  Builder(forms.nest(*p.choice.variant), grouping, p).build(in_place);
+  Builder(forms.nest(*p.choice.variant), grouping, p).build(placement.in_place);
   return {};
 }
 

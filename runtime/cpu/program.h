@@ -65,8 +65,13 @@ struct Program {
   size_t workspace_size() const;
 };
 
-// `in_place` keeps the strips, and stages the output if it must.
-Status make_program(const Nest& nest, const Choice& choice, bool in_place, Program& program);
+// What a call's pointers add to its problem.
+struct Placement {
+  bool in_place = false;    // it keeps the strips, and stages the output if it must
+  bool misaligned = false;  // the output does not start on a cache line
+};
+
+Status make_program(const Nest& nest, const Choice& choice, Placement placement, Program& program);
 
 Status run_program(const Program& program, const Arguments& arguments, const Cpu& cpu);
 

@@ -101,7 +101,11 @@ class Task {
 
   // A unit is a strip, or for backward one part of a tile.
   bool run(int64_t first, int64_t last) {
-    if (p_.operands < kOperands) {
+    if (p_.strips == 1 && scratch_ == nullptr) {
+      Strip only{{}, {p_.extent[kX], p_.extent[kY], p_.extent[kZ]}};
+      for (int i = 0; i < p_.operands; ++i) only.at[i] = static_cast<char*>(const_cast<void*>(arguments_.memory[i].handle())) + p_.origin[i];
+      call_kernel(only);
+    } else if (p_.operands < kOperands) {
       run_strips(first, last);
     } else {
       for (int64_t unit = first; unit < last; ++unit) run_part(unit);

@@ -1,7 +1,6 @@
 #include "cuda/backend.h"
 
 #include <atomic>
-#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -122,8 +121,15 @@ Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st*
     if (binding.source == gpu::Binding::kUnused) continue;
     handles.handle[operand] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
   }
+  int group = 256;  // fits however many registers the kernel takes
+  if (launch.scalars[kGroupSize] > group) {
+    constexpr int kMaxThreadsPerBlock = 0;
+    void* function = nullptr;
+    RIFFLE_TRY(driver().check(driver().kernel_function(&function, kernel), "cuKernelGetFunction"));
+    RIFFLE_TRY(driver().check(driver().function_attribute(&group, kMaxThreadsPerBlock, function), "cuFuncGetAttribute"));
+  }
   int code = 0;
-  gpu::prepare_call(launch, handles, INT_MAX, [&](const gpu::KernelCall& c) {
+  gpu::prepare_call(launch, handles, group, [&](const gpu::KernelCall& c) {
     code = driver().launch(kernel, c.blocks[0], c.blocks[1], c.blocks[2], c.threads[0], c.threads[1], c.threads[2], c.shared_bytes, stream, c.arguments, nullptr);
   });
   return driver().check(code, "cuLaunchKernel");

@@ -24,6 +24,7 @@ Status load(Driver& d) {
   library.find("cuLibraryLoadData", d.load_library);
   library.find("cuLibraryGetKernel", d.library_kernel);
   library.find("cuKernelGetFunction", d.kernel_function);
+  library.find("cuFuncGetAttribute", d.function_attribute);
   library.find("cuLaunchKernel", d.launch);
   if (library.missing() != nullptr) {
     return error(Code::unavailable, "the CUDA driver lacks %s; Riffle needs one for CUDA 12.0 or later", library.missing());

@@ -28,6 +28,7 @@ struct Driver {
   int (*load_library)(void** library, const void* code, int* options, void** values, unsigned, int*, void**, unsigned);
   int (*library_kernel)(Kernel*, void* library, const char* name);
   int (*kernel_function)(void** function, Kernel);
+  int (*function_attribute)(int* value, int attribute, void* function);
   int (*launch)(Kernel, unsigned blocks_x, unsigned, unsigned, unsigned threads_x, unsigned, unsigned, unsigned shared_bytes, CUstream_st*, void** arguments, void**);
 
   // Ok for 0; otherwise names the call and the code.

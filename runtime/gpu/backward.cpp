@@ -13,10 +13,22 @@ namespace {
 
 constexpr int64_t kRows = 32;           // which makes the workspace about 1/32 of an f32 x
 constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
-constexpr int64_t kTerms = 32;          // that one thread of a sum pass adds
+constexpr int64_t kMaxTerms = 256;  // that one thread of a sum pass adds
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 bool is_summed(const Loop& loop) { return loop.stride[kSums] == 0; }
+
+// The slots that a pass leaves: there are as few passes as can be, and they share the work evenly.
+int64_t slots_after_pass(int64_t slots) {
+  if (slots <= kMaxTerms) return 1;
+  int passes = 1;
+  for (int64_t reach = kMaxTerms; reach < slots; reach *= kMaxTerms) ++passes;
+  for (int64_t terms = 32;; terms += 32) {
+    int64_t reach = 1;
+    for (int pass = 0; pass < passes; ++pass) reach *= terms;
+    if (reach >= slots) return divide_up(slots, terms);
+  }
+}
 
 // One launch: a thread for each cell of nest.loops, which walks through `rows`.
 struct Piece {
@@ -113,21 +125,29 @@ class BackwardPlanner {
     }
     if (nest.writes_sums && slots * count > kMaxSpan) return too_many_launches();
 
+    // Neighbouring threads write neighbouring sums.
+    const bool by_slope = slots > kMaxTerms && is_summed(nest.loops[0]);
+    const Steps steps = by_slope ? Steps{slots, 1} : Steps{1, count};
     int64_t first_slot = 0;
     for (const Piece& piece : pieces) {
-      RIFFLE_TRY(add_piece(piece, first_slot, count));
+      RIFFLE_TRY(add_piece(piece, first_slot, steps));
       first_slot += piece.slots();
     }
-    return nest.writes_sums ? add_sums(slopes, slots) : Status();
+    return nest.writes_sums ? add_sums(slopes, slots, steps) : Status();
   }
 
  private:
-  Status add_piece(Piece piece, int64_t first_slot, int64_t slopes) {
+  // Between the sums in the workspace.
+  struct Steps {
+    int64_t slope, slot;
+  };
+
+  Status add_piece(Piece piece, int64_t first_slot, Steps steps) {
     Nest& nest = piece.nest;
-    nest.base[kSums] = first_slot * slopes;
+    nest.base[kSums] = first_slot * steps.slot;
     for (Loop& loop : nest.loops) {
-      if (!nest.writes_sums) loop.stride[kSums] = 0;
-      else if (is_summed(loop)) loop.stride[kSums] = std::exchange(slopes, slopes * loop.extent);
+      const int64_t stride = is_summed(loop) ? std::exchange(steps.slot, steps.slot * loop.extent) : loop.stride[kSums] * steps.slope;
+      loop.stride[kSums] = nest.writes_sums ? stride : 0;
     }
     nest.loops.merge();
     std::reverse(piece.rows.begin(), piece.rows.end());
@@ -145,24 +165,24 @@ class BackwardPlanner {
   }
 
   // Each pass leaves its slots after those that it read.
-  Status add_sums(const Nest& slopes, int64_t slots) {
+  Status add_sums(const Nest& slopes, int64_t slots, Steps steps) {
     const int64_t count = slopes.loops.points();
     for (int64_t first = 0;;) {
-      const int64_t left = std::max<int64_t>(1, divide_up(slots, kTerms));
+      const int64_t left = slots_after_pass(slots);
       const int64_t next = first + slots * count;
       const bool last = left == 1;
       Mapping m;
       const Number number = last ? number_ : accumulator_;
       for (const Variant& v : variants_for(true, Algorithm::sum, number, width_of(number))) {
-        if (v.target == limits_.target) m.variant = &v;
+        if (v.target == limits_.target && v.down == (steps.slope > 1)) m.variant = &v;
       }
       if (m.variant == nullptr) return no_kernel(slopes);
       for (const Loop& loop : slopes.loops) {
         const int64_t position = m.axis[kX].points();
-        m.axis[kX].push_back({loop.extent, {position, last ? loop.stride[kSums] : position}});
+        m.axis[kX].push_back({loop.extent, {position * steps.slope, last ? loop.stride[kSums] : position}});
       }
       m.axis[kX].merge();
-      m.axis[kZ].push_back({left, {count, count}});
+      m.axis[kZ].push_back({left, {steps.slot, count}});
       m.base[kIn] = first;
       m.base[kOut] = last ? slopes.base[kSums] : next;
       Launch& launch = program_.add(m, kSlope);
@@ -175,6 +195,7 @@ class BackwardPlanner {
       if (last) return {};
       first = next;
       slots = left;
+      steps = {1, count};
     }
   }
 

@@ -34,22 +34,29 @@ class KernelArguments {
       : entry_(variant.entry), launcher_(launcher) {
     static constexpr KernelBuffer::Dimension kTable[] = {
         {0, kTableLength, 1, 0}, {0, kAxes, kTableLength, 0}, {0, kOperands, kAxes * kTableLength, 0}};
-    const bool floats = variant.number == Number::f32 || variant.number == Number::f64;
+    const uint8_t code = variant.number == Number::f32 || variant.number == Number::f64 ? kFloat : kUnsigned;
+    const auto bits = static_cast<uint8_t>(8 * variant.width);
     const auto sum_bits = static_cast<uint8_t>(8 * width_of(accumulator_of(variant.number)));
-    for (int operand = 0; operand < kOperands; ++operand) {
-      const bool sums = operand == kSums || (operand == kIn && variant.algorithm == Algorithm::sum);
+    const auto describe = [&](Operand operand, uint8_t type_code, uint8_t type_bits) {
       dimensions_[operand] = {0, 1, 1, 0};
-      buffers_[operand] = {0, nullptr, this, 0, floats || sums ? kFloat : kUnsigned,
-                           sums ? sum_bits : static_cast<uint8_t>(8 * variant.width), 1, 1, &dimensions_[operand], nullptr};
-    }
+      buffers_[operand] = {0, nullptr, this, 0, type_code, type_bits, 1, 1, &dimensions_[operand], nullptr};
+      return &buffers_[operand];
+    };
+    // An unused buffer only has to have the right type.
+    const bool backward = variant.algorithm == Algorithm::backward;
+    KernelBuffer* const out = describe(kOut, code, bits);
+    KernelBuffer* const in = variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
+    KernelBuffer* const slope = variant.slope == Slope::none ? out : describe(kSlope, code, bits);
+    KernelBuffer* const grad = backward ? describe(kGrad, code, bits) : out;
     table_ = {0, nullptr, table == nullptr ? static_cast<const void*>(this) : table, 0, kSigned, 32, 1, 3, kTable, nullptr};
 
     void** next = list_;
     if (launcher != nullptr) *next++ = static_cast<void*>(&launcher_);
-    for (KernelBuffer* input : {&buffers_[kIn], &buffers_[kSlope], &buffers_[kGrad], &table_}) *next++ = input;
-    for (int i = 0, count = scalar_count(variant); i < count; ++i) *next++ = &scalars[i];
-    *next++ = &buffers_[kOut];
-    *next = &buffers_[kSums];
+    for (KernelBuffer* input : {in, slope, grad, &table_}) *next++ = input;
+    for (int i = 0; i < kFirstLevel; ++i) *next++ = &scalars[i];
+    for (int i = kFirstLevel, count = scalar_count(variant); i < count; ++i) *next++ = &scalars[i];
+    *next++ = out;
+    if (backward) *next = describe(kSums, kFloat, sum_bits);
   }
   KernelArguments(const KernelArguments&) = delete;
   KernelArguments& operator=(const KernelArguments&) = delete;

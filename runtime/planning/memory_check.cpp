@@ -29,6 +29,16 @@ bool is_sound(ConstMemory memory, Kind kind, int alignment, const Region& region
          region.low < region.high;
 }
 
+// The usual call, whose few nanoseconds count: pointers to an output that is apart from its inputs.
+bool is_plainly_sound(const Footprint& footprint, const Arguments& arguments) {
+  const Region output = region_of(arguments.memory[kOut], footprint.span[kOut]);
+  const auto is_fine = [&](Operand operand) {
+    const Region region = region_of(arguments.memory[operand], footprint.span[operand]);
+    return is_sound(arguments.memory[operand], Kind::pointer, footprint.alignment, region) && (operand == kOut || !region.meets(output));
+  };
+  return is_fine(kOut) && is_fine(kIn) && (footprint.span[kSlope].empty() || is_fine(kSlope));
+}
+
 [[gnu::cold]] Status explain(const char* name, ConstMemory memory, Kind kind, int alignment) {
   static constexpr const char* kKinds[] = {"a pointer", "an OpenCL buffer", "an OpenCL image"};
   if (memory.handle() == nullptr) return invalid("%s is null", name);
@@ -52,6 +62,7 @@ bool runs_in_place(const Footprint& footprint, const Arguments& arguments) {
 }
 
 Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size, Backend backend) {
+  if (!footprint.backward && backend != Backend::opencl && is_plainly_sound(footprint, arguments)) return {};
   const Kind linear = backend == Backend::opencl ? Kind::cl_buffer : Kind::pointer;
   Region regions[kOperands];
   int used[kOperands];

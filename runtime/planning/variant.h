@@ -54,7 +54,7 @@ struct Variant {
   int block[2] = {0, 0};         // GPU tiles: cells in a block along x and y
   int threads = 0;               // GPU tiles: threads in a block; other GPU kernels take any number
   int shared_bytes = 0;          // GPU tiles
-  bool down = false;             // GPU tiles: the grid's first dimension is y
+  bool down = false;             // a tile goes along y first; a sum's threads go along z
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;

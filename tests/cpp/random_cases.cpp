@@ -174,7 +174,10 @@ std::string RandomCases::for_variant(const Variant& v) {
     return cell * cells + (gpu || one_in(3) ? 0 : pick<int64_t>({1, cell - 1, between(0, cell)}));
   };
   const int64_t x = length(kX);
-  const int64_t y = v.algorithm == Algorithm::sum ? between(1, 70) : length(kY);
+  const int64_t y = length(kY);
+  if (v.algorithm == Algorithm::sum) {
+    return std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] + list("shape", {between(1, 40), between(1, 5), x * x});
+  }
   const int64_t z = x * y > 20000 ? 1 : between(1, 5);
   const bool transposes = v.family != Family::rows && (v.family != Family::gather || one_in(2));
   // The last axis of the input is the kernel's y in a transposition, and otherwise its x.
