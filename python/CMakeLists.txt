@@ -3,7 +3,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS module.cpp view.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS module.cpp quick.cpp view.cpp)
 target_link_libraries(_core PRIVATE riffle riffle_internal)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -8,6 +8,7 @@
 #include "api/steps.h"
 #include "cpu/processor.h"
 #include "planning/planner.h"
+#include "quick.h"
 #include "view.h"
 
 namespace riffle::python {
@@ -76,9 +77,9 @@ void define_steps(nb::module_& m) {
   m.def("pixel_shuffle", [](bool inverse, int64_t factor, int layout, int order) {
     return make_step(inverse ? Operator::pixel_unshuffle : Operator::pixel_shuffle, PixelShuffle{factor, Layout{layout}, Order{order}});
   });
-  m.def("prelu", [](bool backward, const View& slope, int mode, int layout) {
-    return make_step(backward ? Operator::prelu_backward : Operator::prelu, slope.desc, Prelu{Mode{mode}, Layout{layout}});
-  });
+  m.def("prelu", [](bool backward, const View* slope, int mode, int layout) {
+    return make_step(backward ? Operator::prelu_backward : Operator::prelu, slope == nullptr ? TensorDesc{} : slope->desc, Prelu{Mode{mode}, Layout{layout}});
+  }, "backward"_a, "slope"_a.none(), "mode"_a, "layout"_a);
 }
 
 void define(nb::module_& m) {
@@ -92,6 +93,9 @@ void define(nb::module_& m) {
   m.def("output_shape", output_shape);
   m.def("describe", describe);
   m.def("run", run, "x"_a, "steps"_a, "slope"_a.none(), "out"_a, "stream"_a, "threads"_a);
+  m.def("run_quickly", run_quickly, "x"_a.none(), "step"_a, "slope"_a.none(), "out"_a.none(), "threads"_a);
+  m.def("meet_numpy", meet_numpy);
+  m.def("meet_torch", meet_torch);
   m.def("run_backward", run_backward, "x"_a, "step"_a, "slope"_a, "dy"_a, "dx"_a.none(), "dslope"_a.none(), "allocate"_a, "stream"_a, "threads"_a);
   m.def("dtype_name", [](int dtype) { return name_of(static_cast<DType>(dtype)); });
   m.def("has_backend", [](int backend) { return check_backend(Backend{backend}).ok(); });

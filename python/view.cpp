@@ -29,8 +29,9 @@ struct ArrayInterface {
   void* data;
 };
 
+enum : uint8_t { kInt, kUint, kFloat, kBfloat = 4, kComplex, kBool };
+
 DType dtype_of(nb::dlpack::dtype type) {
-  enum : uint8_t { kInt, kUint, kFloat, kBfloat = 4, kComplex, kBool };
   struct Known {
     uint8_t code, bits;
     DType dtype;
@@ -75,6 +76,14 @@ View View::from_dlpack(const nb::capsule& capsule) {
     view.desc.strides[axis] = static_cast<int64_t>(static_cast<uint64_t>(view.desc.strides[axis]) * size) / size;
   }
   return view;
+}
+
+std::optional<DType> View::numpy_number(const nb::capsule& capsule) {
+  constexpr int kNotSwapped = 0x200;
+  const auto& array = *static_cast<const ArrayInterface*>(capsule.data());
+  const bool plain = array.kind == 'i' || array.kind == 'u' || (array.kind == 'f' && array.item_size > 1);
+  if (!plain || array.item_size > 8 || (array.flags & kNotSwapped) == 0) return {};
+  return dtype_of({static_cast<uint8_t>(array.kind == 'i' ? kInt : array.kind == 'u' ? kUint : kFloat), static_cast<uint8_t>(8 * array.item_size), 1});
 }
 
 View View::from_numpy(const nb::capsule& capsule, int dtype) {

@@ -17,6 +17,8 @@ void add_neon(Catalog& c) {
   c.add(tile(neon, Width{8}, {.x = 4, .y = 4}));
   // For short loops.
   c.add(tile(neon, Width{1}, {.x = 8, .y = 8}));
+  c.add(tile(neon, Width{1}, {.x = 16, .y = 4}));
+  c.add(tile(neon, Width{1}, {.x = 4, .y = 16}));
   c.add(tile(neon, Width{2}, {.x = 8, .y = 8}));
   c.add(tile(neon, Width{2}, {.x = 4, .y = 4}));
   c.add(tile(neon, Width{4}, {.x = 4, .y = 4}));

@@ -182,6 +182,7 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     catalog.add(backward(target, prelu, wide_lanes));
     if (number == f64) continue;
     catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = 16 / width}));
+    if (target == avx2) catalog.add(tile(target, prelu, {.x = lanes, .y = 16 / width, .down = true}));
     // Pixel shuffles by 2 in either layout, and channel shuffles of 2 groups.
     catalog.add(weave(target, prelu, {.ways = 2, .lanes = lanes}));
     catalog.add(unweave(target, prelu, {.ways = 4, .lanes = lanes}));

@@ -46,7 +46,8 @@ void add_tiles(Catalog& c, Target t) {
   // Any extents and alignment.
   c.add(tile(t, Width{1}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 2}));
   c.add(tile(t, Width{2}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.25F}));
-  c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 512, .cost = 1.02F}));
+  const int most = t == cuda ? 512 : 256;  // NVIDIA's OpenCL offers no more
+  c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = most, .cost = 1.02F}));
   c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.06F}));
   c.add(tile(t, Width{8}, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.02F}));
   // Vector stores whatever the input's rows, which may be as short as a few channels.

@@ -10,6 +10,8 @@ void add_baseline(Catalog& c) {
   c.add(rows(baseline, Width{1}, {.lanes = 32}));
   c.add(tile(baseline, Width{1}, {.x = 16, .y = 16}));
   c.add(tile(baseline, Width{1}, {.x = 8, .y = 8}));
+  c.add(tile(baseline, Width{1}, {.x = 16, .y = 4}));  // 5 to 7 planes
+  c.add(tile(baseline, Width{1}, {.x = 4, .y = 16}));
   c.add(tile(baseline, Width{2}, {.x = 8, .y = 8}));
   c.add(tile(baseline, Width{2}, {.x = 4, .y = 4}));
   c.add(tile(baseline, Width{4}, {.x = 4, .y = 4}));
@@ -56,6 +58,7 @@ void add_avx2(Catalog& c) {
     c.add(weave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
     c.add(unweave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
   }
+  c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
   for (const Number number : kNumbers) add_prelu(c, avx2, number, 32);
   // Planes as small as 3x3.
   for (const Number number : {f16, bf16}) c.add(rows(avx2, Prelu{number, Slope::uniform}, {.lanes = 8}));
@@ -65,9 +68,9 @@ void add_avx2(Catalog& c) {
 void add_avx512(Catalog& c) {
   c.add(tile(avx512, Width{1}, {.x = 64, .y = 16}));
   c.add(tile(avx512, Width{2}, {.x = 32, .y = 8}));
+  c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = true}));
   // For the tuner: these win on some shapes, and on Sapphire Rapids lose by half on others.
   c.add(tile(avx512, Width{4}, {.x = 16, .y = 4, .bias = 2}));
-  c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = true, .bias = 4}));
   c.add(tile(avx512, Width{8}, {.x = 8, .y = 4, .bias = 2}));
   add_weaves(c, avx512, 64);
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);

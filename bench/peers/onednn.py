@@ -71,9 +71,9 @@ def _reorder(d: _Library, p: Problem, dtype: int) -> Contender:
 
 def _shuffle(d: _Library, p: Problem, dtype: int) -> Contender:
     x, out = _channels_first(p, (p.x, p.out))
-    groups = p.first.pieces()[0][1 if p.first.planar else -2]
+    group_size = p.first.pieces()[0][2 if p.first.planar else -1]
     layout = d.layout(x, dtype)
-    description = d.create("shuffle_forward_primitive_desc_create", d.engine, _INFERENCE, layout, layout, 1, c_int64(groups), None)
+    description = d.create("shuffle_forward_primitive_desc_create", d.engine, _INFERENCE, layout, layout, 1, c_int64(group_size), None)
     return d.runner(description, dtype, {_SOURCE: x, _DESTINATION: out}, p.out)
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -25,9 +25,11 @@ def _riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
 def ours(p: Problem) -> Contender:
     steps = [(step.op, *_riffle_arguments(step, p.slope)) for step in p.case.steps]
 
+    if len(steps) == 1 and steps[0][0] != "reshape":
+        function, first = functools.partial(getattr(riffle, steps[0][0]), **steps[0][2]), steps[0][1]
+        return p.rotating(lambda x, out: function(x, first, out=out))
+
     def run(x: Tensor, out: Tensor) -> Any:
-        if len(steps) == 1 and steps[0][0] != "reshape":
-            return getattr(riffle, steps[0][0])(x, steps[0][1], **steps[0][2], out=out)
         chain = riffle.Chain(x)
         for op, argument, options in steps:
             getattr(chain, op)(argument, **options)
@@ -51,21 +53,28 @@ def _prelu(step: Step, x: Tensor, slope: Tensor) -> Tensor:
     return F.prelu(x, slope.view(-1))
 
 
-def _by_views(p: Problem, x: Tensor, out: Tensor | None) -> Tensor:
-    for step in p.case.steps:
-        split, perm, shape = step.pieces()
-        if step.op == "prelu":
-            x = _prelu(step, x, p.slope)
-        elif out is not None and step is p.case.steps[-1]:
-            out.view([split[axis] for axis in perm]).copy_(x.reshape(split).permute(perm))
-            return out
-        else:
-            x = x.reshape(split).permute(perm).reshape(shape)
-    return x.contiguous()
+def _by_views(p: Problem) -> Callable[[Tensor, Tensor | None], Tensor]:
+    # Worked out beforehand, so that it is not timed, and torch.compile sees tensor operations alone.
+    steps = [(step if step.op == "prelu" else None, *step.pieces()) for step in p.case.steps]
+    slope = p.slope
+
+    def run(x: Tensor, out: Tensor | None) -> Tensor:
+        for left, (prelu, split, perm, shape) in enumerate(steps, 1 - len(steps)):
+            if prelu is not None:
+                x = _prelu(prelu, x, slope)
+            elif out is not None and left == 0:
+                x = x.reshape(split).permute(perm)
+                out.view(x.shape).copy_(x)
+                return out
+            else:
+                x = x.reshape(split).permute(perm).reshape(shape)
+        return x.contiguous()
+
+    return run
 
 
 def eager(p: Problem) -> Iterator[Contender]:
-    yield p.rotating(functools.partial(_by_views, p))
+    yield p.rotating(_by_views(p))
     step = p.first
     if len(p.case.steps) > 1 or "shuffle" not in step.op or step.options.get("order") == "dcr" or p.x.dim() != 4:
         return
@@ -80,10 +89,11 @@ def eager(p: Problem) -> Iterator[Contender]:
 def compiled(p: Problem) -> Iterator[Contender]:
     """Specialised to the shape. On the CPU it writes into `out`; a GPU's allocator hands memory back at once."""
     torch.compiler.reset()
+    run = _by_views(p)
     if p.device == "cpu":
-        yield p.rotating(torch.compile(lambda x, out: out.copy_(_by_views(p, x, None)), dynamic=False))
+        yield p.rotating(torch.compile(lambda x, out: out.copy_(run(x, None)), dynamic=False, fullgraph=True))
     else:
-        yield p.rotating(torch.compile(lambda x, _: _by_views(p, x, None), dynamic=False))
+        yield p.rotating(torch.compile(lambda x, _: run(x, None), dynamic=False, fullgraph=True))
 
 
 def gradients(p: Problem) -> dict[str, list[Contender]]:

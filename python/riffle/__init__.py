@@ -32,15 +32,13 @@ _Array = TypeVar("_Array")
 
 
 def _move(name: str, x: _Array, step: _core.Step, out: _Array | None) -> _Array:
-    result: _Array = _Call(name, x).run((step,), out)
-    return result
+    result: _Array | None = _core.run_quickly(x, step, None, out, _call.threads)
+    return _Call(name, x).run((step,), out) if result is None else result
 
 
 def transpose(x: _Array, perm: Sequence[int] | None = None, *, out: _Array | None = None) -> _Array:
     """The result's axis i is x's axis perm[i]. No perm reverses the axes."""
-    call = _Call("transpose", x)
-    result: _Array = call.run((_steps.transpose(perm, len(call.source.shape)),), out)
-    return result
+    return _move("transpose", x, _steps.transpose(perm, lambda: len(_Call("transpose", x).source.shape)), out)
 
 
 def channel_shuffle(x: _Array, groups: int, *, layout: str = "nchw", out: _Array | None = None) -> _Array:
@@ -68,9 +66,11 @@ def prelu(x: _Array, slope: Any, *, mode: str = "channel", layout: str = "nchw",
 
     The modes are "channel", "scalar" (or "all"), "element" and "broadcast".
     """
-    call = _Call("prelu", x)
-    slopes = call.view("slope", slope)
-    result: _Array = call.run((_steps.prelu("prelu", slopes, mode, layout),), out, slopes)
+    result: _Array = _core.run_quickly(x, _steps.prelu_for_any_slope(mode, layout), slope, out, _call.threads)
+    if result is None:
+        call = _Call("prelu", x)
+        slopes = call.view("slope", slope)
+        result = call.run((_steps.prelu("prelu", slopes, mode, layout),), out, slopes)
     return result
 
 

@@ -29,7 +29,7 @@ class Chain(Generic[Array]):
         return self._add(_steps.reshape(shape))
 
     def transpose(self, perm: Sequence[int] | None = None) -> "Chain[Array]":
-        return self._add(_steps.transpose(perm, len(self._shape)))
+        return self._add(_steps.transpose(perm, lambda: len(self._shape)))
 
     def channel_shuffle(self, groups: int, *, layout: str = "nchw") -> "Chain[Array]":
         return self._add(_steps.channel_shuffle("channel_shuffle", groups, layout))

@@ -120,6 +120,8 @@ _OTHER = Library()
 def library_of(kind: type) -> Library:
     for module, name, library in _KNOWN:
         if issubclass(kind, getattr(sys.modules.get(module), name, ())):
+            if module in ("numpy", "torch"):
+                getattr(_core, f"meet_{module}")(sys.modules[module])
             return library
     if not hasattr(kind, "__dlpack__"):
         raise TypeError(f"it is a {kind.__name__}; expected an array of NumPy, PyTorch, CuPy or Paddle")

@@ -1,7 +1,8 @@
 """From Python's arguments to the planner's steps."""
 
+import functools
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import SupportsIndex
 
 from . import _core
@@ -38,26 +39,49 @@ def _integers(name: str, argument: str, values: Iterable[SupportsIndex]) -> list
     return [integer(name, argument, value) for value in items]
 
 
+_PLAIN = frozenset((int, str))
+
+
+def _remembered(make: Callable[..., _core.Step]) -> Callable[..., _core.Step]:
+    """Keeps the steps that were made of plain values, which are hashable and cannot change."""
+    cached = functools.lru_cache(maxsize=256)(make)
+    return lambda *values: cached(*values) if _PLAIN.issuperset(map(type, values)) else make(*values)
+
+
 def reshape(shape: Iterable[SupportsIndex] | int) -> _core.Step:
     return _core.reshape(_integers("reshape", "shape", [shape] if isinstance(shape, int) else shape))
 
 
-def transpose(perm: Iterable[SupportsIndex] | None, rank: int) -> _core.Step:
+@_remembered
+def _permutation(*axes: SupportsIndex) -> _core.Step:
+    return _core.transpose(_integers("transpose", "perm", axes))
+
+
+def transpose(perm: Iterable[SupportsIndex] | None, rank: Callable[[], int]) -> _core.Step:
+    if isinstance(perm, (tuple, list)) and perm:
+        return _permutation(*perm)
     axes = [] if perm is None else _integers("transpose", "perm", perm)
-    if perm is not None and not axes and rank != 0:
-        raise ValueError(f"transpose: perm [] has 0 axes; expected the input's rank, {rank}")
+    if perm is not None and not axes and rank() != 0:
+        raise ValueError(f"transpose: perm [] has 0 axes; expected the input's rank, {rank()}")
     return _core.transpose(axes)
 
 
+@_remembered
 def channel_shuffle(name: str, groups: int, layout: str) -> _core.Step:
     return _core.channel_shuffle(name == "channel_unshuffle", integer(name, "groups", groups), _word(name, "layout", layout, _LAYOUTS))
 
 
+@_remembered
 def pixel_shuffle(name: str, factor: int, layout: str, order: str) -> _core.Step:
     return _core.pixel_shuffle(
         name == "pixel_unshuffle", integer(name, "factor", factor), _word(name, "layout", layout, _LAYOUTS), _word(name, "order", order, _ORDERS)
     )
 
 
-def prelu(name: str, slope: _core.View, mode: str, layout: str) -> _core.Step:
+def prelu(name: str, slope: _core.View | None, mode: str, layout: str) -> _core.Step:
     return _core.prelu(name == "prelu_backward", slope, _word(name, "mode", mode, _MODES), _word(name, "layout", layout, _LAYOUTS))
+
+
+@_remembered
+def prelu_for_any_slope(mode: str, layout: str) -> _core.Step:
+    return prelu("prelu", None, mode, layout)

@@ -40,7 +40,7 @@ def _transposed(x: Tensor, perm: Sequence[int]) -> Tensor:
 
 
 def _transpose(x: Tensor, perm: Sequence[int]) -> Any:
-    return _call("transpose", x).run((_steps.transpose(perm, x.dim()),), None)
+    return _call("transpose", x).run((_steps.transpose(perm, x.dim),), None)
 
 
 def _transpose_backward(ctx: Any, dy: Tensor) -> Any:

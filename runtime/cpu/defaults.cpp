@@ -41,18 +41,21 @@ void complete(const Forms& forms, bool misaligned, Choice& choice) {
   const bool large = is_large(nest.bytes());
   const auto otherwise = [](int& value, int rule) { value = value == 0 ? rule : value; };
   otherwise(choice.store, large ? kStreamed : kDirect);
-  otherwise(choice.prefetch, large ? kPrefetchBoth : kNoPrefetch);
   if (v.family == Family::tile) {
     // A run that starts within a line has two lines that cannot be streamed, so it must be longer.
     const bool ragged = large && (misaligned || !starts_rows_on_lines(nest, grouping));
+    if (large && !ragged) otherwise(choice.prefetch, kPrefetchInput);
     otherwise(choice.out_run, ragged ? 1024 : 256);
     otherwise(choice.in_run, ragged ? 1024 : 512);
   }
+  otherwise(choice.prefetch, large ? kPrefetchBoth : kNoPrefetch);
   const bool short_reads = v.family == Family::weave && grouping.axis[kY].size * nest.width <= 128;
   const bool follows_input = large && (v.family == Family::tile || v.family == Family::rows);
   otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
-  otherwise(choice.out_run, large && v.family == Family::rows ? 4096 : 16384);
-  otherwise(choice.in_run, 16384);
+  // Converting 16-bit numbers takes long enough to be worth overlapping with the stores of the strip before.
+  const bool converts = large && nest.number != Number::bits && nest.width == 2 && v.family != Family::rows;
+  otherwise(choice.out_run, converts || (large && v.family == Family::rows) ? 4096 : 16384);
+  otherwise(choice.in_run, converts ? 4096 : 16384);
 }
 
 }  // namespace riffle::detail::cpu

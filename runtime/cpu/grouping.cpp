@@ -135,7 +135,9 @@ float Forms::cost(const Variant& v) const {
   if (x < v.cell[kX] || y < v.cell[kY] || (v.cells != 0 && x > int64_t{v.cells} * v.cell[kX])) return 0;
   if ((v.family == Family::weave && x != v.cell[kX]) || (v.family == Family::unweave && y != v.cell[kY])) return 0;
   if (v.cells != 0) return v.cost * static_cast<float>(v.cells * v.cell[kX]) / static_cast<float>(x);
-  return v.cost * waste(x, v.cell[kX]) * waste(y, v.cell[kY]);
+  const float overlap = waste(x, v.cell[kX]) * waste(y, v.cell[kY]);
+  // On such rows every 64-byte vector lies across two cache lines.
+  return v.cost * overlap * (overlap > 1 && v.target == Target::avx512 && v.width >= 4 ? 2.F : 1.F);
 }
 
 }  // namespace riffle::detail::cpu

@@ -11,6 +11,7 @@ namespace riffle::detail::cpu {
 namespace {
 
 constexpr int64_t kStripBytes = 16 << 10;
+constexpr int64_t kSliceBytes = 16 << 10;
 constexpr int64_t kPartBytes = 256 << 10;
 constexpr int64_t kUnlimited = Group::kMaxReach;
 
@@ -32,13 +33,15 @@ class Builder {
       : nest_(nest), loops_(nest.loops), grouping_(grouping), p_(program), v_(*program.choice.variant), shift_(__builtin_ctz(nest.width)) {}
 
   void build(bool in_place) {
-    // A cache line of each input row.
-    p_.slice = v_.family == Family::tile ? std::max(1, (64 >> shift_) / v_.cell[kY]) * v_.cell[kY] : 0;
     // Rounding up to whole loops and cells can outgrow the stage.
     for (int smaller = 0;; ++smaller) {
       taken_ = 0;
       for (Cut& cut : cuts_) cut.count = 0, cut.inner = cut.chunk = cut.last = cut.chunks = 1;
       nest_.backward ? cut_backward(smaller) : cut_forward(smaller);
+      // Whole cache lines of each input row, a few at a time.
+      const int line = std::max(1, (64 >> shift_) / v_.cell[kY]) * v_.cell[kY];
+      const int64_t lines = std::max<int64_t>(1, (kSliceBytes >> shift_) / (cuts_[kX].most() * line));
+      p_.slice = v_.family == Family::tile ? static_cast<int32_t>(lines * line) : 0;
       const int64_t rows = p_.slice == 0 ? cuts_[kY].most() * cuts_[kZ].most() : p_.slice + v_.cell[kY];
       if ((cuts_[kX].most() * rows << shift_) <= kStageBytes) break;
     }
@@ -130,7 +133,8 @@ class Builder {
     const Group& x = grouping_.axis[kX];
     const Group& y = grouping_.axis[kY];
     Operand order = p_.choice.order == kInputOrder ? kIn : kOut;
-    int64_t z = strip;
+    // A weave's strip is one run of its woven side.
+    int64_t z = v_.family == Family::weave ? std::min(strip, out_run) : v_.family == Family::unweave ? std::min(strip, in_run) : strip;
     switch (v_.family) {
       case Family::tile:
         take(kX, x, out_run, kTableLength);
@@ -138,11 +142,11 @@ class Builder {
         break;
       case Family::weave:
         take(kX, x, x.size, kTableLength);
-        take(kY, y, std::min(in_run, strip / x.size), kUnlimited);
+        take(kY, y, std::min(in_run, z / x.size), kUnlimited);
         break;
       case Family::unweave:
         take(kY, y, y.size, kTableLength);
-        take(kX, x, std::min(out_run, strip / y.size), kUnlimited);
+        take(kX, x, std::min(out_run, z / y.size), kUnlimited);
         break;
       default:
         take_row(strip, kUnlimited);

@@ -11,7 +11,7 @@
 namespace riffle::detail::gpu {
 namespace {
 
-constexpr int64_t kRows = 32;           // which makes the workspace about 1/32 of an f32 x
+constexpr int64_t kShrinkage = 32;  // x's bytes over the workspace's
 constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
 constexpr int64_t kMaxTerms = 256;  // that one thread of a sum pass adds
 
@@ -53,7 +53,7 @@ int longest_loop(const Loops& loops, bool summed) {
 
 // Makes the outermost summed loops the rows.
 void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
-  const int64_t wanted = nest.writes_sums ? kRows : kRowsWithoutSums;
+  const int64_t wanted = nest.writes_sums ? kShrinkage * width_of(accumulator_of(nest.number)) / nest.width : kRowsWithoutSums;
   Piece piece{nest, {}};
   Loops& loops = piece.nest.loops;
   for (int i = loops.size() - 1; i >= 0 && piece.rows.size() < 2 && piece.rows.points() * 3 / 2 < wanted; --i) {

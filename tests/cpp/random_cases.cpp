@@ -176,7 +176,7 @@ std::string RandomCases::for_variant(const Variant& v) {
   const int64_t x = length(kX);
   const int64_t y = length(kY);
   if (v.algorithm == Algorithm::sum) {
-    return std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] + list("shape", {between(1, 40), between(1, 5), x * x});
+    return std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] + list("shape", {between(1, 40), between(1, 3), between(1, 700)});
   }
   const int64_t z = x * y > 20000 ? 1 : between(1, 5);
   const bool transposes = v.family != Family::rows && (v.family != Family::gather || one_in(2));

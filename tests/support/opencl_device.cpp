@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kCopyImage = R"(
 kernel void copy_image(read_only image2d_t from, write_only image2d_t to) {
   const int2 at = (int2)(get_global_id(0), get_global_id(1));
-  write_imagef(to, at, read_imagef(from, at));
+  if (all(at < get_image_dim(to))) write_imagef(to, at, read_imagef(from, at));
 })";
 constexpr size_t kOrigin[3] = {0, 0, 0};
 
@@ -141,8 +141,10 @@ class OpenClDevice final : public TestDevice, Images {
     const cl_mem arguments[] = {from.handle.get(), to.handle.get()};
     for (const cl_uint i : {0, 1})
       RIFFLE_CL(clSetKernelArg, copy_image_.get(), i, sizeof(void*), &arguments[i]);
-    const size_t items[2] = {to.size.width, to.size.height};
-    RIFFLE_CL(clEnqueueNDRangeKernel, queue_.get(), copy_image_.get(), 2, nullptr, items, nullptr, 0, nullptr,
+    // Left to itself, a driver makes tiny groups for odd sizes.
+    const size_t group[2] = {32, 8};
+    const size_t items[2] = {(to.size.width + 31) / 32 * 32, (to.size.height + 7) / 8 * 8};
+    RIFFLE_CL(clEnqueueNDRangeKernel, queue_.get(), copy_image_.get(), 2, nullptr, items, group, 0, nullptr,
               nullptr);
   }
 
