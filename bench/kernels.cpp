@@ -10,7 +10,8 @@ namespace riffle::bench {
 int list_kernels(const Options& options, test::TestDevice& device) {
   std::set<std::string> names;
   for (const detail::Case& item : options.cases) {
-    const test::PlanPointer plan = test::value_of(detail::make_plan(item.problem(), call_device(options, device)));
+    const test::PlanPointer plan =
+        test::value_of(detail::make_plan(item.problem(), call_device(options, device)));
     for (const detail::Variant* kernel : plan->outline.kernels) names.insert(kernel->name);
   }
   for (const std::string& name : names) std::printf("%s\n", name.c_str());

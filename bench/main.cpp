@@ -45,7 +45,9 @@ double number_of(const std::string& option, const std::string& text, double leas
   char* end = nullptr;
   const double value = std::strtod(text.c_str(), &end);
   if (!text.empty() && *end == '\0' && value >= least && value <= most) return value;
-  throw std::runtime_error(option + " is '" + text + "'; expected a number from " + std::to_string(static_cast<int>(least)) + " to " + std::to_string(static_cast<int>(most)));
+  throw std::runtime_error(option + " is '" + text + "'; expected a number from " +
+                           std::to_string(static_cast<int>(least)) + " to " +
+                           std::to_string(static_cast<int>(most)));
 }
 
 Backend backend_of(const std::string& name) {
@@ -76,7 +78,11 @@ bool to_images(Case& item, test::TestDevice& device) {
 }
 
 int run(const std::vector<std::string>& arguments) {
-  const std::map<std::string, Command> commands = {{"bench", report}, {"tune", tune}, {"search", search}, {"kernels", list_kernels}, {"overheads", overheads}};
+  const std::map<std::string, Command> commands = {{"bench", report},
+                                                   {"tune", tune},
+                                                   {"search", search},
+                                                   {"kernels", list_kernels},
+                                                   {"overheads", overheads}};
   const bool named = !arguments.empty() && commands.count(arguments[0]) != 0;
   const Command command = named ? commands.at(arguments[0]) : report;
   Options options;
@@ -89,19 +95,32 @@ int run(const std::vector<std::string>& arguments) {
       if (++i == arguments.size()) throw std::runtime_error(word + " needs a value");
       return arguments[i];
     };
-    if (word == "--backend") options.backend = backend_of(value());
-    else if (word == "--threads") options.threads = static_cast<int>(number_of(word, value(), 0, 4096));
-    else if (word == "--filter") filter = value();
-    else if (word == "--backward") backward = true;
-    else if (word == "--images") options.images = true;
-    else if (word == "--misalign") options.misalign = static_cast<size_t>(number_of(word, value(), 0, 4096));
-    else if (word == "--repeats") options.repeats = static_cast<int>(number_of(word, value(), 1, 10000));
-    else if (word == "--choice") options.choices.push_back(value());
-    else if (word == "--budget") options.budget = number_of(word, value(), 0, 1e7);
-    else if (word == "-o") options.output = value();
-    else if (word == "--declarations") options.declarations = value();
-    else if (word.rfind('-', 0) == 0) throw std::runtime_error(word + " is no option; see --help");
-    else for (const Case& item : test::value_of(detail::read_cases(word.c_str()))) cases.push_back(item);
+    if (word == "--backend")
+      options.backend = backend_of(value());
+    else if (word == "--threads")
+      options.threads = static_cast<int>(number_of(word, value(), 0, 4096));
+    else if (word == "--filter")
+      filter = value();
+    else if (word == "--backward")
+      backward = true;
+    else if (word == "--images")
+      options.images = true;
+    else if (word == "--misalign")
+      options.misalign = static_cast<size_t>(number_of(word, value(), 0, 4096));
+    else if (word == "--repeats")
+      options.repeats = static_cast<int>(number_of(word, value(), 1, 10000));
+    else if (word == "--choice")
+      options.choices.push_back(value());
+    else if (word == "--budget")
+      options.budget = number_of(word, value(), 0, 1e7);
+    else if (word == "-o")
+      options.output = value();
+    else if (word == "--declarations")
+      options.declarations = value();
+    else if (word.rfind('-', 0) == 0)
+      throw std::runtime_error(word + " is no option; see --help");
+    else
+      for (const Case& item : test::value_of(detail::read_cases(word.c_str()))) cases.push_back(item);
   }
 
   test::require(check_backend(options.backend));
@@ -120,7 +139,8 @@ int run(const std::vector<std::string>& arguments) {
     }
     if (!description.nest.empty) options.cases.push_back(item);
   }
-  if (options.cases.empty() && command != overheads) throw std::runtime_error("there is no case with any element to run; see --help");
+  if (options.cases.empty() && command != overheads)
+    throw std::runtime_error("there is no case with any element to run; see --help");
   return command(options, *opened.device);
 }
 
@@ -128,7 +148,8 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace riffle::bench
 
 int main(int count, char** arguments) try {
-  if (count == 1 || std::any_of(arguments, arguments + count, [](const std::string& word) { return word == "--help" || word == "-h"; })) {
+  if (count == 1 || std::any_of(arguments, arguments + count,
+                                [](const std::string& word) { return word == "--help" || word == "-h"; })) {
     std::cout << riffle::bench::kUsage;
     return count == 1 ? 2 : 0;
   }

@@ -14,9 +14,12 @@ namespace {
 Work empty_kernel(const Device& device) {
   CUmodule module = nullptr;
   CUfunction function = nullptr;
-  RIFFLE_CU(cuModuleLoadData, &module, ".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry empty() { ret; }\n");
+  RIFFLE_CU(cuModuleLoadData, &module,
+            ".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry empty() { ret; }\n");
   RIFFLE_CU(cuModuleGetFunction, &function, module, "empty");
-  return [=] { RIFFLE_CU(cuLaunchKernel, function, 1, 1, 1, 32, 1, 1, 0, device.cuda().stream, nullptr, nullptr); };
+  return [=] {
+    RIFFLE_CU(cuLaunchKernel, function, 1, 1, 1, 32, 1, 1, 0, device.cuda().stream, nullptr, nullptr);
+  };
 }
 #endif
 
@@ -35,7 +38,10 @@ int overheads(const Options& options, test::TestDevice& hardware) {
   using test::require;
 
   std::vector<std::pair<const char*, Work>> calls = {
-      {"one-shot transpose", [&] { require(transpose(x, nhwc, {0, 2, 3, 1}, device)); }},
+      {"one-shot transpose",
+       [&] {
+         require(transpose(x, nhwc, {0, 2, 3, 1}, device));
+       }},
       {"one-shot channel_shuffle", [&] { require(channel_shuffle(x, y, {2}, device)); }},
       {"one-shot pixel_shuffle", [&] { require(pixel_shuffle(x, wide, {2}, device)); }},
       {"one-shot prelu", [&] { require(prelu(x, slope, y, {}, device)); }}};
@@ -46,7 +52,9 @@ int overheads(const Options& options, test::TestDevice& hardware) {
     }));
   }
   const auto add_plan = [&](const char* name, const Chain& chain) {
-    calls.emplace_back(name, [&, plan = test::value_of(chain.plan(device))] { require(plan.run(x.memory(), y.memory(), slope.memory(), device)); });
+    calls.emplace_back(name, [&, plan = test::value_of(chain.plan(device))] {
+      require(plan.run(x.memory(), y.memory(), slope.memory(), device));
+    });
   };
   add_plan("planned transpose", Chain(x.desc()).transpose({0, 2, 3, 1}));
   add_plan("planned channel_shuffle", Chain(x.desc()).channel_shuffle({2}));

@@ -21,14 +21,17 @@ Choice choice_of(const std::string& text) {
   const NamedChoice parsed = value_of(parse_choice(text));
   Choice choice = parsed.parameters;
   choice.variant = find_variant(parsed.kernel);
-  if (choice.variant == nullptr && !parsed.kernel.empty()) throw std::runtime_error("this build lacks the kernel " + parsed.kernel);
+  if (choice.variant == nullptr && !parsed.kernel.empty())
+    throw std::runtime_error("this build lacks the kernel " + parsed.kernel);
   return choice;
 }
 
 // A chain's data movement alone, and its steps one by one.
 void add_chain_contenders(Stand& stand, test::TestDevice& hardware, Contenders& contenders) {
   Case moves = stand.trial.item();
-  moves.steps.erase(std::remove_if(moves.steps.begin(), moves.steps.end(), [](const Step& step) { return step.op == Operator::prelu; }), moves.steps.end());
+  moves.steps.erase(std::remove_if(moves.steps.begin(), moves.steps.end(),
+                                   [](const Step& step) { return step.op == Operator::prelu; }),
+                    moves.steps.end());
   contenders.emplace_back("x_moves", stand.run(value_of(make_plan(moves.problem(), stand.device))));
 
   std::vector<test::PlanPointer> plans;
@@ -52,8 +55,8 @@ void add_chain_contenders(Stand& stand, test::TestDevice& hardware, Contenders& 
   });
 }
 
-// Some mobile engines read the image back, permute on the host, and write it again. This is the time of the two
-// transfers alone, so that no permutation of ours is held against them.
+// Some mobile engines read the image back, permute on the host, and write it again. This is the time of the
+// two transfers alone, so that no permutation of ours is held against them.
 double time_through_host(Stand& stand, test::TestDevice& hardware) {
   const test::Bytes pixels = hardware.images()->download(stand.trial.image(kOut));
   return test::open_device(Backend::cpu).device->time([&] {
@@ -74,7 +77,8 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
     stand.check(*other);
     contenders.emplace_back("choice" + std::to_string(i + 1), stand.run(other));
   }
-  const bool has_images = item.input.storage == Storage::image || (item.output && item.output->storage == Storage::image);
+  const bool has_images =
+      item.input.storage == Storage::image || (item.output && item.output->storage == Storage::image);
   if (item.steps.size() > 1 && !has_images) add_chain_contenders(stand, hardware, contenders);
 
   std::vector<Work> works;
@@ -86,7 +90,8 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
     state.counters["of_copy"] = stand.speed(seconds, timings[1].median);
     for (size_t i = 2; i < timings.size(); ++i) {
       const std::string& name = contenders[i].first;
-      state.counters[name] = name[0] == 'x' ? timings[i].median / seconds : stand.speed(timings[i].median, timings[1].median);
+      state.counters[name] =
+          name[0] == 'x' ? timings[i].median / seconds : stand.speed(timings[i].median, timings[1].median);
     }
     if (options.images) state.counters["x_host"] = time_through_host(stand, hardware) / seconds;
   }
@@ -99,7 +104,8 @@ class Table : public benchmark::BenchmarkReporter {
 
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
-      std::printf("%-44s %-48s %9.1f us", run.run_name.function_name.c_str(), run.report_label.c_str(), run.GetAdjustedRealTime());
+      std::printf("%-44s %-48s %9.1f us", run.run_name.function_name.c_str(), run.report_label.c_str(),
+                  run.GetAdjustedRealTime());
       for (const auto& [name, counter] : run.counters) {
         std::printf("  %s %.2f", name.c_str(), counter.value);
         columns_[name].push_back(counter.value);
@@ -111,7 +117,8 @@ class Table : public benchmark::BenchmarkReporter {
 
   void Finalize() override {
     for (const auto& [name, values] : columns_) {
-      std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases\n", name.c_str(), geometric_mean(values), *std::min_element(values.begin(), values.end()), values.size());
+      std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases\n", name.c_str(),
+                  geometric_mean(values), *std::min_element(values.begin(), values.end()), values.size());
     }
   }
 
@@ -123,12 +130,16 @@ class Table : public benchmark::BenchmarkReporter {
 
 int report(const Options& options, test::TestDevice& device) {
   std::printf("%s", value_of(device_key(call_device(options, device))).c_str());
-  if (options.backend == Backend::cpu) std::printf(", threads: %s", options.threads == 0 ? "all" : std::to_string(options.threads).c_str());
+  if (options.backend == Backend::cpu)
+    std::printf(", threads: %s", options.threads == 0 ? "all" : std::to_string(options.threads).c_str());
   std::printf("\n");
   for (const Case& item : options.cases) {
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
-    benchmark::RegisterBenchmark(item.name.c_str(), [&](benchmark::State& state) { measure(state, item, options, device); })
-        ->UseManualTime()->Iterations(1)->Unit(benchmark::kMicrosecond);
+    benchmark::RegisterBenchmark(item.name.c_str(),
+                                 [&](benchmark::State& state) { measure(state, item, options, device); })
+        ->UseManualTime()
+        ->Iterations(1)
+        ->Unit(benchmark::kMicrosecond);
   }
   Table table;
   return benchmark::RunSpecifiedBenchmarks(&table) == 0 ? 1 : 0;

@@ -26,14 +26,16 @@ std::map<std::string, Declared> read_declarations(const std::string& path) {
   std::ifstream file(path);
   if (!file) throw std::runtime_error("search needs --declarations, the build's kernels/declarations.txt");
   std::map<std::string, Declared> declared;
-  for (std::string name, line, kind; std::getline(file, name, '\t') && std::getline(file, line, '\t') && std::getline(file, kind);) {
+  for (std::string name, line, kind;
+       std::getline(file, name, '\t') && std::getline(file, line, '\t') && std::getline(file, kind);) {
     declared[name] = {line, kind == "shipped"};
   }
   return declared;
 }
 
 // Each kernel's speed, the fastest first.
-std::vector<std::pair<double, std::string>> rank(Stand& stand, int repeats, std::set<const Variant*>& checked) {
+std::vector<std::pair<double, std::string>> rank(Stand& stand, int repeats,
+                                                 std::set<const Variant*>& checked) {
   std::vector<std::pair<double, std::string>> speeds;
   std::vector<Work> works;
   for (const Choice& choice : kernel_candidates(stand.trial.item().problem(), stand.device)) {
@@ -45,7 +47,8 @@ std::vector<std::pair<double, std::string>> rank(Stand& stand, int repeats, std:
   }
   works.push_back(stand.copy());
   const std::vector<Timing> timings = stand.time(works, repeats);
-  for (size_t i = 0; i < speeds.size(); ++i) speeds[i].first = stand.speed(timings[i].median, timings.back().median);
+  for (size_t i = 0; i < speeds.size(); ++i)
+    speeds[i].first = stand.speed(timings[i].median, timings.back().median);
   std::sort(speeds.rbegin(), speeds.rend());
   return speeds;
 }
@@ -61,7 +64,8 @@ int search(const Options& options, test::TestDevice& device) {
   for (const Case& item : options.cases) {
     Stand stand(item, options, device);
     const auto speeds = rank(stand, options.repeats, checked);
-    const auto shipped = std::find_if(speeds.begin(), speeds.end(), [&](const auto& s) { return declared[s.second].shipped; });
+    const auto shipped =
+        std::find_if(speeds.begin(), speeds.end(), [&](const auto& s) { return declared[s.second].shipped; });
     std::printf("%s\n", item.name.c_str());
     for (size_t i = 0; i < speeds.size(); ++i) {
       const auto& [speed, name] = speeds[i];
@@ -70,15 +74,19 @@ int search(const Options& options, test::TestDevice& device) {
       if (all.is_open()) all << item.name << '\t' << name << '\t' << speed << std::endl;
       ++d.fits;
       if (shipped == speeds.end()) continue;
-      if (d.shipped ? speed * kMargin >= shipped->first : i == 0 && speed > shipped->first * kMargin) ++d.wins;
+      if (d.shipped ? speed * kMargin >= shipped->first : i == 0 && speed > shipped->first * kMargin)
+        ++d.wins;
       d.gain = std::max(d.gain, speed / shipped->first);
     }
   }
   std::printf("\nLines to add:\n");
   for (const auto& [name, d] : declared) {
-    if (!d.shipped && d.wins > 0) std::printf("  c.add(%s);  // won %d of %d, by up to %.0f%%\n", d.line.c_str(), d.wins, d.fits, 100 * (d.gain - 1));
+    if (!d.shipped && d.wins > 0)
+      std::printf("  c.add(%s);  // won %d of %d, by up to %.0f%%\n", d.line.c_str(), d.wins, d.fits,
+                  100 * (d.gain - 1));
   }
-  std::printf("Shipped kernels that fit a case and won none (other shapes, or older processors, may need them):\n");
+  std::printf(
+      "Shipped kernels that fit a case and won none (other shapes, or older processors, may need them):\n");
   for (const auto& [name, d] : declared) {
     if (d.shipped && d.fits > 0 && d.wins == 0) std::printf("  %s\n", name.c_str());
   }

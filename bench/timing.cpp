@@ -35,13 +35,15 @@ void copy_on_threads(char* to, const char* from, size_t bytes, int threads) {
 }  // namespace
 
 Stand::Stand(const Case& item, const Options& options, test::TestDevice& hardware)
-    : trial(item, hardware, {options.misalign, false, false, 1, options.backend == Backend::cpu ? 0 : kRotatedBytes}),
+    : trial(item, hardware,
+            {options.misalign, false, false, 1, options.backend == Backend::cpu ? 0 : kRotatedBytes}),
       device(call_device(options, hardware)),
       hardware_(hardware) {}
 
 test::PlanPointer Stand::plan(const Choice* choice) const {
   const auto made = make_plan(trial.item().problem(), device, choice);
-  if (choice != nullptr && choice->variant != nullptr && made.status().code() == Code::unsupported) return nullptr;
+  if (choice != nullptr && choice->variant != nullptr && made.status().code() == Code::unsupported)
+    return nullptr;
   return test::value_of(made);
 }
 
@@ -57,14 +59,18 @@ Work Stand::run(const test::PlanPointer& plan) {
 Work Stand::copy() {
   const Case& item = trial.item();
   if (item.input.storage == Storage::image && item.output->storage == Storage::image) {
-    const auto image = [&] { return hardware_.images()->allocate(item.input.dtype, test::image_size(item.input.shape)); };
+    const auto image = [&] {
+      return hardware_.images()->allocate(item.input.dtype, test::image_size(item.input.shape));
+    };
     return [this, to = image()] {
       trial.arguments();
       hardware_.images()->copy(to, trial.image(kIn));
     };
   }
   // The case's own buffers, where they can take a dense copy.
-  const auto is_dense = [](const TensorDesc& desc) { return desc.strides.empty() && desc.storage == Storage::linear; };
+  const auto is_dense = [](const TensorDesc& desc) {
+    return desc.strides.empty() && desc.storage == Storage::linear;
+  };
   const bool own = is_dense(item.input) && item.output && is_dense(*item.output);
   for (test::Buffer& spare : spare_) {
     if (own || spare.handle) continue;
@@ -77,8 +83,11 @@ Work Stand::copy() {
     const ConstMemory from = own ? arguments.memory[kIn] : ConstMemory(spare_[0].at());
     const ConstMemory target = own ? arguments.memory[kOut] : ConstMemory(spare_[1].at());
     void* to = const_cast<void*>(target.handle());
-    if (device.backend() == Backend::cpu) return copy_on_threads(static_cast<char*>(to), static_cast<const char*>(from.handle()), bytes, threads);
-    hardware_.copy(device.backend() == Backend::cuda ? Memory(to) : ClBuffer{static_cast<_cl_mem*>(to), target.offset()}, from, bytes);
+    if (device.backend() == Backend::cpu)
+      return copy_on_threads(static_cast<char*>(to), static_cast<const char*>(from.handle()), bytes, threads);
+    hardware_.copy(
+        device.backend() == Backend::cuda ? Memory(to) : ClBuffer{static_cast<_cl_mem*>(to), target.offset()},
+        from, bytes);
   };
 }
 

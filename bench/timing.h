@@ -21,7 +21,8 @@ class Stand {
  public:
   Stand(const detail::Case& item, const Options& options, test::TestDevice& device);
 
-  // Null if the choice's kernel cannot serve the case. With no choice, as users get it: with any tuning entry.
+  // Null if the choice's kernel cannot serve the case. With no choice, as users get it: with any tuning
+  // entry.
   test::PlanPointer plan(const detail::Choice* choice) const;
   // Throws unless the plan gives the reference's results.
   void check(const detail::PlanImpl& plan);

@@ -45,14 +45,21 @@ class Tuner {
     stand_.check(*standard);
     tried_.insert(print_choice(named(standard->outline.choice)));
     std::vector<Choice> kernels = kernel_candidates(stand_.trial.item().problem(), stand_.device);
-    std::stable_sort(kernels.begin(), kernels.end(), [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
+    std::stable_sort(kernels.begin(), kernels.end(),
+                     [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
     race(kernels);
     for (int round = 0; round < 4 && race(blocking_candidates(best_->outline.choice));) ++round;
 
     const auto timings = stand_.time({stand_.run(standard), stand_.run(best_), stand_.copy()}, repeats_);
-    const bool wins = best_ != standard && timings[1].high < timings[0].low && timings[1].median * kLeastGain < timings[0].median;
+    const bool wins = best_ != standard && timings[1].high < timings[0].low &&
+                      timings[1].median * kLeastGain < timings[0].median;
     const double after = timings[wins ? 1 : 0].median;
-    return {stand_.trial.item().name, timings[0].median, after, timings[2].median, stand_.speed(after, timings[2].median), wins ? best_ : nullptr};
+    return {stand_.trial.item().name,
+            timings[0].median,
+            after,
+            timings[2].median,
+            stand_.speed(after, timings[2].median),
+            wins ? best_ : nullptr};
   }
 
  private:
@@ -73,7 +80,9 @@ class Tuner {
       }
       std::vector<Timing> timings = stand_.time(works, kHeatRepeats);
       timings[0].median *= 0.99;  // a tie stays with the holder
-      best_ = heat[std::min_element(timings.begin(), timings.end(), [](Timing a, Timing b) { return a.median < b.median; }) - timings.begin()];
+      best_ = heat[std::min_element(timings.begin(), timings.end(),
+                                    [](Timing a, Timing b) { return a.median < b.median; }) -
+                   timings.begin()];
     }
     return best_ != before;
   }
@@ -87,27 +96,32 @@ class Tuner {
 
 // The file is always either the old one or the whole new one.
 void save(const std::string& path, std::vector<TuningEntry> entries) {
-  std::stable_sort(entries.begin(), entries.end(), [](const TuningEntry& a, const TuningEntry& b) { return a.device < b.device; });
+  std::stable_sort(entries.begin(), entries.end(),
+                   [](const TuningEntry& a, const TuningEntry& b) { return a.device < b.device; });
   const std::string text = print_tuning(entries);
-  if (text.size() > kMaxFileBytes) throw std::runtime_error(path + " would pass the size limit of a tuning file");
+  if (text.size() > kMaxFileBytes)
+    throw std::runtime_error(path + " would pass the size limit of a tuning file");
   const std::string temporary = path + "." + std::to_string(getpid()) + ".tmp";
   const File file(std::fopen(temporary.c_str(), "wb"));
-  if (!file || std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
-      std::rename(temporary.c_str(), path.c_str()) != 0) {
+  if (!file || std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0 ||
+      fsync(fileno(file.get())) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
     (void)std::remove(temporary.c_str());
     throw std::runtime_error("cannot write " + path);
   }
 }
 
 void print_table(const std::vector<Outcome>& outcomes) {
-  std::printf("%-44s %10s %10s %10s %6s %8s  %s\n", "case", "before us", "after us", "copy us", "gain", "of copy", "choice");
+  std::printf("%-44s %10s %10s %10s %6s %8s  %s\n", "case", "before us", "after us", "copy us", "gain",
+              "of copy", "choice");
   std::vector<double> gains;
   for (const Outcome& o : outcomes) {
     gains.push_back(o.before / o.after);
-    std::printf("%-44s %10.1f %10.1f %10.1f %6.2f %8.2f  %s\n", o.name.c_str(), o.before * 1e6, o.after * 1e6, o.copy * 1e6, gains.back(), o.speed,
+    std::printf("%-44s %10.1f %10.1f %10.1f %6.2f %8.2f  %s\n", o.name.c_str(), o.before * 1e6, o.after * 1e6,
+                o.copy * 1e6, gains.back(), o.speed,
                 o.winner ? print_choice(named(o.winner->outline.choice)).c_str() : "default");
   }
-  if (!gains.empty()) std::printf("gain: geometric mean %.3f, over %zu cases\n", geometric_mean(gains), gains.size());
+  if (!gains.empty())
+    std::printf("gain: geometric mean %.3f, over %zu cases\n", geometric_mean(gains), gains.size());
 }
 
 }  // namespace
@@ -116,12 +130,15 @@ int tune(const Options& options, test::TestDevice& device) {
   if (options.output.empty()) throw std::runtime_error("tune needs -o FILE");
   // Entries for other devices and other cases stay.
   std::vector<TuningEntry> entries;
-  if (std::filesystem::exists(options.output) && !std::filesystem::is_empty(options.output)) entries = value_of(read_tuning(options.output.c_str()));
+  if (std::filesystem::exists(options.output) && !std::filesystem::is_empty(options.output))
+    entries = value_of(read_tuning(options.output.c_str()));
   save(options.output, entries);
-  for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, [](int /*signal*/) { interrupted = 1; });
+  for (const int signal : {SIGINT, SIGTERM})
+    (void)std::signal(signal, [](int /*signal*/) { interrupted = 1; });
 
   const std::string where = tuning_name(value_of(device_key(call_device(options, device))));
-  const auto end = Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(options.budget));
+  const auto end = Clock::now() +
+                   std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(options.budget));
   std::vector<Outcome> outcomes;
   std::set<std::string> seen;
   size_t done = 0;
@@ -134,12 +151,16 @@ int tune(const Options& options, test::TestDevice& device) {
     const Outcome outcome = Tuner(item, options, device, Clock::now() + share * 4 / 5).run();
     if (interrupted != 0) break;
     outcomes.push_back(outcome);
-    entries.erase(std::remove_if(entries.begin(), entries.end(), [&](const TuningEntry& e) { return e.device == where && e.key == key; }), entries.end());
+    entries.erase(std::remove_if(entries.begin(), entries.end(),
+                                 [&](const TuningEntry& e) { return e.device == where && e.key == key; }),
+                  entries.end());
     if (outcome.winner) entries.push_back({where, key, named(outcome.winner->outline.choice), item.name, ""});
     save(options.output, entries);
   }
   print_table(outcomes);
-  if (done < options.cases.size()) std::printf("%s: %zu cases were not tuned\n", interrupted != 0 ? "interrupted" : "the budget is spent", options.cases.size() - done);
+  if (done < options.cases.size())
+    std::printf("%s: %zu cases were not tuned\n", interrupted != 0 ? "interrupted" : "the budget is spent",
+                options.cases.size() - done);
   return interrupted != 0 ? 130 : 0;
 }
 

@@ -1,5 +1,5 @@
-// Runs the four operators on layers of real networks, checks each against its definition, and prints the chosen
-// kernel and its speed beside memcpy, on one thread.
+// Runs the four operators on layers of real networks, checks each against its definition, and prints the
+// chosen kernel and its speed beside memcpy, on one thread.
 #include <riffle/riffle.h>
 
 #include <algorithm>
@@ -25,20 +25,30 @@ riffle::Chain from(const riffle::Dims& shape) { return riffle::Chain({riffle::f3
 float rectified(float x, float slope) { return x > 0 ? x : slope * x; }
 
 std::vector<Layer> layers() {
-  const auto upsampled = [](const float* x, int c, int h, int w) { return x[((c * 4 + h % 2 * 2 + w % 2) * 96 + h / 2) * 96 + w / 2]; };
+  const auto upsampled = [](const float* x, int c, int h, int w) {
+    return x[((c * 4 + h % 2 * 2 + w % 2) * 96 + h / 2) * 96 + w / 2];
+  };
   return {
       {"BERT, split heads", from({8, 128, 12, 64}).transpose({0, 2, 1, 3}),
-       [](const float* x, const float*, int n, int head, int token, int i) { return x[((n * 128 + token) * 12 + head) * 64 + i]; }},
+       [](const float* x, const float*, int n, int head, int token, int i) {
+         return x[((n * 128 + token) * 12 + head) * 64 + i];
+       }},
       {"ResNet, NCHW to NHWC", from({1, 64, 112, 112}).transpose({0, 2, 3, 1}),
        [](const float* x, const float*, int, int h, int w, int c) { return x[(c * 112 + h) * 112 + w]; }},
       {"ShuffleNetV2, channel shuffle", from({8, 116, 28, 28}).channel_shuffle({2}),
-       [](const float* x, const float*, int n, int c, int h, int w) { return x[((n * 116 + c % 2 * 58 + c / 2) * 28 + h) * 28 + w]; }},
+       [](const float* x, const float*, int n, int c, int h, int w) {
+         return x[((n * 116 + c % 2 * 58 + c / 2) * 28 + h) * 28 + w];
+       }},
       {"SRResNet, pixel shuffle", from({1, 256, 96, 96}).pixel_shuffle({2}),
        [=](const float* x, const float*, int, int c, int h, int w) { return upsampled(x, c, h, w); }},
       {"ArcFace, PReLU", from({1, 64, 112, 112}).prelu({riffle::f32, {64}}),
-       [](const float* x, const float* slope, int, int c, int h, int w) { return rectified(x[(c * 112 + h) * 112 + w], slope[c]); }},
+       [](const float* x, const float* slope, int, int c, int h, int w) {
+         return rectified(x[(c * 112 + h) * 112 + w], slope[c]);
+       }},
       {"SRResNet, shuffle and PReLU", from({1, 256, 96, 96}).pixel_shuffle({2}).prelu({riffle::f32, {64}}),
-       [=](const float* x, const float* slope, int, int c, int h, int w) { return rectified(upsampled(x, c, h, w), slope[c]); }},
+       [=](const float* x, const float* slope, int, int c, int h, int w) {
+         return rectified(upsampled(x, c, h, w), slope[c]);
+       }},
   };
 }
 
@@ -82,9 +92,11 @@ bool run_layer(const Layer& layer) {
 
   bool exact = true;
   for (int i = 0; i < count; ++i) {
-    exact = exact && y[i] == layer.definition(x.data(), slope.data(), i / s[3] / s[2] / s[1], i / s[3] / s[2] % s[1], i / s[3] % s[2], i % s[3]);
+    exact = exact && y[i] == layer.definition(x.data(), slope.data(), i / s[3] / s[2] / s[1],
+                                              i / s[3] / s[2] % s[1], i / s[3] % s[2], i % s[3]);
   }
-  const double ratio = speed([&] { std::memcpy(y.data(), x.data(), sizeof(float) * count); }, [&] { (void)run(); });
+  const double ratio =
+      speed([&] { std::memcpy(y.data(), x.data(), sizeof(float) * count); }, [&] { (void)run(); });
   std::printf("%-31s %-32s %-6s %.2f\n", layer.name, plan->kernel(), exact ? "exact" : "WRONG", ratio);
   return exact;
 }
@@ -92,11 +104,13 @@ bool run_layer(const Layer& layer) {
 }  // namespace
 
 int main() {
-  std::printf("Riffle %s\n\n%-31s %-32s %-6s %s\n", riffle::version(), "layer", "kernel", "result", "speed beside memcpy");
+  std::printf("Riffle %s\n\n%-31s %-32s %-6s %s\n", riffle::version(), "layer", "kernel", "result",
+              "speed beside memcpy");
   bool right = true;
   for (const Layer& layer : layers()) right = run_layer(layer) && right;
   std::printf("\n");
-  for (const auto& [name, backend] : {std::pair("CUDA", riffle::Backend::cuda), std::pair("OpenCL", riffle::Backend::opencl)}) {
+  for (const auto& [name, backend] :
+       {std::pair("CUDA", riffle::Backend::cuda), std::pair("OpenCL", riffle::Backend::opencl)}) {
     const riffle::Status status = riffle::check_backend(backend);
     std::printf("%s: %s\n", name, status.ok() ? "available" : status.message());
   }

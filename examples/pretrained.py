@@ -44,10 +44,26 @@ def main() -> int:
         slope = torch.linspace(-0.5, 0.5, x.shape[1])
         p, theirs = paddle.to_tensor(x.numpy()), paddle.nn.functional
         for name, chain, expected in [
-            ("transpose", riffle.Chain(x).transpose((0, 2, 3, 1)), (x.permute(0, 2, 3, 1), p.transpose([0, 2, 3, 1]))),
-            ("channel_shuffle", riffle.Chain(x).channel_shuffle(4), (torch.channel_shuffle(x, 4), theirs.channel_shuffle(p, 4))),
-            ("pixel_shuffle", riffle.Chain(x).pixel_shuffle(2), (F.pixel_shuffle(x, 2), theirs.pixel_shuffle(p, 2))),
-            ("prelu", riffle.Chain(x).prelu(slope), (F.prelu(x, slope), theirs.prelu(p, paddle.to_tensor(slope.numpy())))),
+            (
+                "transpose",
+                riffle.Chain(x).transpose((0, 2, 3, 1)),
+                (x.permute(0, 2, 3, 1), p.transpose([0, 2, 3, 1])),
+            ),
+            (
+                "channel_shuffle",
+                riffle.Chain(x).channel_shuffle(4),
+                (torch.channel_shuffle(x, 4), theirs.channel_shuffle(p, 4)),
+            ),
+            (
+                "pixel_shuffle",
+                riffle.Chain(x).pixel_shuffle(2),
+                (F.pixel_shuffle(x, 2), theirs.pixel_shuffle(p, 2)),
+            ),
+            (
+                "prelu",
+                riffle.Chain(x).prelu(slope),
+                (F.prelu(x, slope), theirs.prelu(p, paddle.to_tensor(slope.numpy()))),
+            ),
         ]:
             right = same_bits(chain.run(), *expected)
             wrong += not right

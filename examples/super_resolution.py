@@ -1,4 +1,4 @@
-"""Trains a small super-resolution network with PyTorch's operators and with Riffle's, and compares the two."""
+"""Trains a small super-resolution network with PyTorch's operators and with Riffle's, and compares."""
 
 import argparse
 import statistics
@@ -47,12 +47,16 @@ def main() -> int:
     torch.backends.cudnn.deterministic = True
     trainers = {"PyTorch": Trainer(nn, options.device), "Riffle": Trainer(riffle.torch, options.device)}
     for _ in range(options.steps):
-        sharp = F.interpolate(torch.rand(16, 3, 12, 12, device=options.device), 2 * options.size, mode="bicubic")
+        sharp = F.interpolate(
+            torch.rand(16, 3, 12, 12, device=options.device), 2 * options.size, mode="bicubic"
+        )
         for trainer in trainers.values():
             trainer.step(sharp)
     for name, trainer in trainers.items():
         milliseconds = 1e3 * statistics.median(trainer.seconds)
-        print(f"{name:8} loss {trainer.losses[0]:.6f} to {trainer.losses[-1]:.6f}, {milliseconds:.2f} ms a step")
+        print(
+            f"{name:8} loss {trainer.losses[0]:.6f} to {trainer.losses[-1]:.6f}, {milliseconds:.2f} ms a step"
+        )
     theirs, ours = (torch.tensor(trainer.losses) for trainer in trainers.values())
     agree = torch.allclose(ours, theirs, rtol=1e-3)
     print("the losses agree" if agree else "the losses DIFFER")

@@ -34,7 +34,8 @@ Expr Box::origin(int axis, const Expr& cell) const {
   // The clamp lets a schedule read whole blocks of cells past the end.
   if (layout_.whole_cells[axis]) return min(cell, cell_count(axis) - 1) * size;
   if (size == 1) return cell;
-  if (layout_.cells[axis] != 0) return select(cell == layout_.cells[axis] - 1, extent(axis) - size, cell * size);
+  if (layout_.cells[axis] != 0)
+    return select(cell == layout_.cells[axis] - 1, extent(axis) - size, cell * size);
   return min(likely(cell * size), extent(axis) - size);
 }
 

@@ -132,7 +132,8 @@ class Kernel : public Halide::Generator<Derived> {
 
   // `value` where x is positive and `slope * value` elsewhere. It is a select, so that a positive x never
   // meets a slope that is NaN or infinite.
-  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value, const Halide::Expr& value) const {
+  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value,
+                       const Halide::Expr& value) const {
     const Halide::Expr result = select(wide(x) > 0, wide(value), wide(slope_value) * wide(value));
     return narrow(result, spec.variant.number, spec.arithmetic);
   }

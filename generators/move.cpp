@@ -15,7 +15,8 @@ class Move : public Kernel<Move> {
     const Point p = any_point();
     stages.loaded(p.arguments()) = at(input, kIn, box, p);
     const Halide::Expr x = stages.loaded(p.arguments());
-    stages.value(p.arguments()) = spec.variant.slope == Slope::none ? x : rectify(x, at(slope, kSlope, box, p), x);
+    stages.value(p.arguments()) =
+        spec.variant.slope == Slope::none ? x : rectify(x, at(slope, kSlope, box, p), x);
 
     const Point r = every_point(box);
     stages.output = leave_untouched(output, kOut);

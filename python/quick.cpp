@@ -27,7 +27,9 @@ std::optional<View> view_of(nb::handle array) {
     return dtype ? std::optional(View::from_numpy(capsule, *dtype)) : std::nullopt;
   }
   const auto holds = [](nb::handle value) { return value.is(Py_True); };
-  if (!holds(array.attr(is_cpu)) || holds(array.attr(requires_grad)) || holds(array.attr(is_conj)()) || holds(array.attr(is_neg)())) return {};
+  if (!holds(array.attr(is_cpu)) || holds(array.attr(requires_grad)) || holds(array.attr(is_conj)()) ||
+      holds(array.attr(is_neg)()))
+    return {};
   View view = View::from_dlpack(nb::borrow<nb::capsule>(torch_to_dlpack(array)));
   return view.desc.dtype == f8 ? std::nullopt : std::optional(std::move(view));  // its kinds look alike here
 }
@@ -40,10 +42,12 @@ nb::object make_output(nb::handle x, const TensorDesc& desc) {
 
 }  // namespace
 
-nb::object run_quickly(nb::handle x, const detail::Step& step, nb::handle slope, nb::handle out, int threads) try {
+nb::object run_quickly(nb::handle x, const detail::Step& step, nb::handle slope, nb::handle out,
+                       int threads) try {
   const nb::handle type = x.type();
   const auto is_alike = [&](nb::handle other) { return other.is_none() || other.type().is(type); };
-  if (!(type.is(numpy_array) || type.is(torch_tensor)) || !is_alike(slope) || !is_alike(out)) return nb::none();
+  if (!(type.is(numpy_array) || type.is(torch_tensor)) || !is_alike(slope) || !is_alike(out))
+    return nb::none();
   const std::optional<View> source = view_of(x);
   const std::optional<View> slopes = slope.is_none() ? std::nullopt : view_of(slope);
   if (!source || slopes.has_value() != (step.op == detail::Operator::prelu)) return nb::none();
@@ -63,7 +67,9 @@ nb::object run_quickly(nb::handle x, const detail::Step& step, nb::handle slope,
   bool done = false;
   {
     const nb::gil_scoped_release released;
-    done = detail::run_once(problem, {{source->data, target->data, slopes ? slopes->data : nullptr}}, Cpu{threads}).ok();
+    done = detail::run_once(problem, {{source->data, target->data, slopes ? slopes->data : nullptr}},
+                            Cpu{threads})
+               .ok();
   }
   if (done && !out.is_none() && type.is(torch_tensor)) torch_increment_version(out);
   return done ? result : nb::none();
@@ -81,7 +87,8 @@ void meet_numpy(nb::handle numpy) {
 
 void meet_torch(nb::handle torch) {
   torch_to_dlpack = nb::object(torch.attr("utils").attr("dlpack").attr("to_dlpack")).release();
-  torch_increment_version = nb::object(torch.attr("autograd").attr("graph").attr("increment_version")).release();
+  torch_increment_version =
+      nb::object(torch.attr("autograd").attr("graph").attr("increment_version")).release();
   torch_tensor = nb::object(torch.attr("Tensor")).release();
 }
 

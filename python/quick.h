@@ -8,9 +8,11 @@
 
 namespace riffle::python {
 
-// Runs one step on plain NumPy arrays, or plain PyTorch tensors on the CPU, and gives the result. For anything
-// else, a mistake included, it gives None and has written nothing: the package's Python then takes the call.
-nanobind::object run_quickly(nanobind::handle x, const detail::Step& step, nanobind::handle slope, nanobind::handle out, int threads);
+// Runs one step on plain NumPy arrays, or plain PyTorch tensors on the CPU, and gives the result. For
+// anything else, a mistake included, it gives None and has written nothing: the package's Python then takes
+// the call.
+nanobind::object run_quickly(nanobind::handle x, const detail::Step& step, nanobind::handle slope,
+                             nanobind::handle out, int threads);
 
 // Each enables that for its library, once the program has imported it.
 void meet_numpy(nanobind::handle numpy);

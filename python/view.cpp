@@ -36,9 +36,11 @@ DType dtype_of(nb::dlpack::dtype type) {
     uint8_t code, bits;
     DType dtype;
   };
-  static constexpr Known kKnown[] = {{kBool, 8, boolean}, {kInt, 8, i8},     {kUint, 8, u8},      {kInt, 16, i16},     {kUint, 16, u16},
-                                     {kFloat, 16, f16},   {kBfloat, 16, bf16}, {kInt, 32, i32},   {kUint, 32, u32},    {kFloat, 32, f32},
-                                     {kComplex, 32, c32}, {kInt, 64, i64},   {kUint, 64, u64},    {kFloat, 64, f64},   {kComplex, 64, c64}, {kComplex, 128, c128}};
+  static constexpr Known kKnown[] = {
+      {kBool, 8, boolean}, {kInt, 8, i8},     {kUint, 8, u8},      {kInt, 16, i16},
+      {kUint, 16, u16},    {kFloat, 16, f16}, {kBfloat, 16, bf16}, {kInt, 32, i32},
+      {kUint, 32, u32},    {kFloat, 32, f32}, {kComplex, 32, c32}, {kInt, 64, i64},
+      {kUint, 64, u64},    {kFloat, 64, f64}, {kComplex, 64, c64}, {kComplex, 128, c128}};
   for (const Known& known : kKnown) {
     if (type.lanes == 1 && known.code == type.code && known.bits == type.bits) return known.dtype;
   }
@@ -69,11 +71,15 @@ View View::from_dlpack(const nb::capsule& capsule) {
   }
   const auto rank = static_cast<size_t>(tensor->ndim);
   view.data = static_cast<char*>(tensor->data) + tensor->byte_offset;
-  view.desc = {dtype_of(tensor->dtype), {tensor->shape, rank}, {tensor->strides, tensor->strides == nullptr ? 0 : rank}};
-  // CuPy divides a negative stride in bytes as an unsigned number. This undoes that, and changes no other stride.
+  view.desc = {dtype_of(tensor->dtype),
+               {tensor->shape, rank},
+               {tensor->strides, tensor->strides == nullptr ? 0 : rank}};
+  // CuPy divides a negative stride in bytes as an unsigned number. This undoes that, and changes no other
+  // stride.
   const auto size = static_cast<int64_t>(size_of(view.desc.dtype));
   for (size_t axis = 0; axis < std::min(view.desc.strides.size(), kMaxRank); ++axis) {
-    view.desc.strides[axis] = static_cast<int64_t>(static_cast<uint64_t>(view.desc.strides[axis]) * size) / size;
+    view.desc.strides[axis] =
+        static_cast<int64_t>(static_cast<uint64_t>(view.desc.strides[axis]) * size) / size;
   }
   return view;
 }
@@ -83,16 +89,24 @@ std::optional<DType> View::numpy_number(const nb::capsule& capsule) {
   const auto& array = *static_cast<const ArrayInterface*>(capsule.data());
   const bool plain = array.kind == 'i' || array.kind == 'u' || (array.kind == 'f' && array.item_size > 1);
   if (!plain || array.item_size > 8 || (array.flags & kNotSwapped) == 0) return {};
-  return dtype_of({static_cast<uint8_t>(array.kind == 'i' ? kInt : array.kind == 'u' ? kUint : kFloat), static_cast<uint8_t>(8 * array.item_size), 1});
+  return dtype_of({static_cast<uint8_t>(array.kind == 'i'   ? kInt
+                                        : array.kind == 'u' ? kUint
+                                                            : kFloat),
+                   static_cast<uint8_t>(8 * array.item_size), 1});
 }
 
 View View::from_numpy(const nb::capsule& capsule, int dtype) {
   constexpr int kContiguous = 0x1;
   constexpr int kWritable = 0x400;
   const auto& array = *static_cast<const ArrayInterface*>(capsule.data());
-  View view{capsule, array.data, {static_cast<DType>(dtype), {array.shape, static_cast<size_t>(array.rank)}}, -1, (array.flags & kWritable) != 0};
+  View view{capsule,
+            array.data,
+            {static_cast<DType>(dtype), {array.shape, static_cast<size_t>(array.rank)}},
+            -1,
+            (array.flags & kWritable) != 0};
   for (int axis = 0; axis < array.rank && (array.flags & kContiguous) == 0; ++axis) {
-    if (array.shape[axis] > 1 && array.strides[axis] % array.item_size != 0) throw nb::value_error("its strides are no multiples of its element's size");
+    if (array.shape[axis] > 1 && array.strides[axis] % array.item_size != 0)
+      throw nb::value_error("its strides are no multiples of its element's size");
     view.desc.strides.push_back(array.strides[axis] / array.item_size);
   }
   return view;

@@ -11,7 +11,8 @@ namespace riffle::python {
 
 struct View {
   static View from_dlpack(const nanobind::capsule& capsule);
-  // From NumPy's __array_struct__, which unlike its DLPack takes bfloat16, and read-only arrays in every version.
+  // From NumPy's __array_struct__, which unlike its DLPack takes bfloat16, and read-only arrays in every
+  // version.
   static View from_numpy(const nanobind::capsule& capsule, int dtype);
 
   // Its type, if that is a plain integer or float in this processor's byte order.

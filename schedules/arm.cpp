@@ -1,4 +1,5 @@
-// The AArch64 variants. neon-f16 also runs those of neon, so it lists only what its f16 instructions speed up.
+// The AArch64 variants. neon-f16 also runs those of neon, so it lists only what its f16 instructions speed
+// up.
 #include "schedules/cpu.h"
 
 namespace riffle::schedules::cpu {

@@ -53,7 +53,8 @@ std::string name_of(Element element) {
                                 : kNumberNames[static_cast<int>(element.number)];
 }
 
-std::string call(const char* function, Target target, const std::string& what, const std::string& parameters) {
+std::string call(const char* function, Target target, const std::string& what,
+                 const std::string& parameters) {
   const std::string where = target == neon_f16 ? "neon_f16" : detail::name_of(target);
   return std::string(function) + "(" + where + ", " + what + ", {" + parameters + "})";
 }
@@ -70,14 +71,16 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
                .slope = element.slope,
                .width = element.width,
                .cell = {cell_x, cell_y}};
+  d.layout.tables = !is_gpu(target);
   promise_movement(d.variant, d.layout);
   const bool constrained = element.slope == Slope::uniform || element.slope == Slope::dense;
   if (constrained) {
-    d.layout.access[kSlope][d.variant.vector_axis()] = adjacent(d.variant, element.slope == Slope::dense ? 1 : 0);
+    d.layout.access[kSlope][d.variant.vector_axis()] =
+        adjacent(d.variant, element.slope == Slope::dense ? 1 : 0);
   }
   const std::string kind = algorithm == Algorithm::sum ? "sum" : kFamilyNames[static_cast<int>(family)];
-  d.name = std::string(detail::name_of(target)) + (algorithm == Algorithm::backward ? "/backward-" : "/") + kind +
-           "/" + name_of(element) + "/" + std::to_string(cell_x) + "x" + std::to_string(cell_y);
+  d.name = std::string(detail::name_of(target)) + (algorithm == Algorithm::backward ? "/backward-" : "/") +
+           kind + "/" + name_of(element) + "/" + std::to_string(cell_x) + "x" + std::to_string(cell_y);
   if (constrained) d.name += std::string("-") + kSlopeNames[static_cast<int>(element.slope)];
   return d;
 }
@@ -87,8 +90,11 @@ std::string spell(const char* function, Target target, Number number, const std:
 }
 
 std::string spell(const char* function, Target target, Element element, const std::string& parameters) {
-  if (element.number == bits) return call(function, target, "Width{" + std::to_string(element.width) + "}", parameters);
-  return call(function, target, "Prelu{" + name_of(element) + ", Slope::" + kSlopeNames[static_cast<int>(element.slope)] + "}", parameters);
+  if (element.number == bits)
+    return call(function, target, "Width{" + std::to_string(element.width) + "}", parameters);
+  return call(function, target,
+              "Prelu{" + name_of(element) + ", Slope::" + kSlopeNames[static_cast<int>(element.slope)] + "}",
+              parameters);
 }
 
 Registration::Registration(void (*declare_variants)(Catalog&)) { registered().push_back(declare_variants); }

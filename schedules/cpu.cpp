@@ -18,7 +18,6 @@ int vector_bytes(Target target) { return target == avx512 ? 64 : target == avx2 
 Declaration declare_cpu(Target target, Family family, Element element, int cell_x, int cell_y,
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
-  d.layout.tables = true;
   d.arithmetic = {.converts_f16 = target != baseline && target != neon, .keeps_nan_payload = true};
   return d;
 }
@@ -28,7 +27,9 @@ void estimate(Declaration& d, int loads, int load_bytes, int stores, float bias)
   const Variant& v = d.variant;
   const int elements = v.cell[kX] * v.cell[kY];
   const int bytes = elements * v.width;
-  const auto vectors = [&](int size) { return std::ceil(static_cast<float>(size) / static_cast<float>(vector_bytes(v.target))); };
+  const auto vectors = [&](int size) {
+    return std::ceil(static_cast<float>(size) / static_cast<float>(vector_bytes(v.target)));
+  };
   const float rounds = std::log2(static_cast<float>(std::min(v.cell[kX], v.cell[kY])));
   float cycles = 1 + 0.5F * static_cast<float>(loads) * vectors(load_bytes) +
                  static_cast<float>(stores) * vectors(bytes / stores) + 0.5F * rounds * vectors(bytes);
@@ -51,7 +52,9 @@ void interleave(Stages& s, const Halide::RVar& cell, Network network) {
 }
 
 // ld2 to ld4, and st2 to st4.
-bool has_structured_access(Target target, int ways) { return (target == neon || target == neon_f16) && ways <= 4; }
+bool has_structured_access(Target target, int ways) {
+  return (target == neon || target == neon_f16) && ways <= 4;
+}
 
 }  // namespace
 
@@ -59,7 +62,8 @@ Declaration rows(Target target, Element element, Rows p) {
   Declaration d = declare_cpu(target, Family::rows, element, p.lanes, 1);
   d.variant.cells = d.layout.cells[kX] = p.cells;
   if (p.cells != 0) d.name += "-cells" + to_string(p.cells);
-  d.line = schedules::spell("rows", target, element, ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells));
+  d.line = schedules::spell("rows", target, element,
+                            ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells));
   estimate(d, 1, p.lanes * element.width, 1, p.cells == 0 ? p.bias : 0.6F * p.bias);
   d.schedule = [p](Stages& s) {
     Halide::Stage store = s.output.update();
@@ -73,8 +77,9 @@ Declaration tile(Target target, Element element, Tile p) {
   Declaration d = declare_cpu(target, Family::tile, element, p.x, p.y);
   d.variant.down = p.down;
   if (p.down) d.name += "-down";
-  d.line = schedules::spell("tile", target, element,
-                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
+  d.line = schedules::spell(
+      "tile", target, element,
+      ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
   estimate(d, p.x, p.y * element.width, p.y, p.bias);
   d.schedule = [p, target](Stages& s) {
     const Halide::RVar inner = p.down ? s.r.cell_y : s.r.cell_x;
@@ -96,8 +101,13 @@ Declaration weave(Target target, Element element, Weave p) {
   estimate(d, p.ways, p.lanes * element.width, 1, p.bias);
   d.schedule = [p, target](Stages& s) {
     const Halide::RVar woven("woven");
-    s.output.update().fuse(s.r.lane_x, s.r.lane_y, woven).vectorize(woven).unroll(s.r.cell_x).never_partition_all();
-    interleave(s, s.r.cell_x, {p.ways, p.lanes, has_structured_access(target, p.ways) ? 0 : vector_bytes(target)});
+    s.output.update()
+        .fuse(s.r.lane_x, s.r.lane_y, woven)
+        .vectorize(woven)
+        .unroll(s.r.cell_x)
+        .never_partition_all();
+    interleave(s, s.r.cell_x,
+               {p.ways, p.lanes, has_structured_access(target, p.ways) ? 0 : vector_bytes(target)});
   };
   return d;
 }
@@ -107,14 +117,24 @@ Declaration unweave(Target target, Element element, Weave p) {
   d.line = spell("unweave", target, element, p);
   estimate(d, 1, p.ways * p.lanes * element.width, p.ways, p.bias);
   d.schedule = [p, target, width = element.width](Stages& s) {
-    s.output.update().vectorize(s.r.lane_x).unroll(s.r.lane_y).reorder(s.r.cell_y, s.r.cell_x).unroll(s.r.cell_y).never_partition_all();
+    s.output.update()
+        .vectorize(s.r.lane_x)
+        .unroll(s.r.lane_y)
+        .reorder(s.r.cell_y, s.r.cell_x)
+        .unroll(s.r.cell_y)
+        .never_partition_all();
     // As every way is read, the strided loads become a dense one that stays within the cell. LLVM takes that
     // apart well for 2 or 3 ways.
-    const bool zips = p.ways > 3 && std::has_single_bit(static_cast<unsigned>(p.ways * p.lanes)) && p.lanes * width >= 16;
-    if (!zips || has_structured_access(target, p.ways)) return;
+    const bool zips =
+        p.ways > 3 && std::has_single_bit(static_cast<unsigned>(p.ways * p.lanes)) && p.lanes * width >= 16;
+    if (!zips || (has_structured_access(target, p.ways) && p.ways < p.lanes)) return;
     const Halide::Var woven("woven");
-    s.loaded.compute_at(s.output, s.r.cell_y).reorder_storage(s.lane_y, s.lane_x).reorder(s.lane_y, s.lane_x)
-        .fuse(s.lane_y, s.lane_x, woven).vectorize(woven, 16 / width).unroll(woven);
+    s.loaded.compute_at(s.output, s.r.cell_y)
+        .reorder_storage(s.lane_y, s.lane_x)
+        .reorder(s.lane_y, s.lane_x)
+        .fuse(s.lane_y, s.lane_x, woven)
+        .vectorize(woven, 16 / width)
+        .unroll(woven);
     s.passes.push_back(transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target)}));
   };
   return d;
@@ -188,7 +208,8 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     catalog.add(unweave(target, prelu, {.ways = 4, .lanes = lanes}));
   }
   if (number == f64) return;
-  for (const int ways : {3, 4}) catalog.add(weave(target, Prelu{number, Slope::uniform}, {.ways = ways, .lanes = lanes}));
+  for (const int ways : {3, 4})
+    catalog.add(weave(target, Prelu{number, Slope::uniform}, {.ways = ways, .lanes = lanes}));
   catalog.add(unweave(target, Prelu{number, Slope::uniform}, {.ways = 2, .lanes = lanes}));
 }
 

@@ -20,7 +20,8 @@ Declaration declare_gpu(Target target, Family family, Element element, int cell_
   d.variant.cost = cost;
   d.arithmetic.converts_f16 = target == cuda;  // cl_khr_fp16 is optional
   d.layout.whole_cells[kX] = d.layout.whole_cells[kY] = true;
-  for (const Operand operand : {kIn, kOut, kGrad}) d.layout.alignment[operand] = vector_of(d.variant, operand);
+  for (const Operand operand : {kIn, kOut, kGrad})
+    d.layout.alignment[operand] = vector_of(d.variant, operand);
   return d;
 }
 
@@ -40,7 +41,10 @@ void in_vectors(Halide::Stage stage, const Loop& loop, int run, int lanes) {
 
 Halide::Func in_registers(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLevel& thread) {
   for (const Var& single : {s.cell_x, s.cell_y, s.z}) f.bound_extent(single, 1);
-  return f.bound(s.lane_x, 0, v.cell[kX]).bound(s.lane_y, 0, v.cell[kY]).compute_at(thread).store_in(MemoryType::Register);
+  return f.bound(s.lane_x, 0, v.cell[kX])
+      .bound(s.lane_y, 0, v.cell[kY])
+      .compute_at(thread)
+      .store_in(MemoryType::Register);
 }
 
 // Loads a cell into registers, in the widest vectors that the family allows.
@@ -99,19 +103,20 @@ Declaration flat(const char* function, Family family, Target target, Element ele
   Declaration d = declare_gpu(target, family, element, p.lanes, p.rows, p.cost);
   d.name += "-depth" + to_string(p.depth);
   d.line = spell(function, target, element,
-                 ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) + ", .depth = " + to_string(p.depth));
+                 ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) +
+                     ", .depth = " + to_string(p.depth));
   return flat(std::move(d), p.depth, p.rows > 1 ? 1 : 0);
 }
 
 std::string spell(const char* function, Target target, Element element, Weave p) {
-  return schedules::spell(function, target, element, ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes));
+  return schedules::spell(function, target, element,
+                          ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes));
 }
 
 void schedule_tile(const Variant& v, Tile p, Stages& s) {
   const RVar bx("block_x"), by("block_y"), x("x"), y("y"), near("near"), far("far");  // NOLINT
   Halide::Stage store = s.output.update();
-  store
-      .split(s.r.cell_x, bx, x, p.block_x, TailStrategy::GuardWithIf)
+  store.split(s.r.cell_x, bx, x, p.block_x, TailStrategy::GuardWithIf)
       .split(s.r.cell_y, by, y, p.block_y, TailStrategy::GuardWithIf);
   const RVar first = p.down ? by : bx;
   const RVar second = p.down ? bx : by;
@@ -154,9 +159,13 @@ void schedule_tile(const Variant& v, Tile p, Stages& s) {
 
 }  // namespace
 
-Declaration rows(Target target, Element element, Flat p) { return flat("rows", Family::rows, target, element, p); }
+Declaration rows(Target target, Element element, Flat p) {
+  return flat("rows", Family::rows, target, element, p);
+}
 
-Declaration gather(Target target, Element element, Flat p) { return flat("gather", Family::gather, target, element, p); }
+Declaration gather(Target target, Element element, Flat p) {
+  return flat("gather", Family::gather, target, element, p);
+}
 
 Declaration weave(Target target, Element element, Weave p) {
   Declaration d = declare_gpu(target, Family::weave, element, p.ways, p.lanes, p.cost);
@@ -179,13 +188,14 @@ Declaration tile(Target target, Element element, Tile p) {
   v.block[kX] = p.block_x;
   v.block[kY] = p.block_y;
   v.threads = p.threads == 0 ? p.block_x * p.block_y : p.threads;
-  if (p.threads != 0) v.shared_bytes = p.block_x * p.x * (p.block_y * p.y * v.width + std::max(4, p.y * v.width));
+  if (p.threads != 0)
+    v.shared_bytes = p.block_x * p.x * (p.block_y * p.y * v.width + std::max(4, p.y * v.width));
   d.name += "-block" + to_string(p.block_x) + "x" + to_string(p.block_y) +
             (p.threads == 0 ? "" : "-shared" + to_string(p.threads)) + (p.down ? "-down" : "");
   d.line = schedules::spell("tile", target, element,
-                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + ", .block_x = " + to_string(p.block_x) +
-                                ", .block_y = " + to_string(p.block_y) + ", .threads = " + to_string(p.threads) +
-                                (p.down ? ", .down = true" : ""));
+                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + ", .block_x = " +
+                                to_string(p.block_x) + ", .block_y = " + to_string(p.block_y) +
+                                ", .threads = " + to_string(p.threads) + (p.down ? ", .down = true" : ""));
   d.schedule = [v, p](Stages& s) { schedule_tile(v, p, s); };
   return d;
 }
@@ -193,8 +203,10 @@ Declaration tile(Target target, Element element, Tile p) {
 Declaration backward(Target target, Number number, Backward p) {
   const Family family = p.lanes == 1 ? Family::gather : Family::rows;
   const float cost = (p.lanes == 1 ? 2.F : 1.F) + static_cast<float>(p.depth - p.rows) / 16;
-  Declaration d = declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, p.rows, cost, Algorithm::backward);
-  d.line = schedules::spell("backward", target, number, ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows));
+  Declaration d =
+      declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, p.rows, cost, Algorithm::backward);
+  d.line = schedules::spell("backward", target, number,
+                            ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows));
   d.name += "-depth" + to_string(p.depth) + (p.skips_sums ? "-dx" : "");
   d.variant.skips_sums = p.skips_sums;
   d.variant.depth[kX] = p.depth;

@@ -28,7 +28,8 @@ void add_flat(Catalog& c, Target t) {
     if (width == 8) continue;
     // Odd rows and odd weaves: the stores are vectors, and the cache joins the loads.
     c.add(gather(t, Width{width}, {.lanes = 4, .cost = 1 + 0.5F / bytes / bytes}));
-    c.add(gather(t, Width{width}, {.lanes = 4, .rows = 4, .depth = 6, .cost = 1.04F + 0.14F / bytes / bytes}));
+    c.add(
+        gather(t, Width{width}, {.lanes = 4, .rows = 4, .depth = 6, .cost = 1.04F + 0.14F / bytes / bytes}));
     for (const int ways : {2, 3, 4, 8}) {
       // A thread that stores much more than one vector leaves its warp's sectors half written.
       const int lanes = ways == 3 ? 8 / width : std::max(16 / width / ways, 4 / width);
@@ -79,7 +80,8 @@ void add_prelu(Catalog& c, Target t, Number number) {
   c.add(weave(t, uniform, {.ways = 2, .lanes = lanes / 2, .cost = 1.01F}));
   c.add(unweave(t, uniform, {.ways = 4, .lanes = lanes / 2, .cost = 1.01F}));
   c.add(unweave(t, Prelu{number, Slope::dense}, {.ways = 4, .lanes = lanes / 2, .cost = 1.02F}));
-  c.add(tile(t, any, {.x = 4 / width, .y = 4 / width, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.1F}));
+  c.add(tile(t, any,
+             {.x = 4 / width, .y = 4 / width, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.1F}));
 }
 
 void propose_tiles(Catalog& c, Target t, int width) {

@@ -10,7 +10,8 @@ using Halide::Expr;
 
 class AccumulateInRegisters : public IRMutator {
  public:
-  AccumulateInRegisters(std::string buffer, std::string loop, int elements, int rows) : buffer_(std::move(buffer)), loop_(std::move(loop)), elements_(elements), rows_(rows) {}
+  AccumulateInRegisters(std::string buffer, std::string loop, int elements, int rows)
+      : buffer_(std::move(buffer)), loop_(std::move(loop)), elements_(elements), rows_(rows) {}
 
  protected:
   using IRMutator::visit;
@@ -20,24 +21,31 @@ class AccumulateInRegisters : public IRMutator {
     is_last_ = Variable::make(Halide::Int(32), loop->name) == loop->min + loop->extent - 1;
     count_ = 0;
     const Stmt body = IRMutator::visit(loop);
-    return Allocate::make(kName, type_, Halide::MemoryType::Register, {elements_}, const_true(), Block::make(body, Free::make(kName)));
+    return Allocate::make(kName, type_, Halide::MemoryType::Register, {elements_}, const_true(),
+                          Block::make(body, Free::make(kName)));
   }
 
   // Each load comes before its store.
-  Expr visit(const Load* load) override { return load->name == buffer_ ? current(load->type) : IRMutator::visit(load); }
+  Expr visit(const Load* load) override {
+    return load->name == buffer_ ? current(load->type) : IRMutator::visit(load);
+  }
 
   Stmt visit(const Store* store) override {
     if (store->name != buffer_) return IRMutator::visit(store);
     type_ = store->value.type();
     const Stmt update = Store::make(kName, mutate(store->value), count_ % elements_, {}, const_true(), {});
-    const Stmt finish = Store::make(buffer_, current(type_), store->index, store->param, store->predicate, store->alignment);
-    return count_++ / elements_ + 1 < rows_ ? update : Block::make(update, IfThenElse::make(is_last_, finish));
+    const Stmt finish =
+        Store::make(buffer_, current(type_), store->index, store->param, store->predicate, store->alignment);
+    return count_++ / elements_ + 1 < rows_ ? update
+                                            : Block::make(update, IfThenElse::make(is_last_, finish));
   }
 
  private:
   static constexpr const char* kName = "running_sums";
 
-  Expr current(Halide::Type type) const { return Load::make(type, kName, count_ % elements_, {}, {}, const_true(), {}); }
+  Expr current(Halide::Type type) const {
+    return Load::make(type, kName, count_ % elements_, {}, {}, const_true(), {});
+  }
 
   std::string buffer_, loop_;
   int elements_, rows_;
@@ -48,7 +56,8 @@ class AccumulateInRegisters : public IRMutator {
 
 }  // namespace
 
-std::shared_ptr<IRMutator> accumulate_in_registers(const std::string& buffer, const std::string& loop, int elements, int rows) {
+std::shared_ptr<IRMutator> accumulate_in_registers(const std::string& buffer, const std::string& loop,
+                                                   int elements, int rows) {
   return std::make_shared<AccumulateInRegisters>(buffer, loop, elements, rows);
 }
 

@@ -21,7 +21,9 @@ Expr assemble(const Places& places) {
   std::vector<Expr> parts;
   for (size_t first = 0, last = 0; first < places.size(); first = last) {
     const Place& start = places[first];
-    while (last < places.size() && places[last].vector.same_as(start.vector) && places[last].lane == start.lane + static_cast<int>(last - first)) ++last;
+    while (last < places.size() && places[last].vector.same_as(start.vector) &&
+           places[last].lane == start.lane + static_cast<int>(last - first))
+      ++last;
     parts.push_back(Shuffle::make_slice(start.vector, start.lane, 1, static_cast<int>(last - first)));
   }
   return Shuffle::make_concat(parts);
@@ -29,7 +31,8 @@ Expr assemble(const Places& places) {
 
 class TransposeInRegisters : public IRMutator {
  public:
-  TransposeInRegisters(std::string stage, Network network) : stage_(std::move(stage)), n_(network), in_(static_cast<size_t>(n_.rows) * n_.columns), out_(in_) {}
+  TransposeInRegisters(std::string stage, Network network)
+      : stage_(std::move(stage)), n_(network), in_(static_cast<size_t>(n_.rows) * n_.columns), out_(in_) {}
 
  protected:
   using IRMutator::visit;
@@ -50,7 +53,8 @@ class TransposeInRegisters : public IRMutator {
     lets_.clear();
     if (zips()) build();
     Stmt body = IRMutator::visit(node);
-    for (auto let = lets_.rbegin(); let != lets_.rend(); ++let) body = LetStmt::make(let->first, let->second, body);
+    for (auto let = lets_.rbegin(); let != lets_.rend(); ++let)
+      body = LetStmt::make(let->first, let->second, body);
     return body;
   }
 
@@ -85,14 +89,18 @@ class TransposeInRegisters : public IRMutator {
     if (ramp == nullptr || !as_const_int(ramp->base) || !as_const_int(ramp->stride)) {
       throw std::runtime_error(stage_ + " must be accessed in vectors at constant places");
     }
-    return {static_cast<int>(*as_const_int(ramp->base)), static_cast<int>(*as_const_int(ramp->stride)), ramp->lanes};
+    return {static_cast<int>(*as_const_int(ramp->base)), static_cast<int>(*as_const_int(ramp->stride)),
+            ramp->lanes};
   }
 
   int lane_size() const { return 16 / in_[0].vector.type().bytes(); }
   bool zips() const {
-    return n_.vector_bytes != 0 && std::has_single_bit(in_.size()) && std::min(n_.rows, lane_size()) * std::min(n_.columns, lane_size()) >= 2 * lane_size();
+    return n_.vector_bytes != 0 && std::has_single_bit(in_.size()) &&
+           std::min(n_.rows, lane_size()) * std::min(n_.columns, lane_size()) >= 2 * lane_size();
   }
-  Expr transposed(int first, int lanes) const { return assemble({out_.begin() + first, out_.begin() + first + lanes}); }
+  Expr transposed(int first, int lanes) const {
+    return assemble({out_.begin() + first, out_.begin() + first + lanes});
+  }
 
   Expr name(const Expr& value) {
     lets_.emplace_back(unique_name("zip"), value);
@@ -103,12 +111,13 @@ class TransposeInRegisters : public IRMutator {
     const int size = lane_size();
     const int lanes = a.type().lanes();
     std::vector<int> indices(lanes);
-    for (int i = 0; i < lanes; ++i) indices[i] = i % 2 * lanes + i / size * size + half * size / 2 + i % size / 2;
+    for (int i = 0; i < lanes; ++i)
+      indices[i] = i % 2 * lanes + i / size * size + half * size / 2 + i % size / 2;
     return name(Shuffle::make({a, b}, indices));
   }
 
-  // The cell is blocks of up to a lane's size each way. Each lane of a set of registers takes one block, which
-  // a round of zips for each doubling of its rows transposes.
+  // The cell is blocks of up to a lane's size each way. Each lane of a set of registers takes one block,
+  // which a round of zips for each doubling of its rows transposes.
   void build() {
     const int size = lane_size();
     const int rows = std::min(n_.rows, size);

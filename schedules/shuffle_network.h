@@ -13,9 +13,11 @@ struct Network {
   int vector_bytes;   // 0: the target has an instruction that interleaves, so there is no network to build
 };
 
-// `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the other
-// way round. Halide 21 makes those strided accesses element by element. This pass puts rounds of zips in their
-// place, each within the 16-byte lanes in which x86 shuffles cheaply, and moves whole lanes only at the ends.
-std::shared_ptr<Halide::Internal::IRMutator> transpose_in_registers(const std::string& stage, Network network);
+// `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the
+// other way round. Halide 21 makes those strided accesses element by element. This pass puts rounds of zips
+// in their place, each within the 16-byte lanes in which x86 shuffles cheaply, and moves whole lanes only at
+// the ends.
+std::shared_ptr<Halide::Internal::IRMutator> transpose_in_registers(const std::string& stage,
+                                                                    Network network);
 
 }  // namespace riffle::schedules

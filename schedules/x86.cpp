@@ -50,7 +50,8 @@ void add_avx2(Catalog& c) {
   for (const int width : {1, 2, 4, 8}) {
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width}));
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width, .down = true}));
-    if (width > 1) c.add(tile(avx2, Width{width}, {.x = 64 / width, .y = 16 / width}));  // a full line for each store
+    if (width > 1)
+      c.add(tile(avx2, Width{width}, {.x = 64 / width, .y = 16 / width}));  // a full line for each store
   }
   add_weaves(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
@@ -81,7 +82,8 @@ void propose(Catalog& c, Target target, int bytes) {
     for (const int x : {bytes / 2, bytes, bytes * 2}) {
       for (const int y : {16, 32}) {
         if (x / width > 64 || x * y / width > 1024) continue;
-        for (const bool down : {false, true}) c.propose(tile(target, Width{width}, {x / width, y / width, down}));
+        for (const bool down : {false, true})
+          c.propose(tile(target, Width{width}, {x / width, y / width, down}));
       }
     }
     for (const int ways : {2, 3, 4, 8}) {

@@ -53,6 +53,10 @@ foreach(target IN LISTS RIFFLE_TARGETS)
     riffle_test(${target}-kernels riffle-tests "Kernel.*/${name}_*${others}")
   endif()
 endforeach()
+if(opencl IN_LIST RIFFLE_TEST_BACKENDS)
+  riffle_test(small-work-groups riffle-tests "Chains.OfRealNetworksFuse/opencl:OpenClImages.TakeChains*"
+              POCL_MAX_WORK_GROUP_SIZE=16)
+endif()
 riffle_test(lowest-level riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.*/cpu" RIFFLE_MAX_ISA=baseline)
 
 if(RIFFLE_BUILD_FUZZERS)

@@ -76,7 +76,10 @@ def measure(p: Problem, peers: list[str], backward: bool, repeats: int) -> dict[
             print(f"{p.case.name}: {name} gives other bits", file=sys.stderr)
     works.append(("copy", pytorch.copy(p)))
     calls = [min(1 + int(SAMPLE_SECONDS / seconds(work, 1, p.device)), 200) for _, work in works]
-    rounds = [[seconds(work, count, p.device) for (_, work), count in zip(works, calls, strict=True)] for _ in range(repeats)]
+    rounds = [
+        [seconds(work, count, p.device) for (_, work), count in zip(works, calls, strict=True)]
+        for _ in range(repeats)
+    ]
     *times, copy = (statistics.median(samples) for samples in zip(*rounds, strict=True))
     speeds: dict[str, float] = {}
     for (name, _), taken in zip(works, times, strict=False):
@@ -86,10 +89,14 @@ def measure(p: Problem, peers: list[str], backward: bool, repeats: int) -> dict[
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev peers", description="Times Riffle beside other libraries.")
-    parser.add_argument("cases", type=Path, help="a case file, or the .json of an earlier run to report again")
+    parser.add_argument(
+        "cases", type=Path, help="a case file, or the .json of an earlier run to report again"
+    )
     parser.add_argument("--backend", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 0], help="0 is all; by default 1 and 0")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, help="by default all, but torch.compile on the CPU")
+    parser.add_argument(
+        "--peers", nargs="+", choices=PEERS, help="by default all, but torch.compile on the CPU"
+    )
     parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
     parser.add_argument("--backward", action="store_true", help="the gradients of the PReLU cases")
     parser.add_argument("--repeats", type=int, default=7)
@@ -98,18 +105,23 @@ def main() -> None:
     options = parser.parse_args()
 
     on_cpu = options.backend == "cpu"
-    peers = options.peers or [name for name in PEERS if (name != "torch.compile" if on_cpu else "torch" in name)]
+    peers = options.peers or [
+        name for name in PEERS if (name != "torch.compile" if on_cpu else "torch" in name)
+    ]
     replay = options.cases.suffix == ".json"
     results: dict[str, report.Speeds] = json.loads(options.cases.read_text()) if replay else {}
     cores = riffle.get_num_threads()
-    for threads in [] if replay else dict.fromkeys(count or cores for count in options.threads) if on_cpu else [1]:
+    for threads in (
+        [] if replay else dict.fromkeys(count or cores for count in options.threads) if on_cpu else [1]
+    ):
         torch.set_num_threads(threads)  # oneDNN shares PyTorch's OpenMP
         riffle.set_num_threads(threads)
         where = f"CPU, threads: {threads}" if on_cpu else torch.cuda.get_device_name()
         results[f"{options.cases.name}, {where}"] = {
             case.name: measure(Problem(case, options.backend), peers, options.backward, options.repeats)
             for case in read_cases(options.cases)
-            if re.search(options.filter, case.name) and (not options.backward or [step.op for step in case.steps] == ["prelu"])
+            if re.search(options.filter, case.name)
+            and (not options.backward or [step.op for step in case.steps] == ["prelu"])
         }
     if not all(results.values()):
         raise SystemExit("no case was chosen")

@@ -26,12 +26,18 @@ class Step:
         """The step as a reshape, a permutation and another reshape."""
         shape, rank = self.shape, len(self.shape)
         if self.op == "transpose":
-            perm = [a % rank for a in self.numbers("perm")] if "perm" in self.options else [*range(rank)][::-1]
+            perm = (
+                [a % rank for a in self.numbers("perm")] if "perm" in self.options else [*range(rank)][::-1]
+            )
             return shape, perm, [shape[axis] for axis in perm]
         if self.op.startswith("channel"):
             axis, groups = 1 if self.planar else rank - 1, int(self.options["groups"])
             split = [groups, shape[axis] // groups][:: 1 if self.op == "channel_shuffle" else -1]
-            return [*shape[:axis], *split, *shape[axis + 1 :]], [*range(axis), axis + 1, axis, *range(axis + 2, rank + 1)], shape
+            return (
+                [*shape[:axis], *split, *shape[axis + 1 :]],
+                [*range(axis), axis + 1, axis, *range(axis + 2, rank + 1)],
+                shape,
+            )
         if self.op.startswith("pixel"):
             return self._pixel_pieces()
         return shape, [*range(rank)], self.numbers("to") if self.op == "reshape" else shape
@@ -56,7 +62,13 @@ class Step:
         """One that broadcasts to the input."""
         if self.mode == "channel":
             return [self.shape[1], *[1] * (len(self.shape) - 2)] if self.planar else self.shape[-1:]
-        return self.shape[1:] if self.mode == "element" else self.numbers("slope") if "slope" in self.options else [1]
+        return (
+            self.shape[1:]
+            if self.mode == "element"
+            else self.numbers("slope")
+            if "slope" in self.options
+            else [1]
+        )
 
 
 @dataclass
@@ -81,7 +93,9 @@ def read_cases(path: Path) -> list[Case]:
                 step = Step(op, dict(pair.split("=", 1) for pair in pairs), [])
                 step.shape = steps[-1].pieces()[2] if steps else step.numbers("shape")
                 steps.append(step)
-            cases.append(Case(steps[-1].options.get("name", f"{path.name}:{number}"), steps[0].options["dtype"], steps))
+            cases.append(
+                Case(steps[-1].options.get("name", f"{path.name}:{number}"), steps[0].options["dtype"], steps)
+            )
         except (KeyError, ValueError) as error:
             raise SystemExit(f"{path}:{number}: cannot be read ({error!r}); riffle-bench tells why") from None
     return cases

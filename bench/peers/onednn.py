@@ -11,7 +11,14 @@ import torch
 
 from .problem import Contender, Problem
 
-_TYPES = {torch.float16: 1, torch.bfloat16: 2, torch.float32: 3, torch.int32: 4, torch.int8: 5, torch.uint8: 6}
+_TYPES = {
+    torch.float16: 1,
+    torch.bfloat16: 2,
+    torch.float32: 3,
+    torch.int32: 4,
+    torch.int8: 5,
+    torch.uint8: 6,
+}
 _CPU, _IN_ORDER, _INFERENCE = 1, 1, 96
 _SOURCE, _DESTINATION, _WEIGHTS = 1, 17, 33
 
@@ -44,9 +51,14 @@ class _Library:
         shape, strides = ((c_int64 * 12)(*values) for values in (tensor.shape, tensor.stride()))
         return self.create("memory_desc_create_with_strides", tensor.dim(), shape, dtype, strides)
 
-    def runner(self, description: c_void_p, dtype: int, tensors: dict[int, torch.Tensor], result: Any) -> Contender:
+    def runner(
+        self, description: c_void_p, dtype: int, tensors: dict[int, torch.Tensor], result: Any
+    ) -> Contender:
         primitive = self.create("primitive_create", description)
-        memories = [(kind, self.create("memory_create", self.layout(t, dtype), self.engine, c_void_p(t.data_ptr()))) for kind, t in tensors.items()]
+        memories = [
+            (kind, self.create("memory_create", self.layout(t, dtype), self.engine, c_void_p(t.data_ptr())))
+            for kind, t in tensors.items()
+        ]
         arguments = (_Argument * len(memories))(*memories)
 
         def run() -> Any:
@@ -65,7 +77,9 @@ def _reorder(d: _Library, p: Problem, dtype: int) -> Contender:
     split, perm, _ = p.first.pieces()
     x = p.x.view(split).permute(perm)
     out = p.out.view(x.shape)
-    description = d.create("reorder_primitive_desc_create", d.layout(x, dtype), d.engine, d.layout(out, dtype), d.engine, None)
+    description = d.create(
+        "reorder_primitive_desc_create", d.layout(x, dtype), d.engine, d.layout(out, dtype), d.engine, None
+    )
     return d.runner(description, dtype, {_SOURCE: x, _DESTINATION: out}, p.out)
 
 
@@ -73,14 +87,33 @@ def _shuffle(d: _Library, p: Problem, dtype: int) -> Contender:
     x, out = _channels_first(p, (p.x, p.out))
     group_size = p.first.pieces()[0][2 if p.first.planar else -1]
     layout = d.layout(x, dtype)
-    description = d.create("shuffle_forward_primitive_desc_create", d.engine, _INFERENCE, layout, layout, 1, c_int64(group_size), None)
+    description = d.create(
+        "shuffle_forward_primitive_desc_create",
+        d.engine,
+        _INFERENCE,
+        layout,
+        layout,
+        1,
+        c_int64(group_size),
+        None,
+    )
     return d.runner(description, dtype, {_SOURCE: x, _DESTINATION: out}, p.out)
 
 
 def _prelu(d: _Library, p: Problem, dtype: int) -> Contender:
-    x, slope, out = _channels_first(p, (p.x, p.slope.view([1] * (p.x.dim() - p.slope.dim()) + [*p.slope.shape]), p.out))
+    x, slope, out = _channels_first(
+        p, (p.x, p.slope.view([1] * (p.x.dim() - p.slope.dim()) + [*p.slope.shape]), p.out)
+    )
     layout = d.layout(x, dtype)
-    description = d.create("prelu_forward_primitive_desc_create", d.engine, _INFERENCE, layout, d.layout(slope, dtype), layout, None)
+    description = d.create(
+        "prelu_forward_primitive_desc_create",
+        d.engine,
+        _INFERENCE,
+        layout,
+        d.layout(slope, dtype),
+        layout,
+        None,
+    )
     return d.runner(description, dtype, {_SOURCE: x, _WEIGHTS: slope, _DESTINATION: out}, p.out)
 
 

@@ -32,14 +32,18 @@ def paddle(p: Problem) -> Iterator[Contender]:
     split, perm, _ = step.pieces()
     layout = "NCHW" if step.planar else "NHWC"
     if p.prelu is None:
-        bits = pd.from_dlpack(p.x.view(torch.float32 if p.x.element_size() == 4 else BITS[p.x.element_size()]))
+        bits = pd.from_dlpack(
+            p.x.view(torch.float32 if p.x.element_size() == 4 else BITS[p.x.element_size()])
+        )
         yield lambda: bits.reshape(split).transpose(perm).contiguous()
     if p.dtype not in (torch.float32, torch.float64):
         return  # its other CPU kernels take no more
     x, slope = pd.from_dlpack(p.x), pd.from_dlpack(p.slope)
     if p.prelu is not None and step.mode != "broadcast":
         mode = "all" if step.mode == "scalar" else step.mode
-        yield lambda: pd._C_ops.prelu(x, slope.reshape([1, *slope.shape] if mode == "element" else [-1]), layout, mode)
+        yield lambda: pd._C_ops.prelu(
+            x, slope.reshape([1, *slope.shape] if mode == "element" else [-1]), layout, mode
+        )
     elif step.op.startswith("channel") and x.ndim == 4:
         yield lambda: functional.channel_shuffle(x, split[1 if step.planar else -2], layout)
     elif step.op.startswith("pixel") and x.ndim == 4 and step.options.get("order", "crd") == "crd":
@@ -52,7 +56,10 @@ def onnxruntime(p: Problem) -> Iterator[Contender]:
 
     def bound(node: Any, inputs: list[Any], output: Any) -> Contender:
         arrays = dict(zip([*node.input, "y"], [*inputs, output], strict=True))
-        values = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for name, a in arrays.items()]
+        values = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+            for name, a in arrays.items()
+        ]
         graph = helper.make_graph([node], "case", values[:-1], values[-1:])
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
         options = ort.SessionOptions()
@@ -60,17 +67,29 @@ def onnxruntime(p: Problem) -> Iterator[Contender]:
         session = ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
         binding = session.io_binding()
         for name, a in arrays.items():
-            (binding.bind_output if name == "y" else binding.bind_input)(name, "cpu", 0, a.dtype, a.shape, a.ctypes.data)
+            (binding.bind_output if name == "y" else binding.bind_input)(
+                name, "cpu", 0, a.dtype, a.shape, a.ctypes.data
+            )
         return lambda: (session.run_with_iobinding(binding), p.out)[1]
 
     step = p.first
     if p.prelu is not None:
         if p.dtype in (torch.float16, torch.float32):
-            yield bound(helper.make_node("PRelu", ["x", "slope"], ["y"]), [p.x.numpy(), p.slope.numpy()], p.out.numpy())
+            yield bound(
+                helper.make_node("PRelu", ["x", "slope"], ["y"]),
+                [p.x.numpy(), p.slope.numpy()],
+                p.out.numpy(),
+            )
         return
     split, perm, _ = step.pieces()
     node = helper.make_node("Transpose", ["x"], ["y"], perm=perm)
     yield bound(node, [_bits(p.x).reshape(split)], _bits(p.out).reshape([split[axis] for axis in perm]))
     if step.op == "pixel_shuffle" and step.planar and p.dtype == torch.float32 and p.x.dim() == 4:
-        node = helper.make_node("DepthToSpace", ["x"], ["y"], blocksize=int(step.options["factor"]), mode=step.options.get("order", "crd").upper())
+        node = helper.make_node(
+            "DepthToSpace",
+            ["x"],
+            ["y"],
+            blocksize=int(step.options["factor"]),
+            mode=step.options.get("order", "crd").upper(),
+        )
         yield bound(node, [p.x.numpy()], p.out.numpy())

@@ -76,18 +76,27 @@ def _by_views(p: Problem) -> Callable[[Tensor, Tensor | None], Tensor]:
 def eager(p: Problem) -> Iterator[Contender]:
     yield p.rotating(_by_views(p))
     step = p.first
-    if len(p.case.steps) > 1 or "shuffle" not in step.op or step.options.get("order") == "dcr" or p.x.dim() != 4:
+    if (
+        len(p.case.steps) > 1
+        or "shuffle" not in step.op
+        or step.options.get("order") == "dcr"
+        or p.x.dim() != 4
+    ):
         return
-    argument = step.pieces()[0][1 if step.planar else -2] if "channel" in step.op else int(step.options["factor"])
+    argument = (
+        step.pieces()[0][1 if step.planar else -2] if "channel" in step.op else int(step.options["factor"])
+    )
     native = torch.channel_shuffle if "channel" in step.op else getattr(torch, step.op)
     if step.planar:
         yield p.rotating(lambda x, _: native(x, argument))
     else:
-        yield p.rotating(lambda x, _: native(x.permute(0, 3, 1, 2), argument).permute(0, 2, 3, 1).contiguous())
+        yield p.rotating(
+            lambda x, _: native(x.permute(0, 3, 1, 2), argument).permute(0, 2, 3, 1).contiguous()
+        )
 
 
 def compiled(p: Problem) -> Iterator[Contender]:
-    """Specialised to the shape. On the CPU it writes into `out`; a GPU's allocator hands memory back at once."""
+    """Specialised to the shape. On the CPU it writes into `out`; on a GPU, allocation is free."""
     torch.compiler.reset()
     run = _by_views(p)
     if p.device == "cpu":

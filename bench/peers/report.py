@@ -18,7 +18,9 @@ def table(speeds: Speeds) -> str:
     names = libraries(speeds)
     rows = [["case", *names, "riffle / fastest peer"], ["---"] * (len(names) + 2)]
     for case, row in speeds.items():
-        rows.append([case, *(f"{row[name]:.2f}" if name in row else "" for name in names), f"{lead(row):.2f}"])
+        rows.append(
+            [case, *(f"{row[name]:.2f}" if name in row else "" for name in names), f"{lead(row):.2f}"]
+        )
     columns = [[row[name] for row in speeds.values() if name in row] for name in names]
     columns.append([lead(row) for row in speeds.values()])
     rows.append(["**geometric mean**", *(f"{statistics.geometric_mean(column):.2f}" for column in columns)])

@@ -51,17 +51,23 @@ def channel_unshuffle(x: _Array, groups: int, *, layout: str = "nchw", out: _Arr
     return _move("channel_unshuffle", x, _steps.channel_shuffle("channel_unshuffle", groups, layout), out)
 
 
-def pixel_shuffle(x: _Array, factor: int, *, layout: str = "nchw", order: str = "crd", out: _Array | None = None) -> _Array:
+def pixel_shuffle(
+    x: _Array, factor: int, *, layout: str = "nchw", order: str = "crd", out: _Array | None = None
+) -> _Array:
     """Moves channels into blocks of factor x factor pixels. "crd" is PyTorch's order, "dcr" TensorFlow's."""
     return _move("pixel_shuffle", x, _steps.pixel_shuffle("pixel_shuffle", factor, layout, order), out)
 
 
-def pixel_unshuffle(x: _Array, factor: int, *, layout: str = "nchw", order: str = "crd", out: _Array | None = None) -> _Array:
+def pixel_unshuffle(
+    x: _Array, factor: int, *, layout: str = "nchw", order: str = "crd", out: _Array | None = None
+) -> _Array:
     """The inverse of pixel_shuffle, and so its gradient."""
     return _move("pixel_unshuffle", x, _steps.pixel_shuffle("pixel_unshuffle", factor, layout, order), out)
 
 
-def prelu(x: _Array, slope: Any, *, mode: str = "channel", layout: str = "nchw", out: _Array | None = None) -> _Array:
+def prelu(
+    x: _Array, slope: Any, *, mode: str = "channel", layout: str = "nchw", out: _Array | None = None
+) -> _Array:
     """x where it is positive, and slope * x elsewhere. `out` may be x.
 
     The modes are "channel", "scalar" (or "all"), "element" and "broadcast".
@@ -74,7 +80,9 @@ def prelu(x: _Array, slope: Any, *, mode: str = "channel", layout: str = "nchw",
     return result
 
 
-def prelu_backward(x: _Array, slope: Any, dy: _Array, *, mode: str = "channel", layout: str = "nchw") -> tuple[_Array, _Array]:
+def prelu_backward(
+    x: _Array, slope: Any, dy: _Array, *, mode: str = "channel", layout: str = "nchw"
+) -> tuple[_Array, _Array]:
     """The gradients (dx, dslope), in one pass. dslope has the same bits on every run."""
     call = _Call("prelu_backward", x)
     slopes = call.view("slope", slope)

@@ -27,7 +27,9 @@ class Library:
         if not hasattr(like, "__array_namespace__"):
             raise TypeError(f"Riffle cannot make an array of the type {type(like).__name__}: pass out")
         space = like.__array_namespace__()
-        return space.empty(tuple(shape), dtype=like.dtype if dtype is None else getattr(space, dtype), device=like.device)
+        return space.empty(
+            tuple(shape), dtype=like.dtype if dtype is None else getattr(space, dtype), device=like.device
+        )
 
     def stream(self, array: Any) -> int:
         """The library's current stream on the array's CUDA device."""

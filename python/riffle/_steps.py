@@ -68,18 +68,28 @@ def transpose(perm: Iterable[SupportsIndex] | None, rank: Callable[[], int]) -> 
 
 @_remembered
 def channel_shuffle(name: str, groups: int, layout: str) -> _core.Step:
-    return _core.channel_shuffle(name == "channel_unshuffle", integer(name, "groups", groups), _word(name, "layout", layout, _LAYOUTS))
+    return _core.channel_shuffle(
+        name == "channel_unshuffle", integer(name, "groups", groups), _word(name, "layout", layout, _LAYOUTS)
+    )
 
 
 @_remembered
 def pixel_shuffle(name: str, factor: int, layout: str, order: str) -> _core.Step:
     return _core.pixel_shuffle(
-        name == "pixel_unshuffle", integer(name, "factor", factor), _word(name, "layout", layout, _LAYOUTS), _word(name, "order", order, _ORDERS)
+        name == "pixel_unshuffle",
+        integer(name, "factor", factor),
+        _word(name, "layout", layout, _LAYOUTS),
+        _word(name, "order", order, _ORDERS),
     )
 
 
 def prelu(name: str, slope: _core.View | None, mode: str, layout: str) -> _core.Step:
-    return _core.prelu(name == "prelu_backward", slope, _word(name, "mode", mode, _MODES), _word(name, "layout", layout, _LAYOUTS))
+    return _core.prelu(
+        name == "prelu_backward",
+        slope,
+        _word(name, "mode", mode, _MODES),
+        _word(name, "layout", layout, _LAYOUTS),
+    )
 
 
 @_remembered

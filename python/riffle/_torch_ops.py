@@ -14,7 +14,9 @@ _library = torch.library.Library("riffle", "DEF")
 ops = torch.ops.riffle
 
 
-def _define(schema: str, kernel: Callable[..., Any], fake: Callable[..., Any], backward: Callable[..., Any]) -> None:
+def _define(
+    schema: str, kernel: Callable[..., Any], fake: Callable[..., Any], backward: Callable[..., Any]
+) -> None:
     name = schema.partition("(")[0]
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     for device in ("CPU", "CUDA"):
@@ -58,11 +60,18 @@ def _channel_shuffle(name: str, x: Tensor, groups: int, layout: str) -> Any:
 
 def _resized(x: Tensor, shape: Sequence[int], layout: str) -> Tensor:
     last = layout.lower() == "nchw" and x.dim() == 4 and x.stride(1) == 1 and x.stride(2) > 1
-    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last if last else torch.contiguous_format)
+    return torch.empty(
+        shape,
+        dtype=x.dtype,
+        device=x.device,
+        memory_format=torch.channels_last if last else torch.contiguous_format,
+    )
 
 
 def _pixel_shuffled(name: str, x: Tensor, factor: int, layout: str, order: str) -> Tensor:
-    torch._check_value(x.dim() >= 3 and factor >= 1, lambda: f"{name}: expected rank 3 or more, and a factor of 1 or more")
+    torch._check_value(
+        x.dim() >= 3 and factor >= 1, lambda: f"{name}: expected rank 3 or more, and a factor of 1 or more"
+    )
     planar = layout.lower() == "nchw"
     c, h, w = (x.shape[axis] for axis in ((-3, -2, -1) if planar else (-1, -3, -2)))
     if name == "pixel_shuffle":
@@ -91,14 +100,22 @@ def _prelu(x: Tensor, slope: Tensor, mode: str, layout: str) -> Any:
 def _prelu_gradients(ctx: Any, dy: Tensor) -> Any:
     wanted = ctx.needs_input_grad[:2]
     gradients = ops.prelu_backward(*ctx.saved_tensors, dy, *ctx.options, *wanted)
-    return *(gradient if wants else None for gradient, wants in zip(gradients, wanted, strict=True)), None, None
+    return (
+        *(gradient if wants else None for gradient, wants in zip(gradients, wanted, strict=True)),
+        None,
+        None,
+    )
 
 
-def _gradients_alike(x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str, wants_dx: bool, wants_dslope: bool) -> tuple[Tensor, Tensor]:
+def _gradients_alike(
+    x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str, wants_dx: bool, wants_dslope: bool
+) -> tuple[Tensor, Tensor]:
     return _alike(x) if wants_dx else x.new_empty(0), _alike(slope) if wants_dslope else x.new_empty(0)
 
 
-def _prelu_backward(x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str, wants_dx: bool, wants_dslope: bool) -> tuple[Tensor, Tensor]:
+def _prelu_backward(
+    x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str, wants_dx: bool, wants_dslope: bool
+) -> tuple[Tensor, Tensor]:
     dx, dslope = _gradients_alike(x, slope, dy, mode, layout, wants_dx, wants_dslope)
     call = _call("prelu_backward", x)
     slopes = call.view("slope", slope.detach())
@@ -139,7 +156,12 @@ def _register() -> None:
     _define("transpose(Tensor x, int[] perm) -> Tensor", _transpose, _transposed, _transpose_backward)
     for way, back in (("shuffle", "unshuffle"), ("unshuffle", "shuffle")):
         name = f"channel_{way}"
-        _define(f"{name}(Tensor x, int groups, str layout) -> Tensor", partial(_channel_shuffle, name), _alike, partial(_undo, f"channel_{back}"))
+        _define(
+            f"{name}(Tensor x, int groups, str layout) -> Tensor",
+            partial(_channel_shuffle, name),
+            _alike,
+            partial(_undo, f"channel_{back}"),
+        )
         name = f"pixel_{way}"
         _define(
             f"{name}(Tensor x, int factor, str layout, str order) -> Tensor",

@@ -12,7 +12,9 @@ struct ChainImpl {
   TensorDesc input;
   std::vector<Step> steps;
 
-  Problem problem(const TensorDesc* output = nullptr) const { return {&input, steps.data(), steps.size(), output}; }
+  Problem problem(const TensorDesc* output = nullptr) const {
+    return {&input, steps.data(), steps.size(), output};
+  }
 };
 
 struct Access {
@@ -35,7 +37,9 @@ using detail::make_step;
 using detail::Operator;
 
 Status out_of_memory() { return {Code::out_of_memory, "chain: out of memory"}; }
-Status empty_plan() { return {Code::invalid_argument, "run: the plan is empty, as planning failed or never happened"}; }
+Status empty_plan() {
+  return {Code::invalid_argument, "run: the plan is empty, as planning failed or never happened"};
+}
 
 std::unique_ptr<ChainImpl> copy_of(const ChainImpl* impl) noexcept try {
   return impl == nullptr ? nullptr : std::make_unique<ChainImpl>(*impl);
@@ -63,13 +67,27 @@ Chain& Chain::operator=(const Chain& other) noexcept {
   return *this;
 }
 
-Chain& Chain::reshape(const Dims& shape) noexcept { return append(*this, impl_, make_step(Operator::reshape, shape)); }
-Chain& Chain::transpose(const Dims& perm) noexcept { return append(*this, impl_, make_step(Operator::transpose, perm)); }
-Chain& Chain::channel_shuffle(const ChannelShuffle& options) noexcept { return append(*this, impl_, make_step(Operator::channel_shuffle, options)); }
-Chain& Chain::channel_unshuffle(const ChannelShuffle& options) noexcept { return append(*this, impl_, make_step(Operator::channel_unshuffle, options)); }
-Chain& Chain::pixel_shuffle(const PixelShuffle& options) noexcept { return append(*this, impl_, make_step(Operator::pixel_shuffle, options)); }
-Chain& Chain::pixel_unshuffle(const PixelShuffle& options) noexcept { return append(*this, impl_, make_step(Operator::pixel_unshuffle, options)); }
-Chain& Chain::prelu(const TensorDesc& slope, const Prelu& options) noexcept { return append(*this, impl_, make_step(Operator::prelu, slope, options)); }
+Chain& Chain::reshape(const Dims& shape) noexcept {
+  return append(*this, impl_, make_step(Operator::reshape, shape));
+}
+Chain& Chain::transpose(const Dims& perm) noexcept {
+  return append(*this, impl_, make_step(Operator::transpose, perm));
+}
+Chain& Chain::channel_shuffle(const ChannelShuffle& options) noexcept {
+  return append(*this, impl_, make_step(Operator::channel_shuffle, options));
+}
+Chain& Chain::channel_unshuffle(const ChannelShuffle& options) noexcept {
+  return append(*this, impl_, make_step(Operator::channel_unshuffle, options));
+}
+Chain& Chain::pixel_shuffle(const PixelShuffle& options) noexcept {
+  return append(*this, impl_, make_step(Operator::pixel_shuffle, options));
+}
+Chain& Chain::pixel_unshuffle(const PixelShuffle& options) noexcept {
+  return append(*this, impl_, make_step(Operator::pixel_unshuffle, options));
+}
+Chain& Chain::prelu(const TensorDesc& slope, const Prelu& options) noexcept {
+  return append(*this, impl_, make_step(Operator::prelu, slope, options));
+}
 
 Result<TensorDesc> Chain::output() const noexcept {
   if (!impl_) return out_of_memory();
@@ -86,7 +104,9 @@ Result<Plan> Chain::plan(const TensorDesc& output, const Device& device) const n
   return detail::Access::plan<Plan>(impl_->problem(&output), device);
 }
 
-Status Plan::run(ConstMemory input, Memory output, const Device& device) const noexcept { return run(input, output, nullptr, device); }
+Status Plan::run(ConstMemory input, Memory output, const Device& device) const noexcept {
+  return run(input, output, nullptr, device);
+}
 
 Status Plan::run(ConstMemory input, Memory output, ConstMemory slope, const Device& device) const noexcept {
   return impl_ ? impl_->run({{input, output, slope}}, device) : empty_plan();
@@ -100,7 +120,8 @@ const char* Plan::kernel() const noexcept { return impl_ ? impl_->outline.kernel
 const char* Plan::describe() const noexcept { return impl_ ? impl_->description.c_str() : ""; }
 
 Result<BackwardPlan> plan_prelu_backward(const TensorDesc& x, const TensorDesc& slope, const TensorDesc& dy,
-                                         const TensorDesc* dx, const TensorDesc* dslope, const Prelu& options, const Device& device) noexcept {
+                                         const TensorDesc* dx, const TensorDesc* dslope, const Prelu& options,
+                                         const Device& device) noexcept {
   const detail::Step step = make_step(Operator::prelu_backward, slope, options);
   return detail::Access::plan<BackwardPlan>({&x, &step, 1, dx, &dy, dslope}, device);
 }

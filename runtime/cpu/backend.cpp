@@ -10,7 +10,8 @@ namespace cpu {
 namespace {
 
 Placement placement_of(const Footprint& footprint, const Arguments& arguments) {
-  return {runs_in_place(footprint, arguments), reinterpret_cast<uintptr_t>(arguments.memory[kOut].handle()) % 64 != 0};
+  return {runs_in_place(footprint, arguments),
+          reinterpret_cast<uintptr_t>(arguments.memory[kOut].handle()) % 64 != 0};
 }
 
 class CpuExecutable final : public Executable {
@@ -19,7 +20,8 @@ class CpuExecutable final : public Executable {
 
   Status run(const Arguments& arguments, const Device& device) const override {
     const Placement placement = other ? placement_of(footprint, arguments) : Placement{};
-    const bool differs = (placement.in_place && other_for.in_place) || (placement.misaligned && other_for.misaligned);
+    const bool differs =
+        (placement.in_place && other_for.in_place) || (placement.misaligned && other_for.misaligned);
     return run_program(differs ? *other : program, arguments, device.cpu());
   }
 
@@ -32,8 +34,9 @@ class CpuExecutable final : public Executable {
 std::string blocking_of(const Program& p) {
   static constexpr const char* kStores[] = {"", "direct", "staged", "streamed"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
-  return std::to_string(p.strips) + (p.strips == 1 ? " strip of " : " strips of ") + std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) +
-         "x" + std::to_string(p.extent[kZ]) + " in the " + (p.choice.order == kInputOrder ? "input" : "output") +
+  return std::to_string(p.strips) + (p.strips == 1 ? " strip of " : " strips of ") +
+         std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) + "x" +
+         std::to_string(p.extent[kZ]) + " in the " + (p.choice.order == kInputOrder ? "input" : "output") +
          "'s order, " + kStores[p.choice.store] + " stores, " + kPrefetches[p.choice.prefetch] + " prefetch";
 }
 
@@ -43,16 +46,19 @@ class CpuBackend final : public BackendImpl {
   Status check(const Device& /*device*/) const override { return processor().status; }
 
   Result<std::string> device_key(const Device& /*device*/) const override {
-    static const std::string* const name = new std::string(processor_name());  // CPUID traps in a virtual machine
+    static const std::string* const name =
+        new std::string(processor_name());  // CPUID traps in a virtual machine
     return "cpu/" + *name + "/" + name_of(processor().highest);
   }
 
-  Status plan(const Request& request, const Device& /*device*/, std::unique_ptr<const Executable>& executable, Outline& outline) const override {
+  Status plan(const Request& request, const Device& /*device*/, std::unique_ptr<const Executable>& executable,
+              Outline& outline) const override {
     auto made = std::make_unique<CpuExecutable>(request.footprint);
     const Program& p = made->program;
     RIFFLE_TRY(make_program(request.nest, request.choice, {}, made->program));
     // A tile never runs in place, so at most one of these holds.
-    made->other_for = {request.footprint.may_run_in_place && p.ragged && !p.staged(), p.slice != 0 && p.choice.store == kStreamed};
+    made->other_for = {request.footprint.may_run_in_place && p.ragged && !p.staged(),
+                       p.slice != 0 && p.choice.store == kStreamed};
     if (made->other_for.in_place || made->other_for.misaligned) {
       made->other = std::make_unique<Program>();
       RIFFLE_TRY(make_program(request.nest, request.choice, made->other_for, *made->other));
@@ -85,7 +91,8 @@ const BackendImpl& backend() {
 
 Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu) {
   cpu::Program program;
-  RIFFLE_TRY(cpu::make_program(request.nest, request.choice, cpu::placement_of(request.footprint, arguments), program));
+  RIFFLE_TRY(cpu::make_program(request.nest, request.choice, cpu::placement_of(request.footprint, arguments),
+                               program));
   RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
   return cpu::run_program(program, arguments, cpu);
 }

@@ -6,5 +6,4 @@ namespace riffle::detail::cpu {
 
 const BackendImpl& backend();
 
-
 }  // namespace riffle::detail::cpu

@@ -20,7 +20,8 @@ Slope slope_along(const Nest& nest, const Loop& loop) {
 }
 
 bool is_contiguous(const Nest& nest, const Loop& loop, int64_t stride) {
-  return loop.stride[kIn] == stride && loop.stride[kOut] == stride && (!nest.backward || loop.stride[kGrad] == stride);
+  return loop.stride[kIn] == stride && loop.stride[kOut] == stride &&
+         (!nest.backward || loop.stride[kGrad] == stride);
 }
 
 void group_rows(const Nest& nest, Grouping& g) {
@@ -29,10 +30,12 @@ void group_rows(const Nest& nest, Grouping& g) {
   if (!g.valid) return;
   g.axis[kX].add(loops, 0);
   g.slope = slope_along(nest, loops[0]);
-  const auto shares_slopes = [](const Loop& loop) { return loop.stride[kSlope] == 0 && loop.stride[kSums] == 0; };
-  if (nest.number != Number::bits && loops.size() > 1 && loops[0].extent < kShortRow && !shares_slopes(loops[0]) &&
-      is_contiguous(nest, loops[1], loops[0].extent) && std::all_of(loops.begin() + 1, loops.end(), shares_slopes) &&
-      g.axis[kX].add(loops, 1)) {
+  const auto shares_slopes = [](const Loop& loop) {
+    return loop.stride[kSlope] == 0 && loop.stride[kSums] == 0;
+  };
+  if (nest.number != Number::bits && loops.size() > 1 && loops[0].extent < kShortRow &&
+      !shares_slopes(loops[0]) && is_contiguous(nest, loops[1], loops[0].extent) &&
+      std::all_of(loops.begin() + 1, loops.end(), shares_slopes) && g.axis[kX].add(loops, 1)) {
     g.slope = Slope::dense;
     g.period = static_cast<int>(loops[0].extent);
   }
@@ -49,7 +52,8 @@ void group_tile(const Nest& nest, int first_y, Grouping& g) {
   const auto grow = [&](Group& group, Operand operand) {
     const int next = group.size < kEnough ? loops.find(operand, group.size) : -1;
     if (next < 0 || ((x.mask() | y.mask()) >> next & 1U) != 0) return false;
-    if (operand == kIn && loops[next].stride[kSlope] != loops[first_y].stride[kSlope] * group.size) return false;
+    if (operand == kIn && loops[next].stride[kSlope] != loops[first_y].stride[kSlope] * group.size)
+      return false;
     return group.add(loops, next);
   };
   for (bool grew = true; grew;) {
@@ -87,7 +91,8 @@ bool Group::add(const Loops& all, int loop) {
   for (const int64_t each : all[loop].stride) stride |= std::abs(each);
   last_steps = all[loop].extent;
   // Half, as the last chunk of a loop may take in a remainder.
-  if ((last_steps - 1) * stride > kMaxReach - reach) last_steps = std::max<int64_t>(1, (kMaxReach - reach) / stride / 2);
+  if ((last_steps - 1) * stride > kMaxReach - reach)
+    last_steps = std::max<int64_t>(1, (kMaxReach - reach) / stride / 2);
   reach += (last_steps - 1) * stride;
   size *= last_steps;
   loops[count++] = static_cast<uint8_t>(loop);
@@ -133,7 +138,8 @@ float Forms::cost(const Variant& v) const {
   const int64_t x = g.axis[kX].size;
   const int64_t y = g.axis[kY].size;
   if (x < v.cell[kX] || y < v.cell[kY] || (v.cells != 0 && x > int64_t{v.cells} * v.cell[kX])) return 0;
-  if ((v.family == Family::weave && x != v.cell[kX]) || (v.family == Family::unweave && y != v.cell[kY])) return 0;
+  if ((v.family == Family::weave && x != v.cell[kX]) || (v.family == Family::unweave && y != v.cell[kY]))
+    return 0;
   if (v.cells != 0) return v.cost * static_cast<float>(v.cells * v.cell[kX]) / static_cast<float>(x);
   const float overlap = waste(x, v.cell[kX]) * waste(y, v.cell[kY]);
   // On such rows every 64-byte vector lies across two cache lines.

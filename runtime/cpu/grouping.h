@@ -41,18 +41,20 @@ class Forms {
   const Nest& nest(const Variant& variant) const {
     return variant.family == Family::rows && variant.number == Number::bits ? bytes_ : elements_;
   }
-  const Grouping& grouping(const Variant& variant) const { return groupings_[static_cast<int>(variant.family)]; }
+  const Grouping& grouping(const Variant& variant) const {
+    return groupings_[static_cast<int>(variant.family)];
+  }
 
   // Calls visit(variant) for each variant of the right algorithm and element.
   template <class Visit>
   void for_each_variant(Visit visit) const {
-  const Algorithm algorithm = elements_.backward ? Algorithm::backward : Algorithm::move;
-  for (const Variant& v : variants_for(false, algorithm, elements_.number, elements_.width)) visit(v);
-  if (elements_.number != Number::bits || elements_.width == 1 || !groupings_[0].valid) return;
-  for (const Variant& v : variants_for(false, algorithm, Number::bits, 1)) {
-    if (v.family == Family::rows) visit(v);
+    const Algorithm algorithm = elements_.backward ? Algorithm::backward : Algorithm::move;
+    for (const Variant& v : variants_for(false, algorithm, elements_.number, elements_.width)) visit(v);
+    if (elements_.number != Number::bits || elements_.width == 1 || !groupings_[0].valid) return;
+    for (const Variant& v : variants_for(false, algorithm, Number::bits, 1)) {
+      if (v.family == Family::rows) visit(v);
+    }
   }
-}
 
  private:
   Nest elements_, bytes_;

@@ -68,7 +68,8 @@ void grow(int workers) {
   sigfillset(&all);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  while (pool.worker_count < workers && pthread_create(&pool.workers[pool.worker_count], nullptr, serve, nullptr) == 0) {
+  while (pool.worker_count < workers &&
+         pthread_create(&pool.workers[pool.worker_count], nullptr, serve, nullptr) == 0) {
     ++pool.worker_count;
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -46,7 +46,8 @@ Target supported_level() {
   unsigned r[4] = {};
   const bool f16c = __get_cpuid(1, &r[0], &r[1], &r[2], &r[3]) != 0 && (r[2] & bit_F16C) != 0;
   // Halide's AVX2 target is Haswell, which also has the BMI instructions.
-  if (!(f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2"))) {
+  if (!(f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2"))) {
     return Target::baseline;
   }
   const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
@@ -92,9 +93,12 @@ Processor detect() {
 [[maybe_unused]] int quota_cores() {
   Numbers quota = read_numbers("/sys/fs/cgroup/cpu.max");
   if (quota.first == 0) {
-    quota = {read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").first, read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us").first};
+    quota = {read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").first,
+             read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us").first};
   }
-  return quota.first == 0 || quota.second == 0 ? INT_MAX : static_cast<int>((quota.first + quota.second - 1) / quota.second);
+  return quota.first == 0 || quota.second == 0
+             ? INT_MAX
+             : static_cast<int>((quota.first + quota.second - 1) / quota.second);
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ constexpr int64_t kUnlimited = Group::kMaxReach;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// The loops that an axis takes. The outermost runs `chunk` steps at a time, and `last` in the last of `chunks`.
+// The loops that an axis takes. The outermost runs `chunk` steps at a time, and `last` in the last of
+// `chunks`.
 struct Cut {
   int count = 0;
   uint8_t loops[Group::kCapacity];
@@ -30,7 +31,12 @@ struct Cut {
 class Builder {
  public:
   Builder(const Nest& nest, const Grouping& grouping, Program& program)
-      : nest_(nest), loops_(nest.loops), grouping_(grouping), p_(program), v_(*program.choice.variant), shift_(__builtin_ctz(nest.width)) {}
+      : nest_(nest),
+        loops_(nest.loops),
+        grouping_(grouping),
+        p_(program),
+        v_(*program.choice.variant),
+        shift_(__builtin_ctz(nest.width)) {}
 
   void build(bool in_place) {
     // Rounding up to whole loops and cells can outgrow the stage.
@@ -54,7 +60,8 @@ class Builder {
     if (p_.computes) {
       p_.ragged = p_.extent[kX] % v_.cell[kX] != 0 || cuts_[kX].inner * cuts_[kX].last % v_.cell[kX] != 0;
     }
-    if (v_.family == Family::gather) p_.choice.store = kDirect, p_.choice.prefetch = kNoPrefetch;  // it has no runs
+    if (v_.family == Family::gather)
+      p_.choice.store = kDirect, p_.choice.prefetch = kNoPrefetch;  // it has no runs
     if (!p_.writes_out || (in_place && p_.ragged && !p_.staged())) p_.choice.store = kStaged;
     make_levels();
     find_runs();
@@ -108,7 +115,8 @@ class Builder {
       int best = -1;
       for (int i = 0; i < loops_.size(); ++i) {
         if ((used >> i & 1U) != 0 || !accepts(loops_[i])) continue;
-        if (best < 0 || std::abs(loops_[i].stride[operand]) < std::abs(loops_[best].stride[operand])) best = i;
+        if (best < 0 || std::abs(loops_[i].stride[operand]) < std::abs(loops_[best].stride[operand]))
+          best = i;
       }
       if (best < 0 || !group.add(loops_, best)) break;
     }
@@ -116,7 +124,8 @@ class Builder {
   }
   void take_free(Axis axis, Operand operand, int64_t wanted) {
     if (taken_ + 1 == uint64_t{1} << loops_.size()) return;
-    take_free(axis, operand, std::min<int64_t>(wanted, kTableLength), kTableLength, Group::kCapacity, [](const Loop&) { return true; });
+    take_free(axis, operand, std::min<int64_t>(wanted, kTableLength), kTableLength, Group::kCapacity,
+              [](const Loop&) { return true; });
   }
 
   // A row goes whole, up to a strip's size; joined rows up to the size of the slope's copy.
@@ -134,7 +143,9 @@ class Builder {
     const Group& y = grouping_.axis[kY];
     Operand order = p_.choice.order == kInputOrder ? kIn : kOut;
     // A weave's strip is one run of its woven side.
-    int64_t z = v_.family == Family::weave ? std::min(strip, out_run) : v_.family == Family::unweave ? std::min(strip, in_run) : strip;
+    int64_t z = v_.family == Family::weave     ? std::min(strip, out_run)
+                : v_.family == Family::unweave ? std::min(strip, in_run)
+                                               : strip;
     switch (v_.family) {
       case Family::tile:
         take(kX, x, out_run, kTableLength);
@@ -164,7 +175,8 @@ class Builder {
     const bool summed = is_summed(loops_[0]);
     take_row(strip, summed ? kUnlimited : accumulators - p_.period);
     const int64_t limit = std::min<int64_t>(kTableLength, summed ? accumulators / v_.cell[kX] : kUnlimited);
-    take_free(kY, kIn, strip / cuts_[kX].most(), limit, 1, [&](const Loop& loop) { return is_summed(loop) != summed; });
+    take_free(kY, kIn, strip / cuts_[kX].most(), limit, 1,
+              [&](const Loop& loop) { return is_summed(loop) != summed; });
     take_free(kZ, kIn, strip / (cuts_[kX].most() * cuts_[kY].most()), kTableLength, 1, is_summed);
   }
 
@@ -174,19 +186,24 @@ class Builder {
     const auto add = [&](const Loop& loop, int64_t count, int64_t chunk, int axis, int64_t last_extent) {
       Level& level = p_.levels[p_.level_count++];
       level = {count, {}, axis, static_cast<int32_t>(last_extent)};
-      for (int operand = 0; operand < kOperands; ++operand) level.step[operand] = loop.stride[operand] * chunk * nest_.width;
+      for (int operand = 0; operand < kOperands; ++operand)
+        level.step[operand] = loop.stride[operand] * chunk * nest_.width;
       p_.strips *= count;
     };
     for (int axis = 0; axis < kAxes; ++axis) {
       const Cut& cut = cuts_[axis];
-      if (cut.chunks > 1) add(loops_[cut.loops[cut.count - 1]], cut.chunks, cut.chunk, axis, cut.inner * cut.last);
+      if (cut.chunks > 1)
+        add(loops_[cut.loops[cut.count - 1]], cut.chunks, cut.chunk, axis, cut.inner * cut.last);
     }
     for (int i = 0; i < loops_.size(); ++i) {
       if (is_free(i)) add(loops_[i], loops_[i].extent, 1, -1, 0);
     }
     const Operand order = p_.choice.order == kInputOrder ? kIn : kOut;
-    const auto rank = [&](const Level& level) { return std::pair(level.step[kSums] != 0, std::abs(level.step[order])); };
-    std::sort(p_.levels, p_.levels + p_.level_count, [&](const Level& a, const Level& b) { return rank(a) < rank(b); });
+    const auto rank = [&](const Level& level) {
+      return std::pair(level.step[kSums] != 0, std::abs(level.step[order]));
+    };
+    std::sort(p_.levels, p_.levels + p_.level_count,
+              [&](const Level& a, const Level& b) { return rank(a) < rank(b); });
   }
 
   Runs runs_of(Operand operand, Axis inner, Axis middle, Axis outer) const {
@@ -204,12 +221,15 @@ class Builder {
     if (!p_.staged() && p_.choice.prefetch == kNoPrefetch) return;
     p_.out_runs = runs_of(kOut, kX, kY, kZ);
     p_.in_runs = v_.family != Family::rows ? runs_of(kIn, kY, kX, kZ) : runs_of(kIn, kX, kY, kZ);
-    if (v_.family == Family::rows && (!p_.in_runs.joined || cuts_[kY].count == 0)) p_.in_runs = runs_of(kIn, kX, kZ, kY);
+    if (v_.family == Family::rows && (!p_.in_runs.joined || cuts_[kY].count == 0))
+      p_.in_runs = runs_of(kIn, kX, kZ, kY);
   }
 
   // Along these axes the kernel computes its offsets, and may run past the table's length.
   bool is_linear(int axis) const {
-    return v_.family == Family::weave ? axis == kY : axis == kX && (v_.family == Family::rows || v_.family == Family::unweave);
+    return v_.family == Family::weave
+               ? axis == kY
+               : axis == kX && (v_.family == Family::rows || v_.family == Family::unweave);
   }
 
   void fill(Operand operand, int axis, int32_t* offsets) const {
@@ -219,7 +239,8 @@ class Builder {
     for (int i = 0; i < cut.count && !is_linear(axis); ++i) {
       const Loop& loop = loops_[cut.loops[i]];
       const int end = i + 1 == cut.count ? p_.most[axis] : size * static_cast<int>(loop.extent);
-      for (int at = size; at < end; ++at) offsets[at] = offsets[at - size] + static_cast<int32_t>(loop.stride[operand]);
+      for (int at = size; at < end; ++at)
+        offsets[at] = offsets[at - size] + static_cast<int32_t>(loop.stride[operand]);
       size = end;
     }
   }
@@ -229,7 +250,8 @@ class Builder {
     p_.base[operand] = 0;
     p_.span[operand] = 1;
     for (int axis = 0; axis < kAxes; ++axis) {
-      for (int i = 0; i < p_.most[axis] && !is_linear(axis); ++i) p_.table[operand][axis][i] = i * strides[axis];
+      for (int i = 0; i < p_.most[axis] && !is_linear(axis); ++i)
+        p_.table[operand][axis][i] = i * strides[axis];
       p_.span[operand] += (p_.most[axis] - 1) * strides[axis];
     }
   }
@@ -246,7 +268,8 @@ class Builder {
       const Cut& cut = cuts_[axis];
       for (int i = 0; i < cut.count; ++i) {
         const Loop& loop = loops_[cut.loops[i]];
-        const int64_t reach = ((i + 1 == cut.count ? std::max(cut.chunk, cut.last) : loop.extent) - 1) * loop.stride[operand];
+        const int64_t reach =
+            ((i + 1 == cut.count ? std::max(cut.chunk, cut.last) : loop.extent) - 1) * loop.stride[operand];
         (reach < 0 ? low : high) += reach;
       }
     }
@@ -271,7 +294,8 @@ class Builder {
     }
     use_scratch(kSums, {summed ? 0 : 1, summed ? r.slope_step : 0, 0});
     p_.span[kSums] = r.slopes * r.terms;
-    for (int i = 0; i < p_.level_count; ++i) (p_.levels[i].step[kSums] == 0 ? r.tile_strips : r.tiles) *= p_.levels[i].count;
+    for (int i = 0; i < p_.level_count; ++i)
+      (p_.levels[i].step[kSums] == 0 ? r.tile_strips : r.tiles) *= p_.levels[i].count;
     const int64_t part = std::max<int64_t>(kPartBytes, int64_t{256} * r.slopes);
     r.parts = std::clamp<int64_t>(p_.bytes / r.tiles / part, 1, r.tile_strips);
   }
@@ -301,7 +325,8 @@ Status make_program(const Nest& nest, const Choice& choice, Placement placement,
     if (p.choice.variant == nullptr) return no_kernel(nest);
   } else {
     bool serves = false;
-    forms.for_each_variant([&](const Variant& v) { serves = serves || (&v == choice.variant && forms.cost(v) != 0); });
+    forms.for_each_variant(
+        [&](const Variant& v) { serves = serves || (&v == choice.variant && forms.cost(v) != 0); });
     if (!serves || !processor().runs(choice.variant->target)) return cannot_serve(*choice.variant);
   }
   complete(forms, placement.misaligned, p.choice);
@@ -316,7 +341,9 @@ Status make_program(const Nest& nest, const Choice& choice, Placement placement,
   p.period_stride = nest.loops[0].stride[kSlope];
   p.reduction = {};
   if (nest.writes_sums) {
-    const auto sum = [](Number number) { return variants_for(false, Algorithm::sum, number, width_of(number)).first; };
+    const auto sum = [](Number number) {
+      return variants_for(false, Algorithm::sum, number, width_of(number)).first;
+    };
     p.reduction.finish = sum(nest.number);
     p.reduction.partial = sum(accumulator_of(nest.number));
   }

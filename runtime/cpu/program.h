@@ -31,10 +31,10 @@ struct Reduction {
   const Variant* finish = nullptr;   // into dslope
   const Variant* partial = nullptr;  // into the workspace
   int64_t tile_strips = 1, tiles = 1, parts = 1;
-  int axis = -1;          // along which a strip's slopes differ; -1: there are `slopes` of them
-  int32_t slopes = 1;     // the most in a strip
+  int axis = -1;       // along which a strip's slopes differ; -1: there are `slopes` of them
+  int32_t slopes = 1;  // the most in a strip
   int32_t slope_step = 1, terms = 1, term_step = 1;  // where a slope's accumulators lie
-  int32_t out_step = 0;   // between slopes in dslope
+  int32_t out_step = 0;                              // between slopes in dslope
 };
 
 struct Program {
@@ -46,7 +46,7 @@ struct Program {
 
   int32_t extent[kAxes];  // of every strip but a level's last
   int32_t most[kAxes];
-  int32_t slice;  // if not 0, the stage takes about this much of y at a time
+  int32_t slice;                             // if not 0, the stage takes about this much of y at a time
   int32_t base[kOperands], span[kOperands];  // the kernel's buffers, in elements
   int64_t origin[kOperands];                 // the first strip, in bytes from each tensor's first element
   int64_t strips;

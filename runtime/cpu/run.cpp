@@ -26,7 +26,8 @@ class Cursor {
  public:
   Cursor(const Program& program, const Arguments& arguments, int64_t strip) : p_(program) {
     for (int operand = 0; operand < p_.operands; ++operand) {
-      address_[operand] = reinterpret_cast<uintptr_t>(arguments.memory[operand].handle()) + p_.origin[operand];
+      address_[operand] =
+          reinterpret_cast<uintptr_t>(arguments.memory[operand].handle()) + p_.origin[operand];
     }
     std::copy_n(p_.extent, kAxes, extent_);
     for (int i = 0; i < p_.level_count; ++i) {
@@ -39,7 +40,8 @@ class Cursor {
 
   Strip strip() const {
     Strip strip{{}, {extent_[kX], extent_[kY], extent_[kZ]}};
-    for (int i = 0; i < kOperands; ++i) strip.at[i] = reinterpret_cast<char*>(address_[i]);  // NOLINT(performance-no-int-to-ptr)
+    for (int i = 0; i < kOperands; ++i)
+      strip.at[i] = reinterpret_cast<char*>(address_[i]);  // NOLINT(performance-no-int-to-ptr)
     return strip;
   }
 
@@ -55,7 +57,8 @@ class Cursor {
     const Level& level = p_.levels[i];
     index_[i] += steps;
     for (int operand = 0; operand < kOperands; ++operand) address_[operand] += steps * level.step[operand];
-    if (level.axis >= 0) extent_[level.axis] = index_[i] + 1 == level.count ? level.last_extent : p_.extent[level.axis];
+    if (level.axis >= 0)
+      extent_[level.axis] = index_[i] + 1 == level.count ? level.last_extent : p_.extent[level.axis];
   }
 
   const Program& p_;
@@ -71,7 +74,8 @@ struct Scratch {
 };
 
 // out[i * out_step] = the sum over t of in[i * step + t * term_step]
-bool add_up(const Variant& kernel, const char* in, int32_t count, int32_t step, int32_t terms, int32_t term_step, char* out, int32_t out_step) {
+bool add_up(const Variant& kernel, const char* in, int32_t count, int32_t step, int32_t terms,
+            int32_t term_step, char* out, int32_t out_step) {
   const int32_t base = std::max(0, (1 - count) * out_step);
   int32_t scalars[kFirstLevel + 2 * kLevelScalars] = {count, terms, 1, terms};
   scalars[kFirstBase + kOut] = base;
@@ -90,7 +94,11 @@ class Task {
  public:
   // `scratch` may be null if the program needs none.
   Task(const Program& program, const Arguments& arguments, Scratch* scratch)
-      : p_(program), arguments_(arguments), scratch_(scratch), width_(p_.choice.variant->width), exact_(p_.computes),
+      : p_(program),
+        arguments_(arguments),
+        scratch_(scratch),
+        width_(p_.choice.variant->width),
+        exact_(p_.computes),
         kernel_(*p_.choice.variant, scalars_, &p_.table) {
     for (int operand = 0; operand < p_.operands; ++operand) {
       scalars_[kFirstBase + operand] = p_.base[operand];
@@ -103,7 +111,8 @@ class Task {
   bool run(int64_t first, int64_t last) {
     if (p_.strips == 1 && scratch_ == nullptr) {
       Strip only{{}, {p_.extent[kX], p_.extent[kY], p_.extent[kZ]}};
-      for (int i = 0; i < p_.operands; ++i) only.at[i] = static_cast<char*>(const_cast<void*>(arguments_.memory[i].handle())) + p_.origin[i];
+      for (int i = 0; i < p_.operands; ++i)
+        only.at[i] = static_cast<char*>(const_cast<void*>(arguments_.memory[i].handle())) + p_.origin[i];
       call_kernel(only);
     } else if (p_.operands < kOperands) {
       run_strips(first, last);
@@ -118,7 +127,8 @@ class Task {
     const Reduction& r = p_.reduction;
     for (int64_t tile = first_tile; tile < last_tile; ++tile) {
       const Strip strip = Cursor(p_, arguments_, tile * r.tile_strips).strip();
-      sound_ &= add_up(*r.finish, partial_sums(tile * r.parts), slopes_of(strip), 1, static_cast<int32_t>(r.parts), r.slopes, strip.at[kSums], r.out_step);
+      sound_ &= add_up(*r.finish, partial_sums(tile * r.parts), slopes_of(strip), 1,
+                       static_cast<int32_t>(r.parts), r.slopes, strip.at[kSums], r.out_step);
     }
     return sound_;
   }
@@ -126,7 +136,8 @@ class Task {
  private:
   void repeat_slopes() {
     const char* first = static_cast<const char*>(arguments_.memory[kSlope].handle()) + p_.origin[kSlope];
-    for (int64_t i = 0; i < p_.period; ++i) std::memcpy(scratch_->slopes + i * width_, first + i * p_.period_stride * width_, width_);
+    for (int64_t i = 0; i < p_.period; ++i)
+      std::memcpy(scratch_->slopes + i * width_, first + i * p_.period_stride * width_, width_);
     const int64_t size = p_.most[kX] * width_;
     for (int64_t done = p_.period * width_; done < size; done *= 2) {
       std::memcpy(scratch_->slopes + done, scratch_->slopes, std::min(done, size - done));
@@ -135,7 +146,8 @@ class Task {
 
   void call_kernel(const Strip& strip) {
     std::copy_n(strip.extent, kAxes, scalars_ + kFirstExtent);
-    for (int operand = 0; operand < p_.operands; ++operand) kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
+    for (int operand = 0; operand < p_.operands; ++operand)
+      kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
     if (p_.staged()) kernel_.set_host(kOut, scratch_->stage);
     if (p_.period != 0) kernel_.set_host(kSlope, scratch_->slopes);
     if (p_.operands == kOperands) kernel_.set_host(kSums, scratch_->sums);
@@ -160,9 +172,11 @@ class Task {
     Prefetcher input;
     if (prefetches) input = Prefetcher(next.at[kIn], p_.in_runs, p_.table[kIn], next.extent, width);
     if (prefetches && p_.choice.prefetch == kPrefetchBoth && p_.choice.store != kStreamed) {
-      Prefetcher(next.at[kOut], p_.out_runs, p_.staged() ? p_.out_table : p_.table[kOut], next.extent, width).finish();
+      Prefetcher(next.at[kOut], p_.out_runs, p_.staged() ? p_.out_table : p_.table[kOut], next.extent, width)
+          .finish();
     }
-    if (p_.choice.prefetch == kPrefetchBoth && p_.choice.store == kStreamed) prefetch_edges(p_, strip.extent, strip.at[kOut]);
+    if (p_.choice.prefetch == kPrefetchBoth && p_.choice.store == kStreamed)
+      prefetch_edges(p_, strip.extent, strip.at[kOut]);
     if (p_.staged() && p_.slice != 0) {
       run_slices(strip, input);
     } else {
@@ -180,7 +194,9 @@ class Task {
         const int left = strip.extent[kY] - y;
         slice.extent[kY] = left < p_.slice + p_.choice.variant->cell[kY] ? left : p_.slice;
         for (const Operand operand : {kIn, kSlope}) {
-          if (operand < p_.operands) slice.at[operand] = strip.at[operand] + (int64_t{p_.table[operand][kZ][z]} + p_.table[operand][kY][y]) * width_;
+          if (operand < p_.operands)
+            slice.at[operand] =
+                strip.at[operand] + (int64_t{p_.table[operand][kZ][z]} + p_.table[operand][kY][y]) * width_;
         }
         slice.at[kOut] = strip.at[kOut] + p_.out_table[kZ][z] * width_;
         call_kernel(slice);
@@ -193,19 +209,25 @@ class Task {
     const Reduction& r = p_.reduction;
     const int64_t start = unit / r.parts * r.tile_strips;
     const int64_t part = unit % r.parts;
-    const auto boundary = [&](int64_t i) { return start + r.tile_strips / r.parts * i + std::min(i, r.tile_strips % r.parts); };
-    std::memset(scratch_->sums, 0, static_cast<size_t>(p_.span[kSums]) * width_of(accumulator_of(p_.choice.variant->number)));
+    const auto boundary = [&](int64_t i) {
+      return start + r.tile_strips / r.parts * i + std::min(i, r.tile_strips % r.parts);
+    };
+    std::memset(scratch_->sums, 0,
+                static_cast<size_t>(p_.span[kSums]) * width_of(accumulator_of(p_.choice.variant->number)));
     if (!p_.empty) run_strips(boundary(part), boundary(part + 1));
     if (r.finish == nullptr) return;
     const Strip strip = Cursor(p_, arguments_, start).strip();
     const bool whole = r.parts == 1;
-    sound_ &= add_up(whole ? *r.finish : *r.partial, scratch_->sums, slopes_of(strip), r.slope_step, r.terms, r.term_step,
-                     whole ? strip.at[kSums] : partial_sums(unit), whole ? r.out_step : 1);
+    sound_ &= add_up(whole ? *r.finish : *r.partial, scratch_->sums, slopes_of(strip), r.slope_step, r.terms,
+                     r.term_step, whole ? strip.at[kSums] : partial_sums(unit), whole ? r.out_step : 1);
   }
 
-  int32_t slopes_of(const Strip& strip) const { return p_.reduction.axis < 0 ? p_.reduction.slopes : strip.extent[p_.reduction.axis]; }
+  int32_t slopes_of(const Strip& strip) const {
+    return p_.reduction.axis < 0 ? p_.reduction.slopes : strip.extent[p_.reduction.axis];
+  }
   char* partial_sums(int64_t unit) const {
-    return static_cast<char*>(arguments_.workspace.memory.handle()) + unit * p_.reduction.slopes * p_.reduction.partial->width;
+    return static_cast<char*>(arguments_.workspace.memory.handle()) +
+           unit * p_.reduction.slopes * p_.reduction.partial->width;
   }
 
   const Program& p_;
@@ -219,13 +241,15 @@ class Task {
 };
 
 // Apart, so that other calls do not pay for its large frame.
-[[gnu::noinline]] bool run_with_scratch(const Program& program, const Arguments& arguments, int64_t first, int64_t last) {
+[[gnu::noinline]] bool run_with_scratch(const Program& program, const Arguments& arguments, int64_t first,
+                                        int64_t last) {
   Scratch scratch;
   return Task(program, arguments, &scratch).run(first, last);
 }
 
 bool run_units(const Program& p, const Arguments& arguments, int64_t first, int64_t last) {
-  if (p.staged() || p.period != 0 || p.operands == kOperands) return run_with_scratch(p, arguments, first, last);
+  if (p.staged() || p.period != 0 || p.operands == kOperands)
+    return run_with_scratch(p, arguments, first, last);
   return Task(p, arguments, nullptr).run(first, last);
 }
 
@@ -236,8 +260,8 @@ bool run_units(const Program& p, const Arguments& arguments, int64_t first, int6
 
 bool run_on_threads(const Program& program, const Arguments& arguments, int64_t units, const Cpu& cpu) {
   const int64_t allowed = cpu.parallel_for != nullptr && cpu.threads > 0 ? cpu.threads
-                          : cpu.threads > 0                              ? std::min(cpu.threads, usable_cores())
-                                                                         : usable_cores();
+                          : cpu.threads > 0 ? std::min(cpu.threads, usable_cores())
+                                            : usable_cores();
   const int threads = static_cast<int>(std::min({allowed, units, program.bytes / kBytesPerThread}));
   if (threads == 1) return run_units(program, arguments, 0, units);
 
@@ -246,7 +270,9 @@ bool run_on_threads(const Program& program, const Arguments& arguments, int64_t 
     const Arguments& arguments;
     int64_t units, tasks;
     std::atomic<bool> sound{true};
-  } work{program, arguments, units, cpu.parallel_for != nullptr ? threads : std::min<int64_t>(units, int64_t{threads} * kTasksPerThread)};
+  } work{
+      program, arguments, units,
+      cpu.parallel_for != nullptr ? threads : std::min<int64_t>(units, int64_t{threads} * kTasksPerThread)};
   const auto task = [](void* data, int i) {
     Work& w = *static_cast<Work*>(data);
     const auto boundary = [&](int64_t k) { return w.units / w.tasks * k + std::min(k, w.units % w.tasks); };
@@ -267,9 +293,12 @@ Status run_program(const Program& program, const Arguments& arguments, const Cpu
   const Reduction& r = program.reduction;
   const int64_t units = program.operands == kOperands ? r.tiles * r.parts : program.strips;
   const bool serial = cpu.threads == 1 || program.bytes < 2 * kBytesPerThread;
-  bool sound = serial ? run_units(program, arguments, 0, units) : run_on_threads(program, arguments, units, cpu);
+  bool sound =
+      serial ? run_units(program, arguments, 0, units) : run_on_threads(program, arguments, units, cpu);
   if (r.parts > 1 && r.finish != nullptr) sound = add_up_parts(program, arguments) && sound;
-  return sound ? Status() : error(Code::device_error, "an assertion failed in the kernel %s", program.choice.variant->name);
+  return sound ? Status()
+               : error(Code::device_error, "an assertion failed in the kernel %s",
+                       program.choice.variant->name);
 }
 
 }  // namespace riffle::detail::cpu

@@ -36,7 +36,8 @@ void stream(char* to, const char* from, size_t bytes, Prefetcher& ahead) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(const char* first, const Runs& runs, const int32_t (*offsets)[kTableLength], const int32_t* extent, int width)
+Prefetcher::Prefetcher(const char* first, const Runs& runs, const int32_t (*offsets)[kTableLength],
+                       const int32_t* extent, int width)
     : first_(reinterpret_cast<uintptr_t>(first)),
       middle_offsets_(offsets[runs.middle]),
       outer_offsets_(offsets[runs.outer]),
@@ -45,7 +46,8 @@ Prefetcher::Prefetcher(const char* first, const Runs& runs, const int32_t (*offs
       middles_(runs.joined ? 1 : extent[runs.middle]),
       outers_(extent[runs.outer]) {}
 
-void drain(const Program& p, const int32_t* extent, int first_y, const char* stage, char* output, Prefetcher& ahead) {
+void drain(const Program& p, const int32_t* extent, int first_y, const char* stage, char* output,
+           Prefetcher& ahead) {
   const int64_t width = p.choice.variant->width;
   const int rows = p.out_runs.joined ? 1 : extent[kY];
   const size_t length = width * extent[kX] * (p.out_runs.joined ? extent[kY] : 1);

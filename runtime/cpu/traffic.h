@@ -10,7 +10,8 @@ namespace riffle::detail::cpu {
 class Prefetcher {
  public:
   Prefetcher() = default;  // of nothing
-  Prefetcher(const char* first, const Runs& runs, const int32_t (*offsets)[kTableLength], const int32_t* extent, int width);
+  Prefetcher(const char* first, const Runs& runs, const int32_t (*offsets)[kTableLength],
+             const int32_t* extent, int width);
 
   void advance(int64_t bytes) {
     for (credit_ += bytes; credit_ > 0; credit_ -= kLine, next_ += kLine) {
@@ -43,7 +44,8 @@ class Prefetcher {
 };
 
 // Copies a strip, or its slice from `first_y` on, from the stage to the output, and keeps `ahead` in step.
-void drain(const Program& program, const int32_t* extent, int first_y, const char* stage, char* output, Prefetcher& ahead);
+void drain(const Program& program, const int32_t* extent, int first_y, const char* stage, char* output,
+           Prefetcher& ahead);
 
 // Asks for the output's lines that a strip fills only in part, which cannot be streamed.
 void prefetch_edges(const Program& program, const int32_t* extent, const char* output);

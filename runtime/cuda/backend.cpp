@@ -7,6 +7,7 @@
 
 #include "cuda/driver.h"
 #include "gpu/launcher.h"
+#include "gpu/packed_text.h"
 #include "operators/error.h"
 #include "planning/registry.h"
 
@@ -25,7 +26,8 @@ class ContextScope {
     if (retained_ >= 0) driver_.release_primary(retained_);
   }
 
-  // A default stream belongs to the thread's context. A thread that has none takes that of `memory`, if given.
+  // A default stream belongs to the thread's context. A thread that has none takes that of `memory`, if
+  // given.
   Status enter(CUstream_st* stream, const void* memory, bool follows_memory = false) {
     constexpr uintptr_t kLastDefaultStream = 2;  // after null come CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
     Context current = nullptr;
@@ -48,10 +50,14 @@ class ContextScope {
   Status find_owner(uint64_t pointer) {
     int device = 0;
     if (driver_.pointer_attribute(&device, kDeviceOrdinal, pointer) != 0) {
-      return invalid("this thread has no CUDA context, and the output is no device memory that would name one");
+      return invalid(
+          "this thread has no CUDA context, and the output is no device memory that would name one");
     }
-    if (driver_.pointer_attribute(static_cast<void*>(&context_), kOwningContext, pointer) == 0 && context_ != nullptr) return {};
-    RIFFLE_TRY(driver_.check(driver_.retain_primary(&context_, device), "cuDevicePrimaryCtxRetain"));  // memory of a pool
+    if (driver_.pointer_attribute(static_cast<void*>(&context_), kOwningContext, pointer) == 0 &&
+        context_ != nullptr)
+      return {};
+    RIFFLE_TRY(driver_.check(driver_.retain_primary(&context_, device),
+                             "cuDevicePrimaryCtxRetain"));  // memory of a pool
     retained_ = device;
     return {};
   }
@@ -76,8 +82,10 @@ Status find_kernel(const gpu::Launch& launch, Kernel& kernel) {
   if (kernel != nullptr) return {};
   const Driver& d = driver();
   const gpu::KernelCall text = gpu::source_of(launch);
+  const std::string source = gpu::unpack(text.source);  // the driver keeps a copy
   void* library = nullptr;
-  RIFFLE_TRY(d.check(d.load_library(&library, text.source, nullptr, nullptr, 0, nullptr, nullptr, 0), "cuLibraryLoadData"));
+  RIFFLE_TRY(d.check(d.load_library(&library, source.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+                     "cuLibraryLoadData"));
   RIFFLE_TRY(d.check(d.library_kernel(&kernel, library, text.entry), "cuLibraryGetKernel"));
   known.store(kernel, std::memory_order_release);
   return {};
@@ -89,7 +97,8 @@ Status load(const gpu::Program& program, const ContextScope& scope) {
     Kernel kernel = nullptr;
     void* function = nullptr;
     RIFFLE_TRY(find_kernel(launch, kernel));
-    if (scope.has_context()) RIFFLE_TRY(driver().check(driver().kernel_function(&function, kernel), "cuKernelGetFunction"));
+    if (scope.has_context())
+      RIFFLE_TRY(driver().check(driver().kernel_function(&function, kernel), "cuKernelGetFunction"));
   }
   return {};
 }
@@ -105,8 +114,11 @@ bool always_checks_pointers() {
 Status check_pointer(const char* name, ConstMemory memory, Span span) {
   for (const int64_t offset : {span.low, span.high - 1}) {
     uint64_t reached = 0;
-    if (!span.empty() && driver().pointer_attribute(&reached, kDevicePointer, reinterpret_cast<uintptr_t>(memory.handle()) + offset) != 0) {
-      return invalid("%s, at %p, %s memory that the CUDA device can reach", name, memory.handle(), offset == span.low ? "is not in" : "ends outside the");
+    if (!span.empty() &&
+        driver().pointer_attribute(&reached, kDevicePointer,
+                                   reinterpret_cast<uintptr_t>(memory.handle()) + offset) != 0) {
+      return invalid("%s, at %p, %s memory that the CUDA device can reach", name, memory.handle(),
+                     offset == span.low ? "is not in" : "ends outside the");
     }
   }
   return {};
@@ -119,18 +131,21 @@ Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st*
   for (int operand = 0; operand < kOperands; ++operand) {
     const gpu::Binding& binding = launch.bindings[operand];
     if (binding.source == gpu::Binding::kUnused) continue;
-    handles.handle[operand] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
+    handles.handle[operand] =
+        reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
   }
   int group = 256;  // fits however many registers the kernel takes
   if (launch.scalars[kGroupSize] > group) {
     constexpr int kMaxThreadsPerBlock = 0;
     void* function = nullptr;
     RIFFLE_TRY(driver().check(driver().kernel_function(&function, kernel), "cuKernelGetFunction"));
-    RIFFLE_TRY(driver().check(driver().function_attribute(&group, kMaxThreadsPerBlock, function), "cuFuncGetAttribute"));
+    RIFFLE_TRY(driver().check(driver().function_attribute(&group, kMaxThreadsPerBlock, function),
+                              "cuFuncGetAttribute"));
   }
   int code = 0;
   gpu::prepare_call(launch, handles, group, [&](const gpu::KernelCall& c) {
-    code = driver().launch(kernel, c.blocks[0], c.blocks[1], c.blocks[2], c.threads[0], c.threads[1], c.threads[2], c.shared_bytes, stream, c.arguments, nullptr);
+    code = driver().launch(kernel, c.blocks[0], c.blocks[1], c.blocks[2], c.threads[0], c.threads[1],
+                           c.threads[2], c.shared_bytes, stream, c.arguments, nullptr);
   });
   return driver().check(code, "cuLaunchKernel");
 }
@@ -141,14 +156,20 @@ class CudaExecutable final : public Executable {
 
   Status run(const Arguments& arguments, const Device& device) const override {
     ContextScope scope;
-    RIFFLE_TRY(scope.enter(device.cuda().stream, arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle(), arguments.follows_memory));
+    RIFFLE_TRY(scope.enter(device.cuda().stream,
+                           arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle(),
+                           arguments.follows_memory));
     const gpu::Program& program = programs.choose(arguments);
     if (device.cuda().check_pointers || always_checks_pointers()) {
-      for (int i = 0; i < kOperands; ++i) RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));
-      RIFFLE_TRY(check_pointer("the workspace", arguments.workspace.memory, {0, static_cast<int64_t>(program.workspace_size)}));
+      for (int i = 0; i < kOperands; ++i)
+        RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));
+      RIFFLE_TRY(check_pointer("the workspace", arguments.workspace.memory,
+                               {0, static_cast<int64_t>(program.workspace_size)}));
     }
-    if (program.launches.size() > 1) RIFFLE_TRY(load(program, scope));  // so that a failure comes before any write
-    for (const gpu::Launch& launch : program.launches) RIFFLE_TRY(queue(launch, arguments, device.cuda().stream));
+    if (program.launches.size() > 1)
+      RIFFLE_TRY(load(program, scope));  // so that a failure comes before any write
+    for (const gpu::Launch& launch : program.launches)
+      RIFFLE_TRY(queue(launch, arguments, device.cuda().stream));
     return {};
   }
 
@@ -172,7 +193,8 @@ class CudaBackend final : public BackendImpl {
     return std::string("cuda/") + name;
   }
 
-  Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable, Outline& outline) const override {
+  Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable,
+              Outline& outline) const override {
     auto made = std::make_unique<CudaExecutable>(request.footprint);
     RIFFLE_TRY(made->programs.make(request, {}));
     ContextScope scope;
@@ -183,7 +205,9 @@ class CudaBackend final : public BackendImpl {
     return {};
   }
 
-  std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override { return gpu::candidates(nest, {}); }
+  std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {
+    return gpu::candidates(nest, {});
+  }
 };
 
 }  // namespace

@@ -6,5 +6,4 @@ namespace riffle::detail::cuda {
 
 const BackendImpl& backend();
 
-
 }  // namespace riffle::detail::cuda

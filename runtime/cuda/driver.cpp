@@ -8,7 +8,8 @@ namespace {
 
 Status load(Driver& d) {
   gpu::Library library({"libcuda.so.1"});
-  if (!library.loaded()) return {Code::unavailable, "no CUDA driver is installed: libcuda.so.1 cannot be loaded"};
+  if (!library.loaded())
+    return {Code::unavailable, "no CUDA driver is installed: libcuda.so.1 cannot be loaded"};
   int (*init)(unsigned) = nullptr;
   library.find("cuInit", init);
   library.find("cuGetErrorName", d.error_name);
@@ -27,7 +28,8 @@ Status load(Driver& d) {
   library.find("cuFuncGetAttribute", d.function_attribute);
   library.find("cuLaunchKernel", d.launch);
   if (library.missing() != nullptr) {
-    return error(Code::unavailable, "the CUDA driver lacks %s; Riffle needs one for CUDA 12.0 or later", library.missing());
+    return error(Code::unavailable, "the CUDA driver lacks %s; Riffle needs one for CUDA 12.0 or later",
+                 library.missing());
   }
   const Status status = d.check(init(0), "cuInit");
   return status.ok() ? status : error(Code::unavailable, "no CUDA device can be used: %s", status.message());
@@ -39,7 +41,8 @@ Status Driver::failure(int code, const char* call) const {
   constexpr int kOutOfMemory = 2;
   const char* name = nullptr;
   if (error_name(code, &name) != 0 || name == nullptr) name = "an unknown error";
-  return error(code == kOutOfMemory ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)", call, name, code);
+  return error(code == kOutOfMemory ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)",
+               call, name, code);
 }
 
 const Driver& driver() {

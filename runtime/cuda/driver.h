@@ -25,11 +25,13 @@ struct Driver {
   int (*release_primary)(int device);
   int (*stream_context)(CUstream_st*, Context*);
   int (*pointer_attribute)(void* value, PointerAttribute, uint64_t pointer);
-  int (*load_library)(void** library, const void* code, int* options, void** values, unsigned, int*, void**, unsigned);
+  int (*load_library)(void** library, const void* code, int* options, void** values, unsigned, int*, void**,
+                      unsigned);
   int (*library_kernel)(Kernel*, void* library, const char* name);
   int (*kernel_function)(void** function, Kernel);
   int (*function_attribute)(int* value, int attribute, void* function);
-  int (*launch)(Kernel, unsigned blocks_x, unsigned, unsigned, unsigned threads_x, unsigned, unsigned, unsigned shared_bytes, CUstream_st*, void** arguments, void**);
+  int (*launch)(Kernel, unsigned blocks_x, unsigned, unsigned, unsigned threads_x, unsigned, unsigned,
+                unsigned shared_bytes, CUstream_st*, void** arguments, void**);
 
   // Ok for 0; otherwise names the call and the code.
   Status check(int code, const char* call) const { return code == 0 ? Status() : failure(code, call); }

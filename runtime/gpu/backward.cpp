@@ -11,9 +11,9 @@
 namespace riffle::detail::gpu {
 namespace {
 
-constexpr int64_t kShrinkage = 32;  // x's bytes over the workspace's
+constexpr int64_t kShrinkage = 32;       // x's bytes over the workspace's
 constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
-constexpr int64_t kMaxTerms = 256;  // that one thread of a sum pass adds
+constexpr int64_t kMaxTerms = 256;       // that one thread of a sum pass adds
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 bool is_summed(const Loop& loop) { return loop.stride[kSums] == 0; }
@@ -46,17 +46,21 @@ struct Piece {
 int longest_loop(const Loops& loops, bool summed) {
   int best = -1;
   for (int i = 0; i < loops.size(); ++i) {
-    if (is_summed(loops[i]) == summed && loops[i].extent > 1 && (best < 0 || reach_of(loops[i]) > reach_of(loops[best]))) best = i;
+    if (is_summed(loops[i]) == summed && loops[i].extent > 1 &&
+        (best < 0 || reach_of(loops[i]) > reach_of(loops[best])))
+      best = i;
   }
   return best;
 }
 
 // Makes the outermost summed loops the rows.
 void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
-  const int64_t wanted = nest.writes_sums ? kShrinkage * width_of(accumulator_of(nest.number)) / nest.width : kRowsWithoutSums;
+  const int64_t wanted =
+      nest.writes_sums ? kShrinkage * width_of(accumulator_of(nest.number)) / nest.width : kRowsWithoutSums;
   Piece piece{nest, {}};
   Loops& loops = piece.nest.loops;
-  for (int i = loops.size() - 1; i >= 0 && piece.rows.size() < 2 && piece.rows.points() * 3 / 2 < wanted; --i) {
+  for (int i = loops.size() - 1; i >= 0 && piece.rows.size() < 2 && piece.rows.points() * 3 / 2 < wanted;
+       --i) {
     const Loop loop = loops[i];
     if (!is_summed(loop)) continue;
     const int64_t needed = divide_up(wanted, piece.rows.points());
@@ -94,10 +98,14 @@ Status cut_into_pieces(Nest nest, std::vector<Piece>& pieces) {
 class BackwardPlanner {
  public:
   BackwardPlanner(const Nest& nest, const Limits& limits, Program& program)
-      : limits_(limits), program_(program), number_(nest.number), accumulator_(accumulator_of(nest.number)),
+      : limits_(limits),
+        program_(program),
+        number_(nest.number),
+        accumulator_(accumulator_of(nest.number)),
         most_sums_(std::clamp<int64_t>(nest.bytes() / 8, 256 << 10, kMaxSpan) / width_of(accumulator_)) {}
 
-  // Where few elements share a slope, the slopes are taken in turns, which use the workspace one after another.
+  // Where few elements share a slope, the slopes are taken in turns, which use the workspace one after
+  // another.
   Status add(Nest nest) {
     if (program_.launches.size() >= kMaxLaunches) return too_many_launches();
     Nest slopes = nest;  // from the workspace to dslope
@@ -146,7 +154,8 @@ class BackwardPlanner {
     Nest& nest = piece.nest;
     nest.base[kSums] = first_slot * steps.slot;
     for (Loop& loop : nest.loops) {
-      const int64_t stride = is_summed(loop) ? std::exchange(steps.slot, steps.slot * loop.extent) : loop.stride[kSums] * steps.slope;
+      const int64_t stride = is_summed(loop) ? std::exchange(steps.slot, steps.slot * loop.extent)
+                                             : loop.stride[kSums] * steps.slope;
       loop.stride[kSums] = nest.writes_sums ? stride : 0;
     }
     nest.loops.merge();
@@ -155,7 +164,8 @@ class BackwardPlanner {
     const Variant* only = program_.choice.variant;
     Mapping m;
     map_backward(nest, nest.loops, piece.rows, limits_, only, m);
-    if (m.variant == nullptr && !program_.launches.empty()) map_backward(nest, nest.loops, piece.rows, limits_, nullptr, m);
+    if (m.variant == nullptr && !program_.launches.empty())
+      map_backward(nest, nest.loops, piece.rows, limits_, nullptr, m);
     if (m.variant == nullptr) return only == nullptr ? no_kernel(nest) : cannot_serve(*only);
     Launch& launch = program_.add(m, kOperands);
     launch.scalars[kOption] = nest.writes_out ? 1 : 0;

@@ -22,7 +22,8 @@ inline void encode_levels(const Loops& loops, int32_t* levels) {
     levels[kMagic] = static_cast<int32_t>(divisor.magic);
     levels[kShift] = static_cast<int32_t>(divisor.shift);
     for (int operand = 0; operand < kOperands; ++operand) {
-      levels[kFirstCoefficient + operand] = static_cast<int32_t>(loops[i].stride[operand] - inner.extent * inner.stride[operand]);
+      levels[kFirstCoefficient + operand] =
+          static_cast<int32_t>(loops[i].stride[operand] - inner.extent * inner.stride[operand]);
     }
   }
 }

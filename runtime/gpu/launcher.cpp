@@ -13,7 +13,8 @@ struct Launcher {
 
 }  // namespace
 
-void prepare_call(const Launch& launch, const Handles& handles, int group, void (*receive)(void*, const KernelCall&), void* context) {
+void prepare_call(const Launch& launch, const Handles& handles, int group,
+                  void (*receive)(void*, const KernelCall&), void* context) {
   int32_t scalars[kMaxScalars];
   std::copy(launch.scalars.begin(), launch.scalars.end(), scalars);
   scalars[kGroupSize] = std::min(launch.scalars[kGroupSize], group);
@@ -38,9 +39,16 @@ extern "C" int riffle_gpu_source(Launcher* launcher, const char* source) {
   return 0;
 }
 
-extern "C" int riffle_gpu_launch(Launcher* launcher, const char* entry, int blocks_x, int blocks_y, int blocks_z, int threads_x,
-                                 int threads_y, int threads_z, int shared_bytes, const size_t* sizes, void** arguments, const int8_t* /*is_buffer*/) {
-  launcher->receive(launcher->context, {launcher->source, entry, {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes, arguments, sizes});
+extern "C" int riffle_gpu_launch(Launcher* launcher, const char* entry, int blocks_x, int blocks_y,
+                                 int blocks_z, int threads_x, int threads_y, int threads_z, int shared_bytes,
+                                 const size_t* sizes, void** arguments, const int8_t* /*is_buffer*/) {
+  launcher->receive(launcher->context, {launcher->source,
+                                        entry,
+                                        {blocks_x, blocks_y, blocks_z},
+                                        {threads_x, threads_y, threads_z},
+                                        shared_bytes,
+                                        arguments,
+                                        sizes});
   return 0;
 }
 

@@ -10,7 +10,7 @@
 namespace riffle::detail::gpu {
 
 struct KernelCall {
-  const char* source;  // PTX or OpenCL C, ending in a null
+  const char* source;  // PTX or OpenCL C, as packed_text.h has it
   const char* entry;
   int blocks[3], threads[3];
   int shared_bytes;
@@ -19,16 +19,19 @@ struct KernelCall {
 };
 
 struct Handles {
-  uint64_t handle[kOperands] = {};     // a device pointer or a cl_mem
-  int32_t shift[kOperands] = {};       // elements from there to the launch's buffer
+  uint64_t handle[kOperands] = {};  // a device pointer or a cl_mem
+  int32_t shift[kOperands] = {};    // elements from there to the launch's buffer
 };
 
 // Calls receive(context, call), whose arguments last no longer than that. `group` overrules the launch's.
-void prepare_call(const Launch& launch, const Handles& handles, int group, void (*receive)(void*, const KernelCall&), void* context);
+void prepare_call(const Launch& launch, const Handles& handles, int group,
+                  void (*receive)(void*, const KernelCall&), void* context);
 
 template <class Receive>
 void prepare_call(const Launch& launch, const Handles& handles, int group, Receive receive) {
-  prepare_call(launch, handles, group, [](void* context, const KernelCall& call) { (*static_cast<Receive*>(context))(call); }, &receive);
+  prepare_call(
+      launch, handles, group,
+      [](void* context, const KernelCall& call) { (*static_cast<Receive*>(context))(call); }, &receive);
 }
 
 // The kernel's text and entry, which are constants.

@@ -23,13 +23,16 @@ bool packs(const Loops& axis, Operand operand, int64_t step, int cell, int vecto
 }
 
 // Whether the mapping keeps the variant's promises for one tensor, whose vectors lie along `along`.
-bool suits(const Mapping& m, const Limits& limits, Operand operand, Axis along, int64_t step, bool runs = true) {
+bool suits(const Mapping& m, const Limits& limits, Operand operand, Axis along, int64_t step,
+           bool runs = true) {
   const Variant& v = *m.variant;
   const int vector = vector_of(v, operand);
-  if (operand != kSlope && (vector * v.width > limits.alignment || m.base[operand] % vector != 0)) return false;
+  if (operand != kSlope && (vector * v.width > limits.alignment || m.base[operand] % vector != 0))
+    return false;
   for (int axis = 0; axis < kAxes; ++axis) {
     const bool ways = step > 1 && axis != along;  // these fill the gaps between the steps
-    if (!ways && !packs(m.axis[axis], operand, step, axis == along && runs ? v.cell[axis] : 1, vector)) return false;
+    if (!ways && !packs(m.axis[axis], operand, step, axis == along && runs ? v.cell[axis] : 1, vector))
+      return false;
   }
   return true;
 }
@@ -40,7 +43,9 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
     if (m.axis[axis].size() > v.depth[axis]) return false;
   }
   const bool weave = v.family == Family::weave;
-  if (!suits(m, limits, kIn, v.vector_axis(), v.family == Family::unweave ? v.cell[kY] : 1, v.family != Family::gather)) return false;
+  if (!suits(m, limits, kIn, v.vector_axis(), v.family == Family::unweave ? v.cell[kY] : 1,
+             v.family != Family::gather))
+    return false;
   if (!suits(m, limits, kOut, weave ? kY : kX, weave ? v.cell[kX] : 1)) return false;
   if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1)) return false;
   if (v.slope != Slope::uniform && v.slope != Slope::dense) return true;
@@ -106,14 +111,18 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
   Loops& y = m.axis[kY];
   Loops& z = m.axis[kZ];
   z = nest.loops;
-  if (!limits.tiles || v.threads > limits.threads || v.shared_bytes > limits.shared_bytes || !extend(x, z, kOut) || !extend(y, z, kIn)) return false;
+  if (!limits.tiles || v.threads > limits.threads || v.shared_bytes > limits.shared_bytes ||
+      !extend(x, z, kOut) || !extend(y, z, kIn))
+    return false;
   // The shorter axis grows first. Longer axes waste less of their last block.
   const auto grow = [&](Axis axis) {
     Loops& group = m.axis[axis];
     const int next = z.find(axis == kX ? kOut : kIn, group.points());
-    const bool breaks_slope = axis == kY && next >= 0 && (v.slope == Slope::uniform || v.slope == Slope::dense) &&
+    const bool breaks_slope = axis == kY && next >= 0 &&
+                              (v.slope == Slope::uniform || v.slope == Slope::dense) &&
                               z[next].stride[kSlope] != y[0].stride[kSlope] * y.points();
-    return group.size() < v.depth[axis] && group.points() < 1024 && !breaks_slope && extend(group, z, axis == kX ? kOut : kIn);
+    return group.size() < v.depth[axis] && group.points() < 1024 && !breaks_slope &&
+           extend(group, z, axis == kX ? kOut : kIn);
   };
   while (x.points() <= y.points() ? grow(kX) || grow(kY) : grow(kY) || grow(kX)) continue;
 
@@ -138,7 +147,8 @@ void start(Mapping& m, const Variant& variant, const Nest& nest) {
 }
 
 bool is_worth_trying(const Variant& v, const Limits& limits, const Variant* only, const Mapping& best) {
-  return v.target == limits.target && (only == nullptr || only == &v) && (best.variant == nullptr || v.cost < best.cost);
+  return v.target == limits.target && (only == nullptr || only == &v) &&
+         (best.variant == nullptr || v.cost < best.cost);
 }
 
 }  // namespace
@@ -156,13 +166,16 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
       start(m, v, form);
       const bool flat = v.family == Family::rows || v.family == Family::gather;
       if (flat) m.cost *= penalty;
-      const bool fits = flat ? map_flat(form, limits, m) : v.family == Family::tile ? map_tile(form, limits, m) : map_ways(form, limits, m);
+      const bool fits = flat                       ? map_flat(form, limits, m)
+                        : v.family == Family::tile ? map_tile(form, limits, m)
+                                                   : map_ways(form, limits, m);
       if (fits && (best.variant == nullptr || m.cost < best.cost)) best = m;
     }
   }
 }
 
-void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only, Mapping& best) {
+void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only,
+                  Mapping& best) {
   best.variant = nullptr;
   Mapping m;
   for (const Variant& v : variants_for(true, Algorithm::backward, nest.number, nest.width)) {

@@ -27,6 +27,7 @@ struct Mapping {
 void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best);
 
 // The same for backward, whose x and y are given.
-void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only, Mapping& best);
+void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only,
+                  Mapping& best);
 
 }  // namespace riffle::detail::gpu

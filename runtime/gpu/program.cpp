@@ -23,8 +23,11 @@ class MovePlanner {
     if (program_.launches.size() >= kMaxLaunches) return too_many_launches();
     simplify(nest);
     if (!fits_one_launch(nest) || gains_from_parts(nest)) {
-      const Loop* longest = std::max_element(nest.loops.begin(), nest.loops.end(), [](const Loop& a, const Loop& b) { return reach_of(a) < reach_of(b); });
-      const Nest rest = cut_off(nest, static_cast<int>(longest - nest.loops.begin()), round_half(longest->extent));
+      const Loop* longest =
+          std::max_element(nest.loops.begin(), nest.loops.end(),
+                           [](const Loop& a, const Loop& b) { return reach_of(a) < reach_of(b); });
+      const Nest rest =
+          cut_off(nest, static_cast<int>(longest - nest.loops.begin()), round_half(longest->extent));
       RIFFLE_TRY(add(nest));
       return add(rest);
     }
@@ -63,7 +66,8 @@ class MovePlanner {
       map_move(main, limits_, only, parts[0]);
       map_move(rest, limits_, nullptr, parts[1]);
       if (parts[0].variant == nullptr || parts[1].variant == nullptr) continue;
-      const float cost = parts[0].cost * static_cast<float>(main.bytes()) + parts[1].cost * static_cast<float>(rest.bytes()) + kLaunchBytes;
+      const float cost = parts[0].cost * static_cast<float>(main.bytes()) +
+                         parts[1].cost * static_cast<float>(rest.bytes()) + kLaunchBytes;
       if (whole.variant != nullptr && cost >= whole.cost * bytes) continue;
       for (const Mapping& part : parts) program_.add(part, nest.operand_count());
       return true;
@@ -101,7 +105,8 @@ bool fits_one_launch(const Nest& nest) {
 
 Nest cut_off(Nest& first, int loop, int64_t steps) {
   Nest rest = first;
-  for (int operand = 0; operand < kOperands; ++operand) rest.base[operand] += steps * first.loops[loop].stride[operand];
+  for (int operand = 0; operand < kOperands; ++operand)
+    rest.base[operand] += steps * first.loops[loop].stride[operand];
   rest.loops[loop].extent -= steps;
   first.loops[loop].extent = steps;
   return rest;
@@ -125,7 +130,8 @@ Launch& Program::add(const Mapping& m, int operands) {
     int64_t low = 0;
     int64_t high = 0;
     for (const Loops& axis : m.axis) {
-      for (const Loop& loop : axis) (loop.stride[operand] < 0 ? low : high) += (loop.extent - 1) * loop.stride[operand];
+      for (const Loop& loop : axis)
+        (loop.stride[operand] < 0 ? low : high) += (loop.extent - 1) * loop.stride[operand];
     }
     const bool sums = operand == kSums || (operand == kIn && v.algorithm == Algorithm::sum);
     const int width = sums ? width_of(accumulator_of(v.number)) : v.width;
@@ -139,10 +145,12 @@ Launch& Program::add(const Mapping& m, int operands) {
 Outline Program::outline() const {
   Outline outline{choice, {}, choice.variant->name, {}, workspace_size};
   for (const Launch& launch : launches) {
-    if (std::count(outline.kernels.begin(), outline.kernels.end(), launch.variant) == 0) outline.kernels.push_back(launch.variant);
+    if (std::count(outline.kernels.begin(), outline.kernels.end(), launch.variant) == 0)
+      outline.kernels.push_back(launch.variant);
   }
   const int threads = choice.variant->threads == 0 ? choice.group : choice.variant->threads;
-  outline.blocking = std::to_string(launches.size()) + (launches.size() == 1 ? " launch" : " launches") + " with blocks of " + std::to_string(threads) + " threads";
+  outline.blocking = std::to_string(launches.size()) + (launches.size() == 1 ? " launch" : " launches") +
+                     " with blocks of " + std::to_string(threads) + " threads";
   return outline;
 }
 
@@ -161,7 +169,8 @@ std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits) {
   Program program;
   for (const Variant& v : all_variants()) {
     if (v.target != limits.target || v.number != nest.number || v.algorithm == Algorithm::sum) continue;
-    if (make_program(nest, limits, {&v}, program).ok() && program.choice.variant == &v) variants.push_back(&v);
+    if (make_program(nest, limits, {&v}, program).ok() && program.choice.variant == &v)
+      variants.push_back(&v);
   }
   return variants;
 }
@@ -178,7 +187,9 @@ const Program& Programs::choose(const Arguments& arguments) const {
   uintptr_t bits = 0;
   for (const Operand operand : {kIn, kOut, kGrad}) {
     const ConstMemory memory = arguments.memory[operand];
-    if (used[operand]) bits |= memory.kind() == ConstMemory::Kind::pointer ? reinterpret_cast<uintptr_t>(memory.handle()) : memory.offset();
+    if (used[operand])
+      bits |= memory.kind() == ConstMemory::Kind::pointer ? reinterpret_cast<uintptr_t>(memory.handle())
+                                                          : memory.offset();
   }
   return bits % kVectorBytes == 0 ? aligned : unaligned;
 }

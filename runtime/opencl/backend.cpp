@@ -26,15 +26,17 @@ Status build(const gpu::Program& program, const Place& place, Kernels& kernels, 
   kernels.resize(program.launches.size());
   for (size_t i = 0; i < kernels.size(); ++i) {
     const gpu::KernelCall text = gpu::source_of(program.launches[i]);
-    RIFFLE_TRY(find_kernel(place, text.source, text.entry, "", kernels[i]));
-    if (kernels[i]->most_threads < program.launches[i].variant->threads) most_threads = std::min(most_threads, kernels[i]->most_threads);
+    RIFFLE_TRY(find_kernel(place, {text.source, true}, text.entry, "", kernels[i]));
+    if (kernels[i]->most_threads < program.launches[i].variant->threads)
+      most_threads = std::min(most_threads, kernels[i]->most_threads);
   }
   return {};
 }
 
 // A launch's buffers. Kernels count in 32 bits, so one that lies far into its object becomes a sub-buffer.
 struct BoundLaunch {
-  Status bind(const gpu::Launch& launch, const Arguments& arguments, const Arguments& roots, const Place& place) {
+  Status bind(const gpu::Launch& launch, const Arguments& arguments, const Arguments& roots,
+              const Place& place) {
     for (int operand = 0; operand < kOperands; ++operand) {
       const gpu::Binding& binding = launch.bindings[operand];
       if (binding.source == gpu::Binding::kUnused) continue;
@@ -47,7 +49,9 @@ struct BoundLaunch {
         offset = start % (bits / 8);
         const size_t region[2] = {start - offset, offset + binding.bytes};
         int code = 0;
-        Owned<_cl_mem> part(driver().create_sub_buffer(object_of(binding.memory(roots)), 0, kRegion, region, &code), driver().release_memory);
+        Owned<_cl_mem> part(
+            driver().create_sub_buffer(object_of(binding.memory(roots)), 0, kRegion, region, &code),
+            driver().release_memory);
         RIFFLE_TRY(check(code, "clCreateSubBuffer"));
         object = part.get();
         parts.push_back(std::move(part));
@@ -66,10 +70,12 @@ Status submit(Kernel& kernel, const gpu::KernelCall& call, Submission& submissio
   const std::lock_guard lock(kernel.mutex);
   uint32_t i = 0;
   for (; call.arguments[i] != nullptr; ++i) {
-    RIFFLE_TRY(check(driver().set_argument(kernel.kernel.get(), i, call.sizes[i], call.arguments[i]), "clSetKernelArg"));
+    RIFFLE_TRY(check(driver().set_argument(kernel.kernel.get(), i, call.sizes[i], call.arguments[i]),
+                     "clSetKernelArg"));
   }
   // Halide's kernels end in an argument for local memory, which cannot be empty.
-  RIFFLE_TRY(check(driver().set_argument(kernel.kernel.get(), i, std::max(call.shared_bytes, 1), nullptr), "clSetKernelArg"));
+  RIFFLE_TRY(check(driver().set_argument(kernel.kernel.get(), i, std::max(call.shared_bytes, 1), nullptr),
+                   "clSetKernelArg"));
   size_t global[3];
   size_t local[3];
   for (int axis = 0; axis < 3; ++axis) {
@@ -99,13 +105,16 @@ class BufferExecutable final : public Executable {
       RIFFLE_TRY(build(*program, place, kernels, most_threads));
     }
     std::vector<BoundLaunch> bound(kernels.size());
-    for (size_t i = 0; i < bound.size(); ++i) RIFFLE_TRY(bound[i].bind(program->launches[i], arguments, roots, place));
+    for (size_t i = 0; i < bound.size(); ++i)
+      RIFFLE_TRY(bound[i].bind(program->launches[i], arguments, roots, place));
 
     Submission submission(device.opencl());
     Status status;
     for (size_t i = 0; i < bound.size() && status.ok(); ++i) {
       gpu::prepare_call(program->launches[i], bound[i].handles, kernels[i]->most_threads,
-                        [&](const gpu::KernelCall& call) { status = submit(*kernels[i], call, submission, i + 1 == bound.size()); });
+                        [&](const gpu::KernelCall& call) {
+                          status = submit(*kernels[i], call, submission, i + 1 == bound.size());
+                        });
     }
     return status;
   }
@@ -117,7 +126,8 @@ class BufferExecutable final : public Executable {
   gpu::Program untiled;  // for a device on which a tile's work-group turns out too large
 };
 
-Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable, Outline& outline) {
+Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable,
+                    Outline& outline) {
   if (request.nest.number == Number::f64) {
     uint64_t doubles = 0;
     if (!query(driver().device_info, place.device, kDoubleConfig, doubles).ok() || doubles == 0) {
@@ -169,7 +179,8 @@ class OpenClBackend final : public BackendImpl {
     return "opencl/" + std::string(name).substr(0, 200);
   }
 
-  Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable, Outline& outline) const override {
+  Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable,
+              Outline& outline) const override {
     Place place;
     RIFFLE_TRY(find_place(device.opencl(), place));
     const bool* image = request.footprint.image;
@@ -188,7 +199,9 @@ class OpenClBackend final : public BackendImpl {
     RIFFLE_TRY(check(device));
     const OpenCl& cl = device.opencl();
     if (cl.event == nullptr && cl.wait_count == 0) return {};
-    return opencl::check(driver().enqueue_marker(cl.queue, cl.wait_count, cl.wait_count == 0 ? nullptr : cl.wait_list, cl.event), "clEnqueueMarkerWithWaitList");
+    return opencl::check(driver().enqueue_marker(cl.queue, cl.wait_count,
+                                                 cl.wait_count == 0 ? nullptr : cl.wait_list, cl.event),
+                         "clEnqueueMarkerWithWaitList");
   }
 };
 

@@ -7,8 +7,10 @@ namespace riffle::detail::opencl {
 namespace {
 
 Status load(Driver& d) {
-  gpu::Library library({"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
-  if (!library.loaded()) return {Code::unavailable, "no OpenCL driver is installed: libOpenCL cannot be loaded"};
+  gpu::Library library(
+      {"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
+  if (!library.loaded())
+    return {Code::unavailable, "no OpenCL driver is installed: libOpenCL cannot be loaded"};
   library.find("clGetPlatformIDs", d.platforms);
   library.find("clGetDeviceIDs", d.devices);
   library.find("clGetDeviceInfo", d.device_info);
@@ -37,9 +39,15 @@ struct CodeName {
   const char* name;
 };
 constexpr CodeName kCodeNames[] = {
-    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"}, {-5, "CL_OUT_OF_RESOURCES"},    {-6, "CL_OUT_OF_HOST_MEMORY"},
-    {-11, "CL_BUILD_PROGRAM_FAILURE"},        {-30, "CL_INVALID_VALUE"},      {-34, "CL_INVALID_CONTEXT"},
-    {-36, "CL_INVALID_COMMAND_QUEUE"},        {-38, "CL_INVALID_MEM_OBJECT"}, {-54, "CL_INVALID_WORK_GROUP_SIZE"},
+    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"},
+    {-5, "CL_OUT_OF_RESOURCES"},
+    {-6, "CL_OUT_OF_HOST_MEMORY"},
+    {-11, "CL_BUILD_PROGRAM_FAILURE"},
+    {-30, "CL_INVALID_VALUE"},
+    {-34, "CL_INVALID_CONTEXT"},
+    {-36, "CL_INVALID_COMMAND_QUEUE"},
+    {-38, "CL_INVALID_MEM_OBJECT"},
+    {-54, "CL_INVALID_WORK_GROUP_SIZE"},
     {-57, "CL_INVALID_EVENT_WAIT_LIST"},
 };
 
@@ -58,7 +66,8 @@ Status check(int code, const char* call) {
   if (code == 0) return {};
   const char* name = "an error";
   for (const CodeName& known : kCodeNames) name = known.code == code ? known.name : name;
-  return error(code == -4 || code == -6 ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)", call, name, code);
+  return error(code == -4 || code == -6 ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)",
+               call, name, code);
 }
 
 }  // namespace riffle::detail::opencl

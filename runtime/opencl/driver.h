@@ -65,9 +65,11 @@ struct Driver {
   int (*kernel_info)(KernelId, DeviceId, Info, size_t, void*, size_t*);
   int (*set_argument)(KernelId, uint32_t index, size_t size, const void* value);
   int (*release_kernel)(KernelId);
-  int (*enqueue)(_cl_command_queue*, KernelId, uint32_t dimensions, const size_t* offset, const size_t* global, const size_t* local,
-                 uint32_t wait_count, _cl_event* const* wait_list, _cl_event** event);
-  int (*enqueue_marker)(_cl_command_queue*, uint32_t wait_count, _cl_event* const* wait_list, _cl_event** event);
+  int (*enqueue)(_cl_command_queue*, KernelId, uint32_t dimensions, const size_t* offset,
+                 const size_t* global, const size_t* local, uint32_t wait_count, _cl_event* const* wait_list,
+                 _cl_event** event);
+  int (*enqueue_marker)(_cl_command_queue*, uint32_t wait_count, _cl_event* const* wait_list,
+                        _cl_event** event);
   int (*release_event)(_cl_event*);
 };
 
@@ -78,7 +80,8 @@ Status check(int code, const char* call);
 
 template <class Object, class Value>
 Status query(GetInfo<Object> get, Object object, Info info, Value& value) {
-  return check(get(object, info, sizeof value, static_cast<void*>(&value), nullptr), "an OpenCL query");  // NOLINT(bugprone-sizeof-expression)
+  return check(get(object, info, sizeof value, static_cast<void*>(&value), nullptr),
+               "an OpenCL query");  // NOLINT(bugprone-sizeof-expression)
 }
 
 template <class Object>

@@ -27,8 +27,9 @@ constexpr Operand row_operand(Operand operand) { return operand == kIn ? kGrad :
 
 uint32_t bits_for(int64_t count) { return gpu::Divisor(count).shift; }
 
-// Splits the loops so that each runs along the width, the channels or the rows of the image alone, which spares
-// the kernel three divisions for each element. False, with nothing changed, if a reshape rules that out.
+// Splits the loops so that each runs along the width, the channels or the rows of the image alone, which
+// spares the kernel three divisions for each element. False, with nothing changed, if a reshape rules that
+// out.
 bool follow(Operand operand, const ImageShape& s, Loops& loops) {
   const int64_t ends[] = {s.w, s.w * s.h, s.w * s.h * s.c, s.w * s.h * s.c * s.n};
   Loops split;
@@ -38,7 +39,8 @@ bool follow(Operand operand, const ImageShape& s, Loops& loops) {
       const int64_t stride = loop.stride[operand];
       if (std::abs(stride) >= ends[axis]) continue;
       const int64_t steps = std::min(loop.extent, ends[axis] / std::abs(stride));
-      if (stride < 0 || stride % start != 0 || ends[axis] % stride != 0 || loop.extent % steps != 0) return false;
+      if (stride < 0 || stride % start != 0 || ends[axis] % stride != 0 || loop.extent % steps != 0)
+        return false;
       Loop part = loop;
       part.extent = steps;
       part.stride[operand] = axis == 0 ? stride : axis == 2 ? stride / start << bits_for(s.w) : 0;
@@ -59,11 +61,13 @@ struct Side {
 
 class ImageExecutable final : public Executable {
  public:
-  explicit ImageExecutable(const Request& request) : footprint_(request.footprint), half_(request.nest.width == 2) {}
+  explicit ImageExecutable(const Request& request)
+      : footprint_(request.footprint), half_(request.nest.width == 2) {}
 
   Status plan(const Request& request, const Place& place) {
     const Problem& problem = request.problem;
-    Dims shapes[kGrad] = {problem.input->shape, problem.output != nullptr ? problem.output->shape : Dims{}, {}};
+    Dims shapes[kGrad] = {
+        problem.input->shape, problem.output != nullptr ? problem.output->shape : Dims{}, {}};
     for (size_t i = 0; i < problem.step_count; ++i) {
       if (problem.steps[i].op == Operator::prelu) shapes[kSlope] = problem.steps[i].slope.shape;
     }
@@ -72,7 +76,8 @@ class ImageExecutable final : public Executable {
       const Span span = footprint_.span[operand];
       if (span.empty()) continue;
       if (std::max((span.high - span.low) / request.nest.width, loops.points()) > kMaxElements) {
-        return error(Code::unsupported, "%s has more than 2^31 elements, the most in a call with images", footprint_.name_of(operand));
+        return error(Code::unsupported, "%s has more than 2^31 elements, the most in a call with images",
+                     footprint_.name_of(operand));
       }
       Side& side = sides_[operand];
       side.kind = footprint_.image[operand] ? kImage : kBuffer;
@@ -80,7 +85,8 @@ class ImageExecutable final : public Executable {
       if (side.kind == kBuffer) continue;
       side.shape.emplace(shapes[operand]);
       const bool fits = bits_for(side.shape->w) + bits_for(side.shape->c) <= 31;
-      if (operand != kOut && fits && base_[operand] == 0 && follow(operand, *side.shape, loops)) side.kind = kFollowedImage;
+      if (operand != kOut && fits && base_[operand] == 0 && follow(operand, *side.shape, loops))
+        side.kind = kFollowedImage;
     }
     group(loops);
     if (axes_[0].size() + axes_[1].size() + axes_[2].size() >= kMaxLevels) {
@@ -91,12 +97,13 @@ class ImageExecutable final : public Executable {
     if (supported == 0) return {Code::unsupported, "this OpenCL device has no images"};
     options_ = options();
     std::shared_ptr<Kernel> kernel;
-    return find_kernel(place, kSource, "riffle_image", options_, kernel);
+    return find_kernel(place, {kSource, false}, "riffle_image", options_, kernel);
   }
 
   std::string name() const {
     const auto word = [&](Operand operand) { return sides_[operand].kind == kBuffer ? "buffer" : "image"; };
-    return std::string("opencl/") + word(kIn) + "-to-" + word(kOut) + (half_ ? "/f16" : "/f32") + (sides_[kSlope].kind == kNone ? "" : "-prelu") + (whole_pixels() ? "/pixels" : "/lanes");
+    return std::string("opencl/") + word(kIn) + "-to-" + word(kOut) + (half_ ? "/f16" : "/f32") +
+           (sides_[kSlope].kind == kNone ? "" : "-prelu") + (whole_pixels() ? "/pixels" : "/lanes");
   }
 
   Status run(const Arguments& arguments, const Device& device) const override {
@@ -106,8 +113,9 @@ class ImageExecutable final : public Executable {
     RIFFLE_TRY(find_place(device.opencl(), place));
     RIFFLE_TRY(check_objects(footprint_, arguments, 0, place, roots));
     uint32_t start[kGrad] = {};
-    for (const Operand operand : {kIn, kOut, kSlope}) RIFFLE_TRY(check_side(operand, arguments.memory[operand], start[operand]));
-    RIFFLE_TRY(find_kernel(place, kSource, "riffle_image", options_, kernel));
+    for (const Operand operand : {kIn, kOut, kSlope})
+      RIFFLE_TRY(check_side(operand, arguments.memory[operand], start[operand]));
+    RIFFLE_TRY(find_kernel(place, {kSource, false}, "riffle_image", options_, kernel));
 
     const int64_t threads = int64_t{1} << (31 - __builtin_clz(std::min(kThreads, kernel->most_threads)));
     const int64_t columns = (axes_[kChannels].points() + 3) / 4 * axes_[kWidth].points();
@@ -120,10 +128,15 @@ class ImageExecutable final : public Executable {
     const std::lock_guard lock(kernel->mutex);
     for (const Operand operand : {kIn, kOut, kSlope}) {
       _cl_mem* object = sides_[operand].kind == kNone ? nullptr : object_of(arguments.memory[operand]);
-      RIFFLE_TRY(check(driver().set_argument(kernel->kernel.get(), operand, sizeof(void*), static_cast<const void*>(&object)), "clSetKernelArg"));
+      RIFFLE_TRY(check(driver().set_argument(kernel->kernel.get(), operand, sizeof(void*),
+                                             static_cast<const void*>(&object)),
+                       "clSetKernelArg"));
     }
-    RIFFLE_TRY(check(driver().set_argument(kernel->kernel.get(), kGrad, plan.size() * sizeof(uint32_t), plan.data()), "clSetKernelArg"));
-    return Submission(device.opencl()).enqueue(*kernel, {static_cast<size_t>(items), 1, 1}, {static_cast<size_t>(threads), 1, 1}, true);
+    RIFFLE_TRY(
+        check(driver().set_argument(kernel->kernel.get(), kGrad, plan.size() * sizeof(uint32_t), plan.data()),
+              "clSetKernelArg"));
+    return Submission(device.opencl())
+        .enqueue(*kernel, {static_cast<size_t>(items), 1, 1}, {static_cast<size_t>(threads), 1, 1}, true);
   }
 
  private:
@@ -131,7 +144,8 @@ class ImageExecutable final : public Executable {
 
   bool is_input_channel(const Loop& loop) const {
     const Side& in = sides_[kIn];
-    return in.kind == kFollowedImage && loop.stride[kIn] == int64_t{1} << bits_for(in.shape->w) && loop.stride[kGrad] == 0;
+    return in.kind == kFollowedImage && loop.stride[kIn] == int64_t{1} << bits_for(in.shape->w) &&
+           loop.stride[kGrad] == 0;
   }
 
   // An output image has its own axes. For a buffer, a work item takes the four lanes of an input pixel.
@@ -139,7 +153,10 @@ class ImageExecutable final : public Executable {
     for (const Loop& loop : loops) {
       const int64_t stride = loop.stride[kOut];
       int axis = stride >= kImageRowStride ? kHeight : stride >= kImageChannelStride ? kChannels : kWidth;
-      if (sides_[kOut].kind == kBuffer) axis = is_input_channel(loop) && axes_[kChannels].empty() ? kChannels : axes_[kWidth].points() < 256 ? kWidth : kHeight;
+      if (sides_[kOut].kind == kBuffer)
+        axis = is_input_channel(loop) && axes_[kChannels].empty() ? kChannels
+               : axes_[kWidth].points() < 256                     ? kWidth
+                                                                  : kHeight;
       axes_[axis].push_back(loop);
     }
     for (Loops& axis : axes_) axis.merge();
@@ -148,17 +165,26 @@ class ImageExecutable final : public Executable {
   // Whether the four lanes of each output pixel are those of one input pixel.
   bool whole_pixels() const {
     const Loops& channels = axes_[kChannels];
-    return !channels.empty() && is_input_channel(channels[0]) && (channels[0].extent % 4 == 0 || channels.points() == channels[0].extent) &&
+    return !channels.empty() && is_input_channel(channels[0]) &&
+           (channels[0].extent % 4 == 0 || channels.points() == channels[0].extent) &&
            (channels[0].extent % 4 == 0 || channels[0].extent == sides_[kIn].shape->c);
   }
 
   std::string options() const {
     const std::pair<const char*, int64_t> macros[] = {
-        {"IN", sides_[kIn].kind}, {"OUT", sides_[kOut].kind}, {"SLOPE", sides_[kSlope].kind}, {"HALF", half_ ? 1 : 0},
-        {"C_DEPTH", axes_[kChannels].size()}, {"W_DEPTH", axes_[kWidth].size()}, {"H_DEPTH", axes_[kHeight].size()},
-        {"LANES", std::min<int64_t>(4, axes_[kChannels].points())}, {"ROWS", kRows}, {"WHOLE_PIXELS", whole_pixels() ? 1 : 0}};
+        {"IN", sides_[kIn].kind},
+        {"OUT", sides_[kOut].kind},
+        {"SLOPE", sides_[kSlope].kind},
+        {"HALF", half_ ? 1 : 0},
+        {"C_DEPTH", axes_[kChannels].size()},
+        {"W_DEPTH", axes_[kWidth].size()},
+        {"H_DEPTH", axes_[kHeight].size()},
+        {"LANES", std::min<int64_t>(4, axes_[kChannels].points())},
+        {"ROWS", kRows},
+        {"WHOLE_PIXELS", whole_pixels() ? 1 : 0}};
     std::string text;
-    for (const auto& [macro, value] : macros) text.append(" -D").append(macro).append("=").append(std::to_string(value));
+    for (const auto& [macro, value] : macros)
+      text.append(" -D").append(macro).append("=").append(std::to_string(value));
     return text;
   }
 
@@ -169,7 +195,8 @@ class ImageExecutable final : public Executable {
     const size_t width = half_ ? 2 : 4;
     start = static_cast<uint32_t>(base_[operand] + memory.offset() / width);
     if (side.kind == kBuffer && (memory.offset() + footprint_.span[operand].high) / width > UINT32_MAX) {
-      return error(Code::unsupported, "%s ends past element 2^32 of its buffer, the most in a call with images", name);
+      return error(Code::unsupported,
+                   "%s ends past element 2^32 of its buffer, the most in a call with images", name);
     }
     if (!side.shape) return {};
     uint32_t format[2] = {};
@@ -178,10 +205,13 @@ class ImageExecutable final : public Executable {
     RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageWidth, size[0]));
     RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageHeight, size[1]));
     if (format[0] != kRgba || format[1] != (half_ ? kHalfFloat : kFloat)) {
-      return invalid("%s is an image of order 0x%x and type 0x%x; expected CL_RGBA and %s", name, format[0], format[1], half_ ? "CL_HALF_FLOAT" : "CL_FLOAT");
+      return invalid("%s is an image of order 0x%x and type 0x%x; expected CL_RGBA and %s", name, format[0],
+                     format[1], half_ ? "CL_HALF_FLOAT" : "CL_FLOAT");
     }
-    if (static_cast<int64_t>(size[0]) != side.shape->width() || static_cast<int64_t>(size[1]) != side.shape->height()) {
-      return invalid("%s is an image of %zu x %zu pixels; expected %" PRId64 " x %" PRId64, name, size[0], size[1], side.shape->width(), side.shape->height());
+    if (static_cast<int64_t>(size[0]) != side.shape->width() ||
+        static_cast<int64_t>(size[1]) != side.shape->height()) {
+      return invalid("%s is an image of %zu x %zu pixels; expected %" PRId64 " x %" PRId64, name, size[0],
+                     size[1], side.shape->width(), side.shape->height());
     }
     return {};
   }
@@ -192,7 +222,9 @@ class ImageExecutable final : public Executable {
     const auto add = [&](std::initializer_list<int64_t> values) {
       for (const int64_t value : values) words.push_back(static_cast<uint32_t>(value));
     };
-    const auto add_divisor = [&](int64_t divisor) { add({gpu::Divisor(divisor).magic, gpu::Divisor(divisor).shift}); };
+    const auto add_divisor = [&](int64_t divisor) {
+      add({gpu::Divisor(divisor).magic, gpu::Divisor(divisor).shift});
+    };
     const ImageShape out({axes_[kChannels].points(), axes_[kHeight].points(), axes_[kWidth].points()});
     for (const ImageShape& s : {sides_[kIn].shape.value_or(out), sides_[kSlope].shape.value_or(out), out}) {
       add({s.c, s.h, s.w, bits_for(s.w)});
@@ -205,7 +237,8 @@ class ImageExecutable final : public Executable {
       gpu::encode_levels(axis, levels[0]);
       for (int i = 0; i < axis.size(); ++i) {
         const int32_t* step = levels[i] + kFirstCoefficient;
-        add({step[kIn], step[row_operand(kIn)], step[kSlope], step[row_operand(kSlope)], step[kOut], 0, levels[i][kMagic], levels[i][kShift]});
+        add({step[kIn], step[row_operand(kIn)], step[kSlope], step[row_operand(kSlope)], step[kOut], 0,
+             levels[i][kMagic], levels[i][kShift]});
       }
     }
     words.resize(words.size() + 8);  // one more level, as an array cannot be empty
@@ -222,7 +255,8 @@ class ImageExecutable final : public Executable {
 
 }  // namespace
 
-Status plan_images(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable, Outline& outline) {
+Status plan_images(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable,
+                   Outline& outline) {
   if (request.choice.variant != nullptr) return cannot_serve(*request.choice.variant);
   auto made = std::make_unique<ImageExecutable>(request);
   RIFFLE_TRY(made->plan(request, place));

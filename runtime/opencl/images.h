@@ -6,6 +6,7 @@
 
 namespace riffle::detail::opencl {
 
-Status plan_images(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable, Outline& outline);
+Status plan_images(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable,
+                   Outline& outline);
 
 }  // namespace riffle::detail::opencl

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "gpu/packed_text.h"
 #include "opencl/backend.h"
 #include "operators/error.h"
 
@@ -24,7 +25,8 @@ Status build_failure(const Place& place, ProgramId program, int code) {
   return error(Code::device_error, "%s: %s", check(code, "clBuildProgram").message(), log.c_str());
 }
 
-Status build(const Place& place, const char* source, const char* entry, const std::string& options, Kernel& built) {
+Status build(const Place& place, const char* source, const char* entry, const std::string& options,
+             Kernel& built) {
   const Driver& d = driver();
   uint64_t constant_bytes = 0;
   uint32_t constant_arguments = 0;
@@ -33,7 +35,8 @@ Status build(const Place& place, const char* source, const char* entry, const st
   RIFFLE_TRY(query(d.device_info, place.device, kMaxConstantArguments, constant_arguments));
   RIFFLE_TRY(query(d.device_info, place.device, kMaxWorkItemSizes, item_sizes));
   // Halide's source expects the two limits. Some drivers print a count of warnings.
-  const std::string all = "-w -DMAX_CONSTANT_BUFFER_SIZE=" + std::to_string(constant_bytes) + " -DMAX_CONSTANT_ARGS=" + std::to_string(constant_arguments) + " " + options;
+  const std::string all = "-w -DMAX_CONSTANT_BUFFER_SIZE=" + std::to_string(constant_bytes) +
+                          " -DMAX_CONSTANT_ARGS=" + std::to_string(constant_arguments) + " " + options;
 
   int code = 0;
   built.program = {d.create_program(place.context, 1, &source, nullptr, &code), d.release_program};
@@ -43,7 +46,9 @@ Status build(const Place& place, const char* source, const char* entry, const st
   Owned<KernelObject> kernel(d.create_kernel(built.program.get(), entry, &code), d.release_kernel);
   RIFFLE_TRY(check(code, "clCreateKernel"));
   size_t threads = 0;
-  RIFFLE_TRY(check(d.kernel_info(kernel.get(), place.device, kKernelWorkGroupSize, sizeof threads, &threads, nullptr), "clGetKernelWorkGroupInfo"));
+  RIFFLE_TRY(check(
+      d.kernel_info(kernel.get(), place.device, kKernelWorkGroupSize, sizeof threads, &threads, nullptr),
+      "clGetKernelWorkGroupInfo"));
   built.most_threads = static_cast<int>(std::min({threads, item_sizes[0], size_t{1024}}));
   built.kernel = std::move(kernel);
   return {};
@@ -54,21 +59,26 @@ Status build(const Place& place, const char* source, const char* entry, const st
 Status find_place(const OpenCl& opencl, Place& place) {
   RIFFLE_TRY(driver().status);
   if (opencl.queue == nullptr) return invalid("the OpenCL queue is null");
-  if (opencl.wait_count != 0 && opencl.wait_list == nullptr) return invalid("wait_list is null, and wait_count is %u", opencl.wait_count);
+  if (opencl.wait_count != 0 && opencl.wait_list == nullptr)
+    return invalid("wait_list is null, and wait_count is %u", opencl.wait_count);
   RIFFLE_TRY(query(driver().queue_info, opencl.queue, kQueueContext, place.context));
   return query(driver().queue_info, opencl.queue, kQueueDevice, place.device);
 }
 
-Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options, std::shared_ptr<Kernel>& kernel) {
+Status find_kernel(const Place& place, Source source, const char* entry, const std::string& options,
+                   std::shared_ptr<Kernel>& kernel) {
   {
     const std::lock_guard lock(cache_mutex);
     if (cache == nullptr) cache = new Kernels;
-    std::shared_ptr<Kernel>& slot = (*cache)[{place.context, place.device, source, options}];
-    if (!slot) slot.reset(new Kernel);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
+    std::shared_ptr<Kernel>& slot = (*cache)[{place.context, place.device, source.text, options}];
+    if (!slot)
+      slot.reset(
+          new Kernel);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
     kernel = slot;
   }
   const std::lock_guard lock(kernel->mutex);  // a build holds up only those who want the same kernel
-  return kernel->kernel ? Status() : build(place, source, entry, options, *kernel);
+  if (kernel->kernel) return {};
+  return build(place, (source.packed ? gpu::unpack(source.text) : source.text).c_str(), entry, options, *kernel);
 }
 
 void release(_cl_context* context) noexcept {
@@ -79,12 +89,14 @@ void release(_cl_context* context) noexcept {
   }
 }
 
-Status Submission::enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3], bool last) {
+Status Submission::enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3],
+                           bool last) {
   _cl_event* const before = before_.get();
   const uint32_t waits = before != nullptr ? 1 : opencl_.wait_count;
   _cl_event* const* list = before != nullptr ? &before : waits == 0 ? nullptr : opencl_.wait_list;
   _cl_event* done = nullptr;
-  const int code = driver().enqueue(opencl_.queue, kernel.kernel.get(), 3, nullptr, global, local, waits, list, last ? opencl_.event : &done);
+  const int code = driver().enqueue(opencl_.queue, kernel.kernel.get(), 3, nullptr, global, local, waits,
+                                    list, last ? opencl_.event : &done);
   before_.reset(done);
   return check(code, "clEnqueueNDRangeKernel");
 }

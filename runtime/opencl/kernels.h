@@ -22,8 +22,15 @@ struct Kernel {
   std::mutex mutex;      // a kernel has one set of arguments
 };
 
-// Builds it on first use. `source` is a constant, whose address is part of the key.
-Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options, std::shared_ptr<Kernel>& kernel);
+// A constant, whose address is part of a kernel's key.
+struct Source {
+  const char* text;
+  bool packed;
+};
+
+// Builds it on first use.
+Status find_kernel(const Place& place, Source source, const char* entry, const std::string& options,
+                   std::shared_ptr<Kernel>& kernel);
 
 // Queues a call's kernels so that each follows the one before, on an out-of-order queue too.
 class Submission {

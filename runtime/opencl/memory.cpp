@@ -28,7 +28,8 @@ Status check_object(const char* name, ConstMemory memory, const Place& place, bo
   RIFFLE_TRY(query(info, object_of(memory), kMemoryFlags, flags));
   RIFFLE_TRY(query(info, object_of(memory), kMemoryContext, context));
   const bool image = memory.kind() == ConstMemory::Kind::cl_image;
-  if (type != (image ? kImage2dType : kBufferType)) return invalid("%s is not an OpenCL %s", name, image ? "image2d" : "buffer");
+  if (type != (image ? kImage2dType : kBufferType))
+    return invalid("%s is not an OpenCL %s", name, image ? "image2d" : "buffer");
   if (context != place.context) return invalid("%s belongs to another context than the queue", name);
   if (writes && (flags & kReadOnly) != 0) return invalid("%s is CL_MEM_READ_ONLY", name);
   if (reads && (flags & kWriteOnly) != 0) return invalid("%s is CL_MEM_WRITE_ONLY", name);
@@ -37,7 +38,8 @@ Status check_object(const char* name, ConstMemory memory, const Place& place, bo
 
 }  // namespace
 
-Status check_objects(const Footprint& footprint, const Arguments& arguments, size_t workspace_size, const Place& place, Arguments& roots) {
+Status check_objects(const Footprint& footprint, const Arguments& arguments, size_t workspace_size,
+                     const Place& place, Arguments& roots) {
   roots = arguments;
   for (int operand = 0; operand < kOperands; ++operand) {
     if (footprint.span[operand].empty()) continue;
@@ -52,7 +54,8 @@ Status check_objects(const Footprint& footprint, const Arguments& arguments, siz
   if (workspace_size != 0) {
     ClBuffer root;
     RIFFLE_TRY(check_object("the workspace", arguments.workspace.memory, place, true, true));
-    RIFFLE_TRY(check_buffer("the workspace", arguments.workspace.memory, {0, static_cast<int64_t>(workspace_size)}, root));
+    RIFFLE_TRY(check_buffer("the workspace", arguments.workspace.memory,
+                            {0, static_cast<int64_t>(workspace_size)}, root));
     roots.workspace.memory = root;
   }
   return check_memory(footprint, roots, workspace_size, Backend::opencl);

@@ -70,7 +70,8 @@ bool apply(const Rearrangement& r, Loops& loops) {
     stride *= r.extent[r.order[i]];
   }
   Axes axes;
-  for (int i = r.count; i-- > 0;) axes.add_outer(r.extent[i], position[i]);  // NOLINT(clang-analyzer-core.CallAndMessage)
+  for (int i = r.count; i-- > 0;)
+    axes.add_outer(r.extent[i], position[i]);  // NOLINT(clang-analyzer-core.CallAndMessage)
   if (!axes.attach(kOut, loops)) return false;
   loops.sort(kOut);
   return true;
@@ -78,7 +79,8 @@ bool apply(const Rearrangement& r, Loops& loops) {
 
 Axes along(const Dims& shape, const Dims& slope_axes, const Dims& strides) {
   Axes axes;
-  for (size_t i = shape.size(); i-- > 0;) axes.add_outer(shape[i], slope_axes[i] < 0 ? 0 : strides[slope_axes[i]]);
+  for (size_t i = shape.size(); i-- > 0;)
+    axes.add_outer(shape[i], slope_axes[i] < 0 ? 0 : strides[slope_axes[i]]);
   return axes;
 }
 
@@ -90,8 +92,12 @@ class Describer {
  public:
   // Without `with_loops` it only follows the shape.
   Describer(const Problem& problem, Description& description, bool with_loops)
-      : problem_(problem), footprint_(description.footprint), nest_(description.nest), shape_(description.shape),
-        dtype_(problem.input->dtype), with_loops_(with_loops) {
+      : problem_(problem),
+        footprint_(description.footprint),
+        nest_(description.nest),
+        shape_(description.shape),
+        dtype_(problem.input->dtype),
+        with_loops_(with_loops) {
     footprint_.name = problem.step_count == 1 ? name_of(problem.steps[0].op) : "chain";
     footprint_.backward = nest_.backward = problem.backward();
   }
@@ -126,8 +132,10 @@ class Describer {
     }
     if (nest_.backward) RIFFLE_TRY(gradients());
     const Operand source = nest_.backward ? kGrad : kIn;
-    footprint_.may_run_in_place = nest_.number != Number::bits && !footprint_.image[kIn] && !footprint_.image[kOut] &&
-        std::all_of(nest_.loops.begin(), nest_.loops.end(), [&](const Loop& loop) { return loop.stride[source] == loop.stride[kOut]; });
+    footprint_.may_run_in_place =
+        nest_.number != Number::bits && !footprint_.image[kIn] && !footprint_.image[kOut] &&
+        std::all_of(nest_.loops.begin(), nest_.loops.end(),
+                    [&](const Loop& loop) { return loop.stride[source] == loop.stride[kOut]; });
     split_complex_numbers();
     return {};
   }
@@ -158,7 +166,9 @@ class Describer {
       fused = !with_loops_ || rearrangement.count == 0 || apply(rearrangement, nest_.loops);
     }
     if (fused) return {};
-    return {Code::unsupported, "this is no single strided pass, as the step splits an axis across the ones before it; cut the chain before this step"};
+    return {Code::unsupported,
+            "this is no single strided pass, as the step splits an axis across the ones before it; cut the "
+            "chain before this step"};
   }
 
   // A tensor of the result's shape.
@@ -172,16 +182,20 @@ class Describer {
     if (footprint_.image[operand]) {
       const ImageShape image(shape_);
       if (image.width() > kMaxImageSide || image.height() > kMaxImageSide) {
-        return invalid("%s is an image of %" PRId64 " x %" PRId64 " pixels, which no device has", name, image.width(), image.height());
+        return invalid("%s is an image of %" PRId64 " x %" PRId64 " pixels, which no device has", name,
+                       image.width(), image.height());
       }
-      axes = Axes({image.n, image.c, image.h, image.w}, {image.h * kImageRowStride, kImageChannelStride, kImageRowStride, 1});
+      axes = Axes({image.n, image.c, image.h, image.w},
+                  {image.h * kImageRowStride, kImageChannelStride, kImageRowStride, 1});
     } else if (tensor.strides.empty()) {
       axes.add_outer(element_count(shape_), 1);
     } else {
       axes = Axes(shape_, tensor.strides);
     }
     if (axes.attach(operand, nest_.loops)) return {};
-    return error(Code::unsupported, "%s: this is no single strided pass, as the output's strides or image split an axis across the ones before it; cut the chain after this step, with a dense output",
+    return error(Code::unsupported,
+                 "%s: this is no single strided pass, as the output's strides or image split an axis across "
+                 "the ones before it; cut the chain after this step, with a dense output",
                  StepName(problem_, problem_.step_count - 1).text);
   }
 
@@ -197,7 +211,9 @@ class Describer {
     }
     if (nest_.writes_sums) RIFFLE_TRY(check_distinct("dslope", dslope));
     for (int operand = 0; operand < kOperands; ++operand) {
-      if (footprint_.image[operand]) return error(Code::unsupported, "%s is an image; the gradients take buffers", footprint_.name_of(operand));
+      if (footprint_.image[operand])
+        return error(Code::unsupported, "%s is an image; the gradients take buffers",
+                     footprint_.name_of(operand));
     }
     const Dims strides = strides_of(dslope);
     // Each tensor has x's axes, so these always attach.

@@ -26,7 +26,7 @@ inline constexpr int64_t kMaxImageSide = int64_t{1} << 18;
 
 struct Description {
   Footprint footprint;
-  Nest nest;  // not yet simplified; an input or slope image counts as a dense tensor
+  Nest nest;   // not yet simplified; an input or slope image counts as a dense tensor
   Dims shape;  // the result's
 };
 

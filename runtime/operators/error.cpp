@@ -8,7 +8,8 @@
 namespace riffle {
 
 Status::Status(Code code, const char* message) noexcept : code_(code) {
-  const size_t length = message == nullptr || code == Code::ok ? 0 : std::min(std::strlen(message), sizeof message_ - 1);
+  const size_t length =
+      message == nullptr || code == Code::ok ? 0 : std::min(std::strlen(message), sizeof message_ - 1);
   std::copy_n(message, length, message_);
   message_[length] = '\0';
 }
@@ -50,7 +51,8 @@ ListText::ListText(const Dims& values) noexcept : text_{'['} {
   size_t shown = 0;
   for (const int64_t value : values) {
     if (length > sizeof text_ - kReserve) break;
-    length += std::snprintf(text_ + length, sizeof text_ - length, "%s%" PRId64, shown++ == 0 ? "" : ", ", value);
+    length +=
+        std::snprintf(text_ + length, sizeof text_ - length, "%s%" PRId64, shown++ == 0 ? "" : ", ", value);
   }
   (void)std::snprintf(text_ + length, sizeof text_ - length, "%s]", shown < values.size() ? ", ..." : "");
 }

@@ -25,7 +25,7 @@ class ListText {
 }  // namespace riffle::detail
 
 // Returns the status unless it is ok.
-#define RIFFLE_TRY(expression)                                             \
-  do {                                                                     \
+#define RIFFLE_TRY(expression)                                                  \
+  do {                                                                          \
     if (const ::riffle::Status tried = (expression); !tried.ok()) return tried; \
   } while (false)

@@ -21,7 +21,8 @@ void Loops::merge() {
 // By insertion: the list is short, and std::stable_sort allocates.
 void Loops::sort(Operand operand) {
   for (int i = 1; i < size_; ++i) {
-    for (int j = i; j > 0 && std::abs(loops_[j].stride[operand]) < std::abs(loops_[j - 1].stride[operand]); --j) {
+    for (int j = i; j > 0 && std::abs(loops_[j].stride[operand]) < std::abs(loops_[j - 1].stride[operand]);
+         --j) {
       std::swap(loops_[j], loops_[j - 1]);
     }
   }

@@ -93,9 +93,10 @@ struct Nest {
   int width = 1;                 // bytes in an element
   Number number = Number::bits;
   bool backward = false;
-  bool writes_out = true;    // false: backward with no dx
-  bool writes_sums = false;  // backward with dslope. Without it the strides of kSums are those of a dense one.
-  bool empty = false;        // x has no element; any loops are those of dslope, which is zero
+  bool writes_out = true;  // false: backward with no dx
+  bool writes_sums =
+      false;           // backward with dslope. Without it the strides of kSums are those of a dense one.
+  bool empty = false;  // x has no element; any loops are those of dslope, which is zero
 
   int64_t bytes() const { return loops.points() * width; }
   // kIn up to this one are the operands in use.

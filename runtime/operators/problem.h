@@ -18,9 +18,9 @@ enum class Operator : uint8_t {
   prelu,
   prelu_backward,  // only as the one step of a problem
 };
-inline constexpr const char* kOperatorNames[] = {"reshape",           "transpose",     "channel_shuffle",
-                                                 "channel_unshuffle", "pixel_shuffle", "pixel_unshuffle",
-                                                 "prelu",             "prelu_backward"};
+inline constexpr const char* kOperatorNames[] = {
+    "reshape",       "transpose",       "channel_shuffle", "channel_unshuffle",
+    "pixel_shuffle", "pixel_unshuffle", "prelu",           "prelu_backward"};
 constexpr const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; }
 
 struct Step {

@@ -22,7 +22,8 @@ void permute(const int64_t* extents, std::initializer_list<int> from, std::initi
              Rearrangement& r) {
   for (size_t i = 0; i < from.size(); ++i) {
     r.extent[r.count + i] = extents[from.begin()[i]];
-    r.order[r.count + i] = r.count + static_cast<int>(std::find(from.begin(), from.end(), to.begin()[i]) - from.begin());
+    r.order[r.count + i] =
+        r.count + static_cast<int>(std::find(from.begin(), from.end(), to.begin()[i]) - from.begin());
   }
   r.count += static_cast<int>(from.size());
 }
@@ -44,8 +45,9 @@ Status reshape(const Dims& wanted, DType dtype, Dims& shape) {
   const bool infers = wanted.begin() + unknown != wanted.end();
   if (infers) result.shape[unknown] = 1;
   if (Span span; !check_tensor("", result, span).ok()) {
-    return invalid("shape %s needs at most %zu extents, none negative but for one -1, and a size that does not overflow",
-                   ListText(wanted).c_str(), kMaxRank);
+    return invalid(
+        "shape %s needs at most %zu extents, none negative but for one -1, and a size that does not overflow",
+        ListText(wanted).c_str(), kMaxRank);
   }
   const int64_t count = element_count(shape);
   const int64_t known = element_count(result.shape);
@@ -61,14 +63,16 @@ Status reshape(const Dims& wanted, DType dtype, Dims& shape) {
 Status transpose(const Dims& perm, Dims& shape, Rearrangement& r) {
   const auto rank = static_cast<int64_t>(shape.size());
   if (!perm.empty() && perm.size() != shape.size()) {
-    return invalid("perm %s has %zu axes; expected the input's rank, %" PRId64, ListText(perm).c_str(), perm.size(), rank);
+    return invalid("perm %s has %zu axes; expected the input's rank, %" PRId64, ListText(perm).c_str(),
+                   perm.size(), rank);
   }
   keep(shape, 0, rank, r);
   uint64_t seen = 0;
   for (int64_t i = 0; i < rank; ++i) {
     const int64_t given = perm.empty() ? rank - 1 - i : perm[i];
     if (given < -rank || given >= rank) {
-      return invalid("perm %s has the axis %" PRId64 ", which is out of range for rank %" PRId64, ListText(perm).c_str(), given, rank);
+      return invalid("perm %s has the axis %" PRId64 ", which is out of range for rank %" PRId64,
+                     ListText(perm).c_str(), given, rank);
     }
     const int axis = static_cast<int>(given < 0 ? given + rank : given);
     if ((seen >> axis & 1U) != 0) return invalid("perm %s repeats the axis %d", ListText(perm).c_str(), axis);
@@ -104,7 +108,8 @@ Status pixel_shuffle(const Step& step, DType dtype, Dims& shape, Rearrangement& 
   const int64_t factor = step.count;
   if (factor < 1) return invalid("factor is %" PRId64 "; expected 1 or more", factor);
   int64_t square = 0;
-  if (__builtin_mul_overflow(factor, factor, &square)) return invalid("factor is %" PRId64 ", whose square overflows", factor);
+  if (__builtin_mul_overflow(factor, factor, &square))
+    return invalid("factor is %" PRId64 ", whose square overflows", factor);
 
   const bool planar = step.layout == Layout::nchw;
   const bool widens = step.op == Operator::pixel_shuffle;
@@ -113,15 +118,17 @@ Status pixel_shuffle(const Step& step, DType dtype, Dims& shape, Rearrangement& 
   int64_t& height = shape[batch + (planar ? 1 : 0)];
   int64_t& width = shape[batch + (planar ? 2 : 1)];
   if (widens && channels % square != 0) {
-    return invalid("%" PRId64 " channels are not divisible by factor^2 = %" PRId64 " (factor is %" PRId64 ")", channels, square, factor);
+    return invalid("%" PRId64 " channels are not divisible by factor^2 = %" PRId64 " (factor is %" PRId64 ")",
+                   channels, square, factor);
   }
   if (!widens && (height % factor != 0 || width % factor != 0)) {
-    return invalid("height %" PRId64 " and width %" PRId64 " are not both divisible by factor = %" PRId64, height, width, factor);
+    return invalid("height %" PRId64 " and width %" PRId64 " are not both divisible by factor = %" PRId64,
+                   height, width, factor);
   }
 
   enum : int { c, i, j, h, w };
-  const int64_t extents[] = {widens ? channels / square : channels, factor, factor, widens ? height : height / factor,
-                             widens ? width : width / factor};
+  const int64_t extents[] = {widens ? channels / square : channels, factor, factor,
+                             widens ? height : height / factor, widens ? width : width / factor};
   using Pieces = std::initializer_list<int>;
   const Pieces deep[2][2] = {{{c, i, j, h, w}, {i, j, c, h, w}}, {{h, w, c, i, j}, {h, w, i, j, c}}};
   const Pieces wide[2] = {{c, h, i, w, j}, {h, i, w, j, c}};
@@ -148,7 +155,8 @@ Status match_channel(const Step& step, const Dims& shape, Dims& axes) {
   // Any shape that is one run of C values: [C], [C, 1, 1] or [1, C, 1, 1].
   const int64_t* run = std::find(slope.begin(), slope.end(), shape[axis]);
   if (run == slope.end() || element_count(slope) != shape[axis]) {
-    return invalid("slope has shape %s; expected [%" PRId64 "] or one value for mode channel, as the input's shape is %s",
+    return invalid("slope has shape %s; expected [%" PRId64
+                   "] or one value for mode channel, as the input's shape is %s",
                    ListText(slope).c_str(), shape[axis], ListText(shape).c_str());
   }
   axes[axis] = run - slope.begin();
@@ -160,7 +168,8 @@ Status match_element(const Dims& slope, const Dims& shape, Dims& axes) {
   const Dims expected(shape.data() + 1, shape.size() - 1);
   const size_t leading = slope.size() == shape.size() && slope[0] == 1 ? 1 : 0;
   if (Dims(slope.data() + leading, slope.size() - leading) != expected) {
-    return invalid("slope has shape %s; expected %s for mode element", ListText(slope).c_str(), ListText(expected).c_str());
+    return invalid("slope has shape %s; expected %s for mode element", ListText(slope).c_str(),
+                   ListText(expected).c_str());
   }
   for (size_t axis = 1; axis < shape.size(); ++axis) axes[axis] = static_cast<int64_t>(axis - 1 + leading);
   return {};
@@ -217,7 +226,8 @@ Status match_slope(const Step& step, DType dtype, const Dims& shape, Dims& slope
     case Mode::broadcast:
       return match_broadcast(slope, shape, slope_axes);
   }
-  return invalid("mode %d is unknown; expected channel, scalar, element or broadcast", static_cast<int>(step.mode));
+  return invalid("mode %d is unknown; expected channel, scalar, element or broadcast",
+                 static_cast<int>(step.mode));
 }
 
 }  // namespace riffle::detail

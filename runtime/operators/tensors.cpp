@@ -34,7 +34,8 @@ const char* name_of(DType dtype) noexcept { return info_of(dtype).name; }
 namespace detail {
 namespace {
 
-// Far beyond any memory, and small enough that the planner's products of an extent and a stride cannot overflow.
+// Far beyond any memory, and small enough that the planner's products of an extent and a stride cannot
+// overflow.
 constexpr int64_t kMaxBytes = int64_t{1} << 60;
 
 bool multiply(int64_t& product, int64_t factor) {
@@ -64,7 +65,8 @@ bool reaches(const Reach* axes, int count, int64_t target, bool moved, int& budg
   const int64_t first = std::max(moved ? -axis.most : 0, (target - axis.below) / axis.stride);
   const int64_t last = std::min(axis.most, (target + axis.below) / axis.stride);
   for (int64_t i = first; i <= last; ++i) {
-    if (--budget < 0 || reaches(axes, count - 1, target - i * axis.stride, moved || i != 0, budget)) return true;
+    if (--budget < 0 || reaches(axes, count - 1, target - i * axis.stride, moved || i != 0, budget))
+      return true;
   }
   return false;
 }
@@ -77,7 +79,8 @@ Status check_tensor(const char* name, const TensorDesc& tensor, Span& span) {
   const Dims& shape = tensor.shape;
   const int size = info_of(tensor.dtype).size;
   if (size == 0) return invalid("%s has the unknown type %d", name, static_cast<int>(tensor.dtype));
-  if (shape.size() > kMaxRank) return invalid("%s has rank %zu; the most is %zu", name, shape.size(), kMaxRank);
+  if (shape.size() > kMaxRank)
+    return invalid("%s has rank %zu; the most is %zu", name, shape.size(), kMaxRank);
   if (!tensor.strides.empty() && tensor.strides.size() != shape.size()) {
     return invalid("%s has %zu strides for its rank of %zu", name, tensor.strides.size(), shape.size());
   }
@@ -86,7 +89,8 @@ Status check_tensor(const char* name, const TensorDesc& tensor, Span& span) {
   int64_t bytes = size;
   bool empty = false;
   for (const int64_t extent : shape) {
-    if (extent < 0) return invalid("%s has a negative extent: its shape is %s", name, ListText(shape).c_str());
+    if (extent < 0)
+      return invalid("%s has a negative extent: its shape is %s", name, ListText(shape).c_str());
     empty = empty || extent == 0;
     if (extent != 0 && !multiply(bytes, extent)) {
       return invalid("the size of %s overflows: its shape is %s", name, ListText(shape).c_str());
@@ -110,7 +114,8 @@ Status check_like(const char* name, const TensorDesc& tensor, DType dtype, const
     return invalid("%s has type %s; expected %s", name, name_of(tensor.dtype), name_of(dtype));
   }
   if (tensor.shape != shape) {
-    return invalid("%s has shape %s; expected %s", name, ListText(tensor.shape).c_str(), ListText(shape).c_str());
+    return invalid("%s has shape %s; expected %s", name, ListText(tensor.shape).c_str(),
+                   ListText(shape).c_str());
   }
   return {};
 }

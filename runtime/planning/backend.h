@@ -51,8 +51,8 @@ class BackendImpl {
   virtual Result<std::string> device_key(const Device& device) const = 0;
 
   // Code::unsupported if the request's variant cannot serve it.
-  virtual Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable,
-                      Outline& outline) const = 0;
+  virtual Status plan(const Request& request, const Device& device,
+                      std::unique_ptr<const Executable>& executable, Outline& outline) const = 0;
   // Every variant that could be forced.
   virtual std::vector<const Variant*> candidates(const Nest& nest, const Device& device) const = 0;
 
@@ -70,7 +70,8 @@ const BackendImpl* find_backend(Backend backend);
 Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu);
 
 // Null, misaligned and overlapping memory, and a workspace below `workspace_size`.
-Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size, Backend backend);
+Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size,
+                    Backend backend);
 
 // Whether the output is exactly the tensor that it may be.
 bool runs_in_place(const Footprint& footprint, const Arguments& arguments);

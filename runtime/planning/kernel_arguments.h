@@ -7,7 +7,8 @@
 
 namespace riffle::detail {
 
-// Halide's halide_buffer_t, whose layout is fixed. Declaring it here keeps Halide out of the dispatcher's build.
+// Halide's halide_buffer_t, whose layout is fixed. Declaring it here keeps Halide out of the dispatcher's
+// build.
 struct KernelBuffer {
   struct Dimension {
     int32_t min, extent, stride;
@@ -45,10 +46,13 @@ class KernelArguments {
     // An unused buffer only has to have the right type.
     const bool backward = variant.algorithm == Algorithm::backward;
     KernelBuffer* const out = describe(kOut, code, bits);
-    KernelBuffer* const in = variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
+    KernelBuffer* const in =
+        variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
     KernelBuffer* const slope = variant.slope == Slope::none ? out : describe(kSlope, code, bits);
     KernelBuffer* const grad = backward ? describe(kGrad, code, bits) : out;
-    table_ = {0, nullptr, table == nullptr ? static_cast<const void*>(this) : table, 0, kSigned, 32, 1, 3, kTable, nullptr};
+    table_ = {
+        0,      nullptr, table == nullptr ? static_cast<const void*>(this) : table, 0, kSigned, 32, 1, 3,
+        kTable, nullptr};
 
     void** next = list_;
     if (launcher != nullptr) *next++ = static_cast<void*>(&launcher_);

@@ -12,7 +12,9 @@ struct Region {
   const void* object;
   uintptr_t low, high;
 
-  bool meets(const Region& other) const { return object == other.object && low < other.high && other.low < high; }
+  bool meets(const Region& other) const {
+    return object == other.object && low < other.high && other.low < high;
+  }
 };
 
 uintptr_t address_of(ConstMemory memory) {
@@ -34,7 +36,8 @@ bool is_plainly_sound(const Footprint& footprint, const Arguments& arguments) {
   const Region output = region_of(arguments.memory[kOut], footprint.span[kOut]);
   const auto is_fine = [&](Operand operand) {
     const Region region = region_of(arguments.memory[operand], footprint.span[operand]);
-    return is_sound(arguments.memory[operand], Kind::pointer, footprint.alignment, region) && (operand == kOut || !region.meets(output));
+    return is_sound(arguments.memory[operand], Kind::pointer, footprint.alignment, region) &&
+           (operand == kOut || !region.meets(output));
   };
   return is_fine(kOut) && is_fine(kIn) && (footprint.span[kSlope].empty() || is_fine(kSlope));
 }
@@ -43,7 +46,8 @@ bool is_plainly_sound(const Footprint& footprint, const Arguments& arguments) {
   static constexpr const char* kKinds[] = {"a pointer", "an OpenCL buffer", "an OpenCL image"};
   if (memory.handle() == nullptr) return invalid("%s is null", name);
   if (memory.kind() != kind) {
-    return invalid("%s is %s; expected %s", name, kKinds[static_cast<int>(memory.kind())], kKinds[static_cast<int>(kind)]);
+    return invalid("%s is %s; expected %s", name, kKinds[static_cast<int>(memory.kind())],
+                   kKinds[static_cast<int>(kind)]);
   }
   const char* what = kind == Kind::pointer ? "address" : "offset";
   const size_t address = address_of(memory);
@@ -58,10 +62,12 @@ bool is_plainly_sound(const Footprint& footprint, const Arguments& arguments) {
 bool runs_in_place(const Footprint& footprint, const Arguments& arguments) {
   const ConstMemory source = arguments.memory[footprint.backward ? kGrad : kIn];
   const ConstMemory output = arguments.memory[kOut];
-  return footprint.may_run_in_place && source.handle() == output.handle() && source.offset() == output.offset();
+  return footprint.may_run_in_place && source.handle() == output.handle() &&
+         source.offset() == output.offset();
 }
 
-Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size, Backend backend) {
+Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size,
+                    Backend backend) {
   if (!footprint.backward && backend != Backend::opencl && is_plainly_sound(footprint, arguments)) return {};
   const Kind linear = backend == Backend::opencl ? Kind::cl_buffer : Kind::pointer;
   Region regions[kOperands];
@@ -82,7 +88,9 @@ Status check_memory(const Footprint& footprint, const Arguments& arguments, size
     if (used[i] != kOut && used[i] != kSums) continue;
     for (int j = 0; j < count; ++j) {
       if (j == i || !regions[i].meets(regions[j])) continue;
-      if (used[i] == kOut && used[j] == (footprint.backward ? kGrad : kIn) && runs_in_place(footprint, arguments)) continue;
+      if (used[i] == kOut && used[j] == (footprint.backward ? kGrad : kIn) &&
+          runs_in_place(footprint, arguments))
+        continue;
       return invalid("%s overlaps %s", footprint.name_of(used[i]), footprint.name_of(used[j]));
     }
   }

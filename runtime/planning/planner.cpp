@@ -26,7 +26,8 @@ bool writes_nothing(const Nest& nest) { return !nest.writes_sums && (nest.empty 
 
 Status check_device(const Footprint& footprint, const Device& device) {
   for (int operand = 0; operand < kOperands && device.backend() != Backend::opencl; ++operand) {
-    if (footprint.image[operand]) return invalid("%s is an image, which only OpenCL has", footprint.name_of(operand));
+    if (footprint.image[operand])
+      return invalid("%s is an image, which only OpenCL has", footprint.name_of(operand));
   }
   const BackendImpl* backend = find_backend(device.backend());
   return backend == nullptr ? not_built(device.backend()) : backend->check(device);
@@ -46,12 +47,13 @@ std::string key_of(const Description& description) {
 }
 
 // With a tuning entry if there is one that serves. `note` gets what became of it.
-Status choose(const Problem& problem, const Description& description, const Device& device, const Choice* forced,
-              PlanImpl& plan, std::string& note) {
+Status choose(const Problem& problem, const Description& description, const Device& device,
+              const Choice* forced, PlanImpl& plan, std::string& note) {
   const BackendImpl& backend = *find_backend(device.backend());
   const auto plan_with = [&](const Choice& choice) {
     plan.outline = {};
-    return backend.plan({problem, description.footprint, description.nest, choice}, device, plan.executable, plan.outline);
+    return backend.plan({problem, description.footprint, description.nest, choice}, device, plan.executable,
+                        plan.outline);
   };
   if (forced != nullptr || !has_tuning()) return plan_with(forced == nullptr ? Choice{} : *forced);
 
@@ -68,8 +70,8 @@ Status choose(const Problem& problem, const Description& description, const Devi
   return plan_with({});
 }
 
-Status fill_plan(const Problem& problem, const Description& description, const Device& device, const Choice* forced,
-                 PlanImpl& plan, std::string& note) {
+Status fill_plan(const Problem& problem, const Description& description, const Device& device,
+                 const Choice* forced, PlanImpl& plan, std::string& note) {
   plan.footprint = description.footprint;
   plan.backend = device.backend();
   if (writes_nothing(description.nest)) return {};
@@ -84,7 +86,8 @@ Status cannot_serve(const Variant& variant) {
 
 Status no_kernel(const Nest& nest) {
   if (nest.number == Number::bits) {
-    return error(Code::unsupported, "this build of Riffle has no kernel for %d-bit elements (see RIFFLE_TYPES)", 8 * nest.width);
+    return error(Code::unsupported,
+                 "this build of Riffle has no kernel for %d-bit elements (see RIFFLE_TYPES)", 8 * nest.width);
   }
   return error(Code::unsupported, "this build of Riffle has no kernel for PReLU on %s (see RIFFLE_TYPES)",
                kNumberNames[static_cast<int>(nest.number)]);
@@ -92,8 +95,8 @@ Status no_kernel(const Nest& nest) {
 
 Status PlanImpl::run(const Arguments& arguments, const Device& device) const noexcept try {
   if (device.backend() != backend) {
-    return invalid("%s: the plan is for the %s back end, and the device is of %s", footprint.name, name_of(backend),
-                   name_of(device.backend()));
+    return invalid("%s: the plan is for the %s back end, and the device is of %s", footprint.name,
+                   name_of(backend), name_of(device.backend()));
   }
   if (!executable) return named(footprint, find_backend(backend)->run_empty(device));
   const Status status = check_memory(footprint, arguments, outline.workspace_size, backend);
@@ -107,10 +110,12 @@ Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const 
   Description description;
   try {
     RIFFLE_TRY(prepare(problem, device, description));
-    const std::shared_ptr<PlanImpl> plan(new PlanImpl);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
+    const std::shared_ptr<PlanImpl> plan(
+        new PlanImpl);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
     std::string note;
     RIFFLE_TRY(fill_plan(problem, description, device, forced, *plan, note));
-    plan->output = problem.output == nullptr ? TensorDesc(problem.input->dtype, description.shape) : *problem.output;
+    plan->output =
+        problem.output == nullptr ? TensorDesc(problem.input->dtype, description.shape) : *problem.output;
     plan->description = "kernel: " + plan->outline.kernel_name + "\nloops: " + to_text(description.nest);
     if (!plan->outline.blocking.empty()) plan->description += "\nblocking: " + plan->outline.blocking;
     if (!note.empty()) plan->description += "\ntuning: " + note;
@@ -125,8 +130,9 @@ Status run_once(const Problem& problem, const Arguments& arguments, const Device
   try {
     RIFFLE_TRY(prepare(problem, device, description));
     if (device.backend() == Backend::cpu && !writes_nothing(description.nest) && !has_tuning()) {
-      return named(description.footprint,
-                   run_once_on_cpu({problem, description.footprint, description.nest, {}}, arguments, device.cpu()));
+      return named(
+          description.footprint,
+          run_once_on_cpu({problem, description.footprint, description.nest, {}}, arguments, device.cpu()));
     }
     PlanImpl plan;
     std::string note;
@@ -143,7 +149,8 @@ std::vector<Choice> kernel_candidates(const Problem& problem, const Device& devi
   const bool* image = description.footprint.image;
   if (image[kIn] || image[kOut] || image[kSlope]) return {};
   std::vector<Choice> choices;
-  for (const Variant* variant : find_backend(device.backend())->candidates(description.nest, device)) choices.push_back({variant});
+  for (const Variant* variant : find_backend(device.backend())->candidates(description.nest, device))
+    choices.push_back({variant});
   return choices;
 }
 

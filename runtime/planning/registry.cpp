@@ -28,7 +28,8 @@ VariantRange variants_for(bool gpu, Algorithm algorithm, Number number, int widt
 
 const Variant* find_variant(std::string_view name) {
   const VariantRange all = all_variants();
-  const Variant* found = std::find_if(all.begin(), all.end(), [&](const Variant& v) { return v.name == name; });
+  const Variant* found =
+      std::find_if(all.begin(), all.end(), [&](const Variant& v) { return v.name == name; });
   return found == all.end() ? nullptr : found;
 }
 

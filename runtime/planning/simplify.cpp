@@ -29,8 +29,10 @@ void simplify(Nest& nest) {
 int widest_element(const Nest& nest, int most) {
   if (nest.number != Number::bits || !is_row(nest.loops[0])) return nest.width;
   int64_t multiples = nest.loops[0].extent | nest.base[kIn] | nest.base[kOut];
-  for (int i = 1; i < nest.loops.size(); ++i) multiples |= nest.loops[i].stride[kIn] | nest.loops[i].stride[kOut];
-  return static_cast<int>(std::max<int64_t>(nest.width, std::min<int64_t>((multiples & -multiples) * nest.width, most)));
+  for (int i = 1; i < nest.loops.size(); ++i)
+    multiples |= nest.loops[i].stride[kIn] | nest.loops[i].stride[kOut];
+  return static_cast<int>(
+      std::max<int64_t>(nest.width, std::min<int64_t>((multiples & -multiples) * nest.width, most)));
 }
 
 void change_width(Nest& nest, int width) {
@@ -53,11 +55,13 @@ void change_width(Nest& nest, int width) {
 std::string to_text(const Nest& nest) {
   std::string text = kNumberNames[static_cast<int>(nest.number)];
   if (nest.number == Number::bits) text += std::to_string(8 * nest.width);
-  if (nest.backward) text += std::string("-backward") + (nest.writes_out ? "-dx" : "") + (nest.writes_sums ? "-dslope" : "");
+  if (nest.backward)
+    text += std::string("-backward") + (nest.writes_out ? "-dx" : "") + (nest.writes_sums ? "-dslope" : "");
   if (nest.empty) return text + " empty";
   for (const Loop& loop : nest.loops) {
     text += " " + std::to_string(loop.extent);
-    for (int operand = 0; operand < nest.operand_count(); ++operand) text += ":" + std::to_string(loop.stride[operand]);
+    for (int operand = 0; operand < nest.operand_count(); ++operand)
+      text += ":" + std::to_string(loop.stride[operand]);
   }
   return text;
 }

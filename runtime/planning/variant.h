@@ -95,7 +95,8 @@ inline constexpr int kTableLength = 512;
 
 // Positions among the scalars, which are all int32. After kFirstLevel come the levels of x, y and z.
 inline constexpr int kFirstExtent = 0;
-inline constexpr int kOption = 3;  // GPU backward: whether to write dx; sum: the length of the whole summed axis
+inline constexpr int kOption =
+    3;  // GPU backward: whether to write dx; sum: the length of the whole summed axis
 inline constexpr int kGroupSize = 4;  // threads in a block, for the GPU kernels that take any number
 inline constexpr int kFirstBase = 5;
 inline constexpr int kFirstLevel = kFirstBase + kOperands;

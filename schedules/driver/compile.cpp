@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "schedules/driver/device_text.h"
+
 namespace riffle::schedules {
 namespace {
 
@@ -29,9 +31,11 @@ class DetachRuntime : public IRMutator {
     std::vector<Expr> arguments = call->args;
     arguments[0] = launcher;  // in place of the runtime's state
     // As a literal, because every module gives the buffer that holds its source the same name.
-    if (ends_with(name, "_initialize_kernels")) return Call::make(call->type, "riffle_gpu_source", {launcher, source_}, Call::Extern);
+    if (ends_with(name, "_initialize_kernels"))
+      return Call::make(call->type, "riffle_gpu_source", {launcher, source_}, Call::Extern);
     if (ends_with(name, "_run")) return Call::make(call->type, "riffle_gpu_launch", arguments, Call::Extern);
-    throw std::runtime_error("the schedule needs " + name + " from Halide's runtime, which Riffle does not link");
+    throw std::runtime_error("the schedule needs " + name +
+                             " from Halide's runtime, which Riffle does not link");
   }
 
  private:
@@ -56,13 +60,15 @@ Halide::Target halide_target(const std::string& platform, Target target, bool ch
       "-cuda-cuda_capability_70-user_context",
       "-opencl-user_context",
   };
-  return Halide::Target(platform + kFeatures[static_cast<int>(target)] + "-no_runtime-no_bounds_query-strict_float" +
+  return Halide::Target(platform + kFeatures[static_cast<int>(target)] +
+                        "-no_runtime-no_bounds_query-strict_float" +
                         (checked ? "-check_unsafe_promises" : "-no_asserts"));
 }
 
 std::string symbol_of(const Declaration& declaration) {
   std::string symbol = "riffle_" + declaration.name;
-  std::ranges::replace_if(symbol, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  std::ranges::replace_if(
+      symbol, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return symbol;
 }
 
@@ -76,17 +82,10 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;
   Halide::Module module = make(declaration, own)->build_module(symbol_of(declaration));
   for (LoweredFunc& function : module.functions()) {
-    function.body = DetachRuntime(device_source(module)).mutate(function.body);
+    function.body = DetachRuntime(pack(device_source(module))).mutate(function.body);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
   }
   return module;
-}
-
-std::string device_source(const Halide::Module& module) {
-  if (module.buffers().empty()) return {};
-  const Halide::Buffer<>& text = module.buffers().back();
-  const char* first = static_cast<const char*>(text.data());
-  return {first, std::find(first, first + text.size_in_bytes(), '\0')};
 }
 
 }  // namespace riffle::schedules

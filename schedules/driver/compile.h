@@ -15,7 +15,4 @@ std::string symbol_of(const Declaration& declaration);
 
 Halide::Module compile(const Declaration& declaration, const Halide::Target& target);
 
-// The PTX or OpenCL C of a GPU kernel's module.
-std::string device_source(const Halide::Module& module);
-
 }  // namespace riffle::schedules

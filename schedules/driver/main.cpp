@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "schedules/driver/compile.h"
+#include "schedules/driver/device_text.h"
 #include "schedules/driver/selection.h"
 
 namespace riffle::schedules {
@@ -16,7 +17,8 @@ using Options = std::map<std::string, std::string>;
 
 constexpr const char* kUsage =
     "usage: riffle-generate table    --targets A,B --output DIR [SELECTION]\n"
-    "       riffle-generate object   --targets A --output FILE --platform P [--shard I/N] [--checked 1] [SELECTION]\n"
+    "       riffle-generate object   --targets A --output FILE --platform P [--shard I/N] [--checked 1] "
+    "[SELECTION]\n"
     "       riffle-generate assembly --targets A --output DIR --platform P [--only TEXT] [SELECTION]\n"
     "P is a Halide platform, such as x86-64-linux, arm-64-android or arm-64-osx.\n"
     "SELECTION: [--types 8,f16] [--kernels FILE] [--search TEXT]\n";
@@ -54,7 +56,8 @@ Selection selection_of(Options& options) {
 
 void write_table(const std::vector<Selected>& kernels, const fs::path& folder) {
   std::string list;
-  for (const auto& [d, shipped] : kernels) list += d.name + "\t" + d.line + (shipped ? "\tshipped\n" : "\tcandidate\n");
+  for (const auto& [d, shipped] : kernels)
+    list += d.name + "\t" + d.line + (shipped ? "\tshipped\n" : "\tcandidate\n");
   write(folder / "declarations.txt", list);
   write(folder / "table.cpp", table_source(kernels));
 }
@@ -62,7 +65,8 @@ void write_table(const std::vector<Selected>& kernels, const fs::path& folder) {
 Halide::Module compile(Declaration declaration, Options& options) {
   declaration.checked = options.contains("--checked");
   try {
-    return compile(declaration, halide_target(options["--platform"], declaration.variant.target, declaration.checked));
+    return compile(declaration,
+                   halide_target(options["--platform"], declaration.variant.target, declaration.checked));
   } catch (const Halide::Error& error) {
     throw std::runtime_error(declaration.name + ": " + error.what());
   }
@@ -79,7 +83,8 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
   for (size_t i = shard; i < kernels.size(); i += shards) {
     const Declaration& d = kernels[i].declaration;
     modules.push_back(compile(d, options));
-    if (d.variant.target == cuda) write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back()));
+    if (d.variant.target == cuda)
+      write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back()));
   }
   const Target target = kernels.empty() ? baseline : kernels[0].declaration.variant.target;
   const Halide::Target all = halide_target(options["--platform"], target, options.contains("--checked"));
@@ -98,19 +103,24 @@ void write_assembly(const std::vector<Selected>& kernels, Options& options) {
     if (d.name.find(options["--only"]) == std::string::npos) continue;
     const std::string stem = (fs::path(options["--output"]) / symbol_of(d)).string();
     const Halide::Module module = compile(d, options);
-    module.compile({{Halide::OutputFileType::assembly, stem + ".s"}, {Halide::OutputFileType::stmt, stem + ".stmt"}});
-    if (is_gpu(d.variant.target)) write(stem + (d.variant.target == cuda ? ".ptx" : ".cl"), device_source(module));
+    module.compile(
+        {{Halide::OutputFileType::assembly, stem + ".s"}, {Halide::OutputFileType::stmt, stem + ".stmt"}});
+    if (is_gpu(d.variant.target))
+      write(stem + (d.variant.target == cuda ? ".ptx" : ".cl"), device_source(module));
   }
 }
 
 int run(const std::vector<std::string>& arguments) {
   Options options;
   for (size_t i = 2; i + 1 < arguments.size(); i += 2) options[arguments[i]] = arguments[i + 1];
-  const std::set<std::string> known = words("--targets --output --platform --shard --checked --only --types --kernels --search");
-  const bool sound = arguments.size() % 2 == 0 && options.contains("--targets") && options.contains("--output") &&
-                     std::ranges::all_of(options, [&](const auto& option) { return known.contains(option.first); });
+  const std::set<std::string> known =
+      words("--targets --output --platform --shard --checked --only --types --kernels --search");
+  const bool sound =
+      arguments.size() % 2 == 0 && options.contains("--targets") && options.contains("--output") &&
+      std::ranges::all_of(options, [&](const auto& option) { return known.contains(option.first); });
   const std::string command = sound ? arguments[1] : "";
-  if (command != "table" && !((command == "object" || command == "assembly") && options.contains("--platform"))) {
+  if (command != "table" &&
+      !((command == "object" || command == "assembly") && options.contains("--platform"))) {
     std::cerr << kUsage;
     return 2;
   }

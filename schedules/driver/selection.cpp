@@ -59,18 +59,21 @@ std::vector<Selected> select(const Catalog& catalog, const Selection& selection)
 
 std::string table_source(const std::vector<Selected>& kernels) {
   std::ostringstream out;
-  out << "// Written by riffle-generate from the declarations in schedules/.\n#include \"planning/registry.h\"\n\n";
-  for (const Selected& kernel : kernels) out << "extern \"C\" int " << symbol_of(kernel.declaration) << "_argv(void**);\n";
-  out << "\nnamespace riffle::detail {\n\nstatic constexpr Variant kVariants[] = {\n" << std::showpoint << std::boolalpha;
+  out << "// Written by riffle-generate from the declarations in schedules/.\n#include "
+         "\"planning/registry.h\"\n\n";
+  for (const Selected& kernel : kernels)
+    out << "extern \"C\" int " << symbol_of(kernel.declaration) << "_argv(void**);\n";
+  out << "\nnamespace riffle::detail {\n\nstatic constexpr Variant kVariants[] = {\n"
+      << std::showpoint << std::boolalpha;
   for (const Selected& kernel : kernels) {
     const Variant& v = kernel.declaration.variant;
-    out << "    {\"" << kernel.declaration.name << "\", Target{" << static_cast<int>(v.target) << "}, Algorithm{"
-        << static_cast<int>(v.algorithm) << "}, Family{" << static_cast<int>(v.family) << "}, Number{"
-        << static_cast<int>(v.number) << "}, Slope{" << static_cast<int>(v.slope) << "}, " << v.width << ", {"
-        << v.cell[kX] << ", " << v.cell[kY] << "}, " << v.cells << ", {" << v.depth[kX] << ", " << v.depth[kY]
-        << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, " << v.threads << ", "
-        << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost << "F, " << symbol_of(kernel.declaration)
-        << "_argv},\n";
+    out << "    {\"" << kernel.declaration.name << "\", Target{" << static_cast<int>(v.target)
+        << "}, Algorithm{" << static_cast<int>(v.algorithm) << "}, Family{" << static_cast<int>(v.family)
+        << "}, Number{" << static_cast<int>(v.number) << "}, Slope{" << static_cast<int>(v.slope) << "}, "
+        << v.width << ", {" << v.cell[kX] << ", " << v.cell[kY] << "}, " << v.cells << ", {" << v.depth[kX]
+        << ", " << v.depth[kY] << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, "
+        << v.threads << ", " << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost
+        << "F, " << symbol_of(kernel.declaration) << "_argv},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

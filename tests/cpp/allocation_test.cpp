@@ -15,7 +15,9 @@ void* operator new(size_t size) {
   if (allowed > 0) --allowed;
   return std::malloc(size + 1);
 }
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept { return allowed == 0 ? nullptr : operator new(size); }
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return allowed == 0 ? nullptr : operator new(size);
+}
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 
@@ -40,7 +42,9 @@ TEST(Allocation, IsNotNeededToRunAPlanOrAOneShotCallOnTheCpu) {
 }
 
 TEST(Allocation, ThatFailsAnywhereInPlanningIsAnError) {
-  const auto plan = [] { return Chain(Chain({f32, {1, 8, 5, 5}}).prelu({f32, {8}})).pixel_shuffle({2}).plan().status(); };
+  const auto plan = [] {
+    return Chain(Chain({f32, {1, 8, 5, 5}}).prelu({f32, {8}})).pixel_shuffle({2}).plan().status();
+  };
   int count = 0;
   for (; !with_allocations(count, plan).ok(); ++count) {
     ASSERT_TRUE(fails_with(with_allocations(count, plan), "out of memory", Code::out_of_memory));

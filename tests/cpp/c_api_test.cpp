@@ -14,28 +14,34 @@ namespace {
 using Floats = std::vector<float>;
 
 struct View {
-  View(Floats& values, std::vector<int64_t> extents) : shape(std::move(extents)), tensor{{values.data()}, RIFFLE_F32, shape.size(), shape.data()} {}
+  View(Floats& values, std::vector<int64_t> extents)
+      : shape(std::move(extents)), tensor{{values.data()}, RIFFLE_F32, shape.size(), shape.data()} {}
 
   std::vector<int64_t> shape;
   riffle_tensor tensor;
 };
 
-bool error_has(const char* words) { return std::string(riffle_last_error()).find(words) != std::string::npos; }
+bool error_has(const char* words) {
+  return std::string(riffle_last_error()).find(words) != std::string::npos;
+}
 
 TEST(CInterface, RunsEachOneShotCall) {
   Floats x{0, -1, 2, -3, 4, -5, 6, -7};
   Floats y(8);
   Floats half{0.5F};
-  const View deep(x, {1, 8, 1, 1}), same(y, {1, 8, 1, 1}), wide(y, {1, 2, 2, 2}), slope(half, {1}), rows(x, {2, 4}), columns(y, {4, 2});  // NOLINT
+  const View deep(x, {1, 8, 1, 1}), same(y, {1, 8, 1, 1}), wide(y, {1, 2, 2, 2}), slope(half, {1}),
+      rows(x, {2, 4}), columns(y, {4, 2});  // NOLINT
   ASSERT_EQ(riffle_channel_shuffle(&deep.tensor, &same.tensor, 2, RIFFLE_NCHW, nullptr), RIFFLE_OK);
   EXPECT_EQ(y, (Floats{0, 4, -1, -5, 2, 6, -3, -7}));
   ASSERT_EQ(riffle_channel_unshuffle(&deep.tensor, &same.tensor, 2, RIFFLE_NCHW, nullptr), RIFFLE_OK);
   EXPECT_EQ(y, (Floats{0, 2, 4, 6, -1, -3, -5, -7}));
-  ASSERT_EQ(riffle_prelu(&deep.tensor, &slope.tensor, &same.tensor, RIFFLE_MODE_SCALAR, RIFFLE_NCHW, nullptr), RIFFLE_OK);
+  ASSERT_EQ(riffle_prelu(&deep.tensor, &slope.tensor, &same.tensor, RIFFLE_MODE_SCALAR, RIFFLE_NCHW, nullptr),
+            RIFFLE_OK);
   EXPECT_EQ(y, (Floats{0, -0.5F, 2, -1.5F, 4, -2.5F, 6, -3.5F}));
   ASSERT_EQ(riffle_pixel_shuffle(&deep.tensor, &wide.tensor, 2, RIFFLE_NCHW, RIFFLE_DCR, nullptr), RIFFLE_OK);
   EXPECT_EQ(y, (Floats{0, 2, 4, 6, -1, -3, -5, -7}));
-  ASSERT_EQ(riffle_pixel_unshuffle(&wide.tensor, &deep.tensor, 2, RIFFLE_NCHW, RIFFLE_CRD, nullptr), RIFFLE_OK);
+  ASSERT_EQ(riffle_pixel_unshuffle(&wide.tensor, &deep.tensor, 2, RIFFLE_NCHW, RIFFLE_CRD, nullptr),
+            RIFFLE_OK);
   EXPECT_EQ(x, y);
   ASSERT_EQ(riffle_transpose(&rows.tensor, &columns.tensor, nullptr, 0, nullptr), RIFFLE_OK);
   EXPECT_EQ(y, (Floats{0, -1, 2, -3, 4, -5, 6, -7}));
@@ -57,13 +63,18 @@ TEST(CInterface, PlansChainsAndGradients) {
   ASSERT_EQ(riffle_chain_plan(chain, nullptr, nullptr, &plan), RIFFLE_OK);
   riffle_chain_destroy(chain);
   EXPECT_EQ(riffle_plan_output(plan)->rank, 2U);
-  EXPECT_EQ(riffle_plan_run(plan, &in.tensor.memory, &out.tensor.memory, &slope.tensor.memory, nullptr), RIFFLE_OK);
+  EXPECT_EQ(riffle_plan_run(plan, &in.tensor.memory, &out.tensor.memory, &slope.tensor.memory, nullptr),
+            RIFFLE_OK);
   riffle_plan_destroy(plan);
   EXPECT_EQ(y, (Floats{1, 3, -1, -2}));
 
   riffle_backward_plan* backward = nullptr;
-  ASSERT_EQ(riffle_plan_prelu_backward(&in.tensor, &slope.tensor, &in.tensor, &out.tensor, &dslope.tensor, RIFFLE_MODE_SCALAR, RIFFLE_NCHW, nullptr, &backward), RIFFLE_OK);
-  EXPECT_EQ(riffle_backward_plan_run(backward, &in.tensor.memory, &slope.tensor.memory, &in.tensor.memory, &out.tensor.memory, &dslope.tensor.memory, nullptr, 0, nullptr), RIFFLE_OK);
+  ASSERT_EQ(riffle_plan_prelu_backward(&in.tensor, &slope.tensor, &in.tensor, &out.tensor, &dslope.tensor,
+                                       RIFFLE_MODE_SCALAR, RIFFLE_NCHW, nullptr, &backward),
+            RIFFLE_OK);
+  EXPECT_EQ(riffle_backward_plan_run(backward, &in.tensor.memory, &slope.tensor.memory, &in.tensor.memory,
+                                     &out.tensor.memory, &dslope.tensor.memory, nullptr, 0, nullptr),
+            RIFFLE_OK);
   riffle_backward_plan_destroy(backward);
   EXPECT_EQ(y, (Floats{1, -1, 3, -2}));
   EXPECT_EQ(sum[0], 20);

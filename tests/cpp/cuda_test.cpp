@@ -14,7 +14,9 @@ using Values = std::vector<int32_t>;
 class CudaCalls : public DeviceTest {
  protected:
   void SetUp() override { open(Backend::cuda); }
-  static Status swap(const Buffer& x, const Buffer& y, const Device& where) { return transpose({x.at(), i32, {2, 2}}, {y.at(), i32, {2, 2}}, {}, where); }
+  static Status swap(const Buffer& x, const Buffer& y, const Device& where) {
+    return transpose({x.at(), i32, {2, 2}}, {y.at(), i32, {2, 2}}, {}, where);
+  }
 };
 
 TEST_F(CudaCalls, AreCapturedInAGraphEvenOnTheirFirstUse) {
@@ -29,7 +31,8 @@ TEST_F(CudaCalls, AreCapturedInAGraphEvenOnTheirFirstUse) {
   CUgraph graph = nullptr;
   CUgraphExec executable = nullptr;
   RIFFLE_CU(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  const Status status = prelu_backward(all, {x.at(), f64, {1}}, all, &dx, &dslope, {}, {workspace.at(), workspace.size}, device);
+  const Status status = prelu_backward(all, {x.at(), f64, {1}}, all, &dx, &dslope, {},
+                                       {workspace.at(), workspace.size}, device);
   RIFFLE_CU(cuStreamEndCapture, stream, &graph);
   ASSERT_TRUE(succeeds(status));
   EXPECT_EQ(download<double>(sum)[0], 0);
@@ -101,7 +104,8 @@ TEST_F(CudaCalls, RefuseAHostPointerWhenAskedToCheck) {
   const Values host{1, 2, 3, 4};
   const Buffer y = upload(Values(4));
   const Cuda checking{device.cuda().stream, true};
-  EXPECT_TRUE(fails_with(transpose({host.data(), i32, {4}}, {y.at(), i32, {4}}, {}, checking), "the input, at"));
+  EXPECT_TRUE(
+      fails_with(transpose({host.data(), i32, {4}}, {y.at(), i32, {4}}, {}, checking), "the input, at"));
   EXPECT_TRUE(succeeds(transpose({y.at(), i32, {2}}, {y.at(8), i32, {2}}, {}, checking)));
   EXPECT_EQ(download<int32_t>(y), Values(4));
 }

@@ -61,9 +61,12 @@ inline std::string backend_name(const testing::TestParamInfo<Backend>& info) {
   return info.param == Backend::cpu ? "cpu" : info.param == Backend::cuda ? "cuda" : "opencl";
 }
 
-inline testing::AssertionResult fails_with(const Status& status, const std::string& words, Code code = Code::invalid_argument) {
-  if (status.code() == code && std::string(status.message()).find(words) != std::string::npos) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "code " << static_cast<int>(status.code()) << ", '" << status.message() << "'; expected '" << words << "'";
+inline testing::AssertionResult fails_with(const Status& status, const std::string& words,
+                                           Code code = Code::invalid_argument) {
+  if (status.code() == code && std::string(status.message()).find(words) != std::string::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "code " << static_cast<int>(status.code()) << ", '"
+                                     << status.message() << "'; expected '" << words << "'";
 }
 
 inline testing::AssertionResult succeeds(const Status& status) {
@@ -72,6 +75,7 @@ inline testing::AssertionResult succeeds(const Status& status) {
 
 }  // namespace riffle::test
 
-#define RIFFLE_ON_EVERY_BACKEND(Suite) \
-  class Suite : public BackendTest {}; \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl), backend_name)
+#define RIFFLE_ON_EVERY_BACKEND(Suite)                                                             \
+  class Suite : public BackendTest {};                                                             \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl), \
+                           backend_name)

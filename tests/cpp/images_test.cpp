@@ -19,20 +19,27 @@ class OpenClImages : public DeviceTest {
 TEST_F(OpenClImages, TransposeInAll24Ways) {
   std::string perm = "0123";
   do {
-    expect_right(std::string("transpose dtype=f32 shape=2,3,4,5 perm=") + perm[0] + "," + perm[1] + "," + perm[2] + "," + perm[3] + kBoth);
+    expect_right(std::string("transpose dtype=f32 shape=2,3,4,5 perm=") + perm[0] + "," + perm[1] + "," +
+                 perm[2] + "," + perm[3] + kBoth);
   } while (std::next_permutation(perm.begin(), perm.end()));
 }
 
 TEST_F(OpenClImages, TakeEveryOperatorWithABufferOnEitherSide) {
-  for (const char* line : {"transpose dtype=f16 shape=2,3,2,7,5,3 perm=4,2,0,5,1,3", "transpose dtype=f32 shape=37,150", "transpose dtype=f16 shape=2,10,9,70 perm=0,1,2,3",
-                           "channel_shuffle dtype=f16 shape=2,18,5,7 groups=3", "pixel_shuffle dtype=f32 shape=2,20,3,5 factor=2",
-                           "pixel_unshuffle dtype=f16 shape=1,4,6,3 factor=2 layout=nhwc order=dcr", "prelu dtype=f16 shape=2,6,5,7"}) {
-    for (const char* sides : {kBoth, " storage=image", " out_storage=image"}) expect_right(std::string(line) + sides, {4, false, true});
+  for (const char* line :
+       {"transpose dtype=f16 shape=2,3,2,7,5,3 perm=4,2,0,5,1,3", "transpose dtype=f32 shape=37,150",
+        "transpose dtype=f16 shape=2,10,9,70 perm=0,1,2,3",
+        "channel_shuffle dtype=f16 shape=2,18,5,7 groups=3",
+        "pixel_shuffle dtype=f32 shape=2,20,3,5 factor=2",
+        "pixel_unshuffle dtype=f16 shape=1,4,6,3 factor=2 layout=nhwc order=dcr",
+        "prelu dtype=f16 shape=2,6,5,7"}) {
+    for (const char* sides : {kBoth, " storage=image", " out_storage=image"})
+      expect_right(std::string(line) + sides, {4, false, true});
   }
 }
 
 TEST_F(OpenClImages, TakeChainsStridesAndSlopesInImages) {
-  expect_right(std::string("pixel_shuffle dtype=f32 shape=1,24,3,5 factor=2") + kBoth + " | prelu", {0, false, true});
+  expect_right(std::string("pixel_shuffle dtype=f32 shape=1,24,3,5 factor=2") + kBoth + " | prelu",
+               {0, false, true});
   expect_right(std::string("reshape dtype=f32 shape=2,3,5,7 to=7,5,3,2") + kBoth);
   expect_right(std::string("prelu dtype=f32 shape=2,6,5,7 mode=element slope_storage=image") + kBoth);
   expect_right("transpose dtype=f32 shape=2,6,5 storage=image out_strides=-20,3,1");
@@ -45,12 +52,16 @@ TEST_F(OpenClImages, OfTheWrongSizeOrFormatAreRefused) {
   const Image right = hardware->images()->allocate(f32, {6, 2});
   const Image narrow = hardware->images()->allocate(f32, {5, 2});
   const Image halves = hardware->images()->allocate(f16, {6, 2});
-  const auto copy = [&](Memory to, DType dtype, const Device& where) { return transpose({right.memory(), dtype, shape}, {to, dtype, shape}, {0, 1, 2, 3}, where); };
-  EXPECT_TRUE(fails_with(copy(narrow.memory(), f32, device), "the output is an image of 5 x 2 pixels; expected 6 x 2"));
+  const auto copy = [&](Memory to, DType dtype, const Device& where) {
+    return transpose({right.memory(), dtype, shape}, {to, dtype, shape}, {0, 1, 2, 3}, where);
+  };
+  EXPECT_TRUE(fails_with(copy(narrow.memory(), f32, device),
+                         "the output is an image of 5 x 2 pixels; expected 6 x 2"));
   EXPECT_TRUE(fails_with(copy(halves.memory(), f32, device), "expected CL_RGBA and CL_FLOAT"));
   EXPECT_TRUE(fails_with(copy(narrow.memory(), i32, device), "images hold f16 or f32"));
   EXPECT_TRUE(fails_with(copy(right.memory(), f32, device), "the output overlaps the input"));
-  EXPECT_TRUE(fails_with(copy(ClBuffer{narrow.handle.get()}, f32, device), "the output is not an OpenCL buffer"));
+  EXPECT_TRUE(
+      fails_with(copy(ClBuffer{narrow.handle.get()}, f32, device), "the output is not an OpenCL buffer"));
   EXPECT_TRUE(fails_with(copy(narrow.memory(), f32, Cpu{}), "only OpenCL has"));
 }
 

@@ -44,18 +44,22 @@ class Fenced {
 Status run_fenced(const Problem& problem, const PlanImpl& plan, bool at_start) {
   const Fenced in(problem.input, at_start);
   const Fenced out(problem.output, at_start);
-  const Fenced slope(problem.steps[0].op == Operator::transpose ? nullptr : &problem.steps[0].slope, at_start);
+  const Fenced slope(problem.steps[0].op == Operator::transpose ? nullptr : &problem.steps[0].slope,
+                     at_start);
   const Fenced dy(problem.dy, at_start);
   const Fenced dslope(problem.dslope, at_start);
   std::vector<long double> workspace(plan.outline.workspace_size);
-  return plan.run({{in.first, out.first, slope.first, dy.first, dslope.first}, {workspace.data(), workspace.size()}}, Cpu{});
+  return plan.run(
+      {{in.first, out.first, slope.first, dy.first, dslope.first}, {workspace.data(), workspace.size()}},
+      Cpu{});
 }
 
 class Kernel : public DeviceTest, public testing::WithParamInterface<const Variant*> {
  protected:
   void SetUp() override {
     const Target target = GetParam()->target;
-    if (!is_gpu(target) && !cpu::processor().runs(target)) GTEST_SKIP() << "this processor does not run " << name_of(target);
+    if (!is_gpu(target) && !cpu::processor().runs(target))
+      GTEST_SKIP() << "this processor does not run " << name_of(target);
     open(target == Target::cuda ? Backend::cuda : target == Target::opencl ? Backend::opencl : Backend::cpu);
   }
 };
@@ -80,7 +84,8 @@ TEST_P(Kernel, MatchesTheReferenceAndStaysWithinItsTensors) {
     const bool in_place = plan->footprint.may_run_in_place && item.output && random.one_in(2);
     const size_t misalign = gpu ? 0 : random.between(0, 63);
     ASSERT_EQ(Trial(item, *hardware, {misalign, in_place, true, attempt}).check(*plan, device), "");
-    for (const bool at_start : {false, true}) ASSERT_TRUE(gpu || run_fenced(item.problem(), *plan, at_start).ok());
+    for (const bool at_start : {false, true})
+      ASSERT_TRUE(gpu || run_fenced(item.problem(), *plan, at_start).ok());
   }
   EXPECT_EQ(reached, wanted) << "too few cases reached the kernel";
 }
@@ -93,7 +98,8 @@ std::vector<const Variant*> every_variant() {
 
 INSTANTIATE_TEST_SUITE_P(, Kernel, testing::ValuesIn(every_variant()), [](const auto& info) {
   std::string name = info.param->name;
-  std::replace_if(name.begin(), name.end(), [](char c) { return c == '/' || c == '-'; }, '_');
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return c == '/' || c == '-'; }, '_');
   return name;
 });
 

@@ -23,11 +23,13 @@ class Large : public BackendTest {
     Bytes period(kPrime);
     for (size_t i = 0; i < kPrime; ++i) period[i] = static_cast<uint8_t>(i);
     hardware->upload(buffer.at(), period.data(), kPrime);
-    for (size_t done = kPrime; done < bytes; done *= 2) hardware->copy(buffer.at(done), buffer.at(), std::min(done, bytes - done));
+    for (size_t done = kPrime; done < bytes; done *= 2)
+      hardware->copy(buffer.at(done), buffer.at(), std::min(done, bytes - done));
     return buffer;
   }
 
-  // Transposes [batch, rows, columns], and checks windows at both ends, around each power of two and at random.
+  // Transposes [batch, rows, columns], and checks windows at both ends, around each power of two and at
+  // random.
   void expect_transposed(DType dtype, int64_t batch, int64_t rows, int64_t columns) const {
     const auto width = static_cast<int64_t>(size_of(dtype));
     const int64_t count = batch * rows * columns;
@@ -35,9 +37,11 @@ class Large : public BackendTest {
     const Buffer x = patterned(count * width);
     const Buffer y = hardware->allocate(x.size);
     hardware->fill(y.at(), 0xFF, y.size);
-    ASSERT_TRUE(succeeds(transpose({x.at(), dtype, {batch, rows, columns}}, {y.at(), dtype, {batch, columns, rows}}, {0, 2, 1}, device)));
+    ASSERT_TRUE(succeeds(transpose({x.at(), dtype, {batch, rows, columns}},
+                                   {y.at(), dtype, {batch, columns, rows}}, {0, 2, 1}, device)));
     constexpr int64_t kWindow = 8192;
-    std::vector<int64_t> starts = {0, count, count / 2, count / 4, int64_t{1} << 30, int64_t{1} << 31, int64_t{1} << 32};
+    std::vector<int64_t> starts = {
+        0, count, count / 2, count / 4, int64_t{1} << 30, int64_t{1} << 31, int64_t{1} << 32};
     RandomCases random(5);
     while (starts.size() < 200) starts.push_back(random.between(0, count));
     Bytes window(kWindow * width);
@@ -51,7 +55,8 @@ class Large : public BackendTest {
     }
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Large, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl), backend_name);
+INSTANTIATE_TEST_SUITE_P(, Large, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl),
+                         backend_name);
 
 TEST_P(Large, SixElementsShortOf2To31) { expect_transposed(u16, 46684427, 23, 2); }
 TEST_P(Large, JustPast2To31) { expect_transposed(u8, 1, 3, 715827883); }
@@ -76,7 +81,8 @@ TEST_P(Large, StridesPast2To31InEveryOperator) {
 
   const Buffer workspace = hardware->allocate(4096);
   const Tensor dslope(y.at(), f16, {1});
-  ASSERT_TRUE(succeeds(prelu_backward(x, {half.at(), f16, {1}}, x, nullptr, &dslope, {}, {workspace.at(), 4096}, device)));
+  ASSERT_TRUE(succeeds(
+      prelu_backward(x, {half.at(), f16, {1}}, x, nullptr, &dslope, {}, {workspace.at(), 4096}, device)));
   EXPECT_EQ(load_number(f16, download<uint16_t>(y).data()), kRow);
 }
 

@@ -21,7 +21,8 @@ cl_mem object_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.handl
 TEST_F(OpenClCalls, WaitForTheirListAndGiveOneEventForAllTheirLaunches) {
   cl_command_queue_properties offered = 0;
   RIFFLE_CL(clGetDeviceInfo, id_of(*hardware), CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, nullptr);
-  const auto queue = RIFFLE_CL_CREATE(clCreateCommandQueue, clReleaseCommandQueue, context_of(*hardware), id_of(*hardware), offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const auto queue = RIFFLE_CL_CREATE(clCreateCommandQueue, clReleaseCommandQueue, context_of(*hardware),
+                                      id_of(*hardware), offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   for (const int64_t size : {int64_t{1} << 16, int64_t{0}}) {
     const Buffer x = upload(std::vector<float>(1 << 16, -1));
     const Buffer sum = upload(std::vector<float>{7});
@@ -31,7 +32,9 @@ TEST_F(OpenClCalls, WaitForTheirListAndGiveOneEventForAllTheirLaunches) {
     cl_event done = nullptr;
     const Tensor all(x.at(), f32, {size});
     const Tensor dslope(sum.at(), f32, {1});
-    ASSERT_TRUE(succeeds(prelu_backward(all, {x.at(), f32, {1}}, all, nullptr, size == 0 ? nullptr : &dslope, {}, {workspace.at(), workspace.size}, OpenCl{queue.get(), 1, waits, &done})));
+    ASSERT_TRUE(
+        succeeds(prelu_backward(all, {x.at(), f32, {1}}, all, nullptr, size == 0 ? nullptr : &dslope, {},
+                                {workspace.at(), workspace.size}, OpenCl{queue.get(), 1, waits, &done})));
     cl_int state = CL_COMPLETE;
     RIFFLE_CL(clGetEventInfo, done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
     EXPECT_GT(state, CL_RUNNING);
@@ -49,14 +52,16 @@ TEST_F(OpenClCalls, WorkInContextsThatComeAndGoAndLetGoOfThem) {
     const auto own = open_opencl();
     const auto holders = [&] {
       cl_uint count = 0;
-      RIFFLE_CL(clGetContextInfo, context_of(*own), CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, nullptr);
+      RIFFLE_CL(clGetContextInfo, context_of(*own), CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count,
+                nullptr);
       return count;
     };
     const cl_uint before = holders();
     EXPECT_EQ(Trial(item, *own).check(*plan, own->device()), "");
     if (round == 0) continue;  // a caller need not release
     release_opencl_context(context_of(*own));
-    for (int wait = 0; wait < 500 && holders() != before; ++wait) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    for (int wait = 0; wait < 500 && holders() != before; ++wait)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
     EXPECT_EQ(holders(), before);
   }
   release_opencl_context(context_of(*hardware));
@@ -69,7 +74,9 @@ TEST_F(OpenClCalls, ShareAPlanAmongThreads) {
   std::atomic<int> right{0};
   std::vector<std::thread> threads(8);
   for (size_t i = 0; i < threads.size(); ++i) {
-    threads[i] = std::thread([&, i] { right += Trial(item, *hardware, {0, false, true, i}).check(*plan, device).empty() ? 1 : 0; });
+    threads[i] = std::thread([&, i] {
+      right += Trial(item, *hardware, {0, false, true, i}).check(*plan, device).empty() ? 1 : 0;
+    });
   }
   for (std::thread& thread : threads) thread.join();
   EXPECT_EQ(right, 8);
@@ -78,16 +85,21 @@ TEST_F(OpenClCalls, ShareAPlanAmongThreads) {
 TEST_F(OpenClCalls, RefuseMemoryThatDoesNotFit) {
   const Buffer x = upload(Values(2048, 1));
   const Buffer y = upload(Values(4, 2));
-  const auto copy = [&](ConstMemory from, Memory to) { return transpose({from, i32, {4}}, {to, i32, {4}}, {}, device); };
+  const auto copy = [&](ConstMemory from, Memory to) {
+    return transpose({from, i32, {4}}, {to, i32, {4}}, {}, device);
+  };
   const Values host(4);
   EXPECT_TRUE(fails_with(copy(host.data(), y.at()), "the input is a pointer; expected an OpenCL buffer"));
   EXPECT_TRUE(fails_with(copy(x.at(), y.at(4)), "the output ends at byte 20 of its buffer, which has 16"));
-  EXPECT_TRUE(fails_with(transpose({x.at(), i32, {4}, {-1}}, {y.at(), i32, {4}}, {}, device), "lead outside"));
+  EXPECT_TRUE(
+      fails_with(transpose({x.at(), i32, {4}, {-1}}, {y.at(), i32, {4}}, {}, device), "lead outside"));
   EXPECT_TRUE(fails_with(copy(open_opencl()->allocate(16).at(), y.at()), "another context"));
-  const auto fixed = RIFFLE_CL_CREATE(clCreateBuffer, clReleaseMemObject, context_of(*hardware), CL_MEM_READ_ONLY, 16, nullptr);
+  const auto fixed = RIFFLE_CL_CREATE(clCreateBuffer, clReleaseMemObject, context_of(*hardware),
+                                      CL_MEM_READ_ONLY, 16, nullptr);
   EXPECT_TRUE(fails_with(copy(x.at(), fixed.get()), "CL_MEM_READ_ONLY"));
   const cl_buffer_region region{4096, 16};
-  const auto part = RIFFLE_CL_CREATE(clCreateSubBuffer, clReleaseMemObject, object_of(x), 0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+  const auto part = RIFFLE_CL_CREATE(clCreateSubBuffer, clReleaseMemObject, object_of(x), 0,
+                                     CL_BUFFER_CREATE_TYPE_REGION, &region);
   EXPECT_TRUE(fails_with(copy(part.get(), x.at(4100)), "the output overlaps the input"));
   EXPECT_TRUE(fails_with(transpose({x.at(), i32, {4}}, {y.at(), i32, {4}}, {}, OpenCl{}), "queue is null"));
   EXPECT_EQ(download<int32_t>(y), Values(4, 2));

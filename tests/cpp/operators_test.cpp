@@ -26,6 +26,13 @@ TEST_P(Movement, MatchesTheReferenceOnRandomShapesStridesAndAlignments) {
   }
 }
 
+TEST_P(Movement, OfAnotherCaseIsNoticedByTheCheck) {
+  Trial trial(parse_case("transpose dtype=f32 shape=4,4 out_strides=5,1"), *hardware);
+  for (const char* wrong : {"transpose dtype=f32 shape=4,4 out_strides=5,1 perm=0,1", "transpose dtype=f32 shape=4,4"}) {
+    EXPECT_NE(trial.check(*value_of(detail::make_plan(parse_case(wrong).problem(), device)), device), "");
+  }
+}
+
 TEST_P(Movement, ChannelUnshuffleIsTheInverseAndNotTheShuffleAgain) {
   const Buffer x = upload(count_to(6));
   const Buffer y = upload(Values(6));
@@ -57,7 +64,8 @@ TEST_P(Movement, PixelShuffleNeverGuessesTheLayout) {
   const Tensor out(y.at(), i32, {1, 1, 4, 4});
   ASSERT_TRUE(succeeds(pixel_shuffle(in, out, {2}, device)));
   EXPECT_EQ(download<int32_t>(y), (Values{0, 4, 1, 5, 8, 12, 9, 13, 2, 6, 3, 7, 10, 14, 11, 15}));
-  EXPECT_TRUE(fails_with(pixel_shuffle(in, out, {2, Layout::nhwc}, device), "2 channels are not divisible by factor^2 = 4"));
+  EXPECT_TRUE(fails_with(pixel_shuffle(in, out, {2, Layout::nhwc}, device),
+                         "2 channels are not divisible by factor^2 = 4"));
 }
 
 TEST_P(Movement, EmptyTensorsMayBeNullAndAreStillChecked) {
@@ -92,7 +100,9 @@ TEST_P(Movement, WritesASliceOfAConcatenationAndNothingBesideIt) {
   expect_right("channel_shuffle dtype=u8 shape=2,5,5,116 groups=2 layout=nhwc out_strides=5800,1160,232,1");
 }
 
-TEST_P(Movement, TakesAnOutputWhoseAxesInterleaveWithoutMeeting) { expect_right("transpose dtype=f32 shape=2,3 out_strides=2,3"); }
+TEST_P(Movement, TakesAnOutputWhoseAxesInterleaveWithoutMeeting) {
+  expect_right("transpose dtype=f32 shape=2,3 out_strides=2,3");
+}
 
 RIFFLE_ON_EVERY_BACKEND(Chains);
 
@@ -114,22 +124,29 @@ TEST_P(Chains, EqualTheirStepsOneByOneOrNameTheStepToCutAt) {
 
 TEST_P(Chains, OfRealNetworksFuse) {
   expect_right("pixel_shuffle dtype=f16 shape=2,16,10,24 factor=2 | prelu mode=channel");
-  expect_right("pixel_shuffle dtype=f16 shape=2,5,6,128 factor=2 layout=nhwc | prelu mode=channel layout=nhwc");
+  expect_right(
+      "pixel_shuffle dtype=f16 shape=2,5,6,128 factor=2 layout=nhwc | prelu mode=channel layout=nhwc");
   expect_right("prelu dtype=f32 shape=2,12,7,7 | channel_shuffle groups=2");
   expect_right("pixel_shuffle dtype=f16 shape=1,48,9,16 factor=4 | transpose perm=0,2,3,1");
   expect_right("reshape dtype=f16 shape=2,10,96 to=2,10,3,32 | transpose perm=0,2,1,3 | reshape to=6,10,32");
-  expect_right("reshape dtype=f32 shape=2,14,14,12 to=2,2,7,2,7,12 | transpose perm=0,1,3,2,4,5 | reshape to=-1,49,12");
-  expect_right("reshape dtype=f32 shape=2,3,32,32 to=2,3,2,16,2,16 | transpose perm=0,2,4,3,5,1 | reshape to=2,4,768");
+  expect_right(
+      "reshape dtype=f32 shape=2,14,14,12 to=2,2,7,2,7,12 | transpose perm=0,1,3,2,4,5 | reshape "
+      "to=-1,49,12");
+  expect_right(
+      "reshape dtype=f32 shape=2,3,32,32 to=2,3,2,16,2,16 | transpose perm=0,2,4,3,5,1 | reshape to=2,4,768");
 }
 
 TEST_P(Chains, ThatAreNoSinglePassSaySo) {
   Chain chain({f32, {2, 3}});
   chain.transpose().reshape({2, 3});
   EXPECT_TRUE(succeeds(chain.plan(device).status()));
-  EXPECT_TRUE(fails_with(Chain(chain).transpose().plan(device).status(), "step 3 (transpose)", Code::unsupported));
-  EXPECT_TRUE(fails_with(chain.plan({f32, {2, 3}, {4, 1}}, device).status(), "step 2 (reshape)", Code::unsupported));
+  EXPECT_TRUE(
+      fails_with(Chain(chain).transpose().plan(device).status(), "step 3 (transpose)", Code::unsupported));
+  EXPECT_TRUE(
+      fails_with(chain.plan({f32, {2, 3}, {4, 1}}, device).status(), "step 2 (reshape)", Code::unsupported));
   const TensorDesc one(f32, {1});
-  EXPECT_TRUE(fails_with(chain.prelu(one).prelu(one).plan(device).status(), "step 4 (prelu): a chain has at most one", Code::unsupported));
+  EXPECT_TRUE(fails_with(chain.prelu(one).prelu(one).plan(device).status(),
+                         "step 4 (prelu): a chain has at most one", Code::unsupported));
 }
 
 TEST_P(Chains, GivePlansThatOutliveThemAndDescribeThemselves) {

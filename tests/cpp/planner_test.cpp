@@ -24,11 +24,14 @@ Nest nest_of(const std::string& line) {
 TEST(Simplify, DropsSortsAndMerges) {
   EXPECT_EQ(loops_of("transpose dtype=f32 shape=1,64,7,7 perm=0,2,3,1"), "bits32 64:49:1 49:1:64");
   EXPECT_EQ(loops_of("pixel_shuffle dtype=u8 shape=2,3,4,5 factor=1"), "bits8 120:1:1");
-  EXPECT_EQ(loops_of("channel_shuffle dtype=u8 shape=1,6 groups=2 | channel_unshuffle groups=2"), "bits8 6:1:1");
+  EXPECT_EQ(loops_of("channel_shuffle dtype=u8 shape=1,6 groups=2 | channel_unshuffle groups=2"),
+            "bits8 6:1:1");
   EXPECT_EQ(loops_of("prelu dtype=f16 shape=2,3,4,5"), "f16 20:1:1:0 3:20:20:1 2:60:60:0");
 }
 
-TEST(Simplify, TurnsABackwardOutputAround) { EXPECT_EQ(loops_of("transpose dtype=f32 shape=9 strides=-1 out_strides=-1"), "bits32 9:1:1"); }
+TEST(Simplify, TurnsABackwardOutputAround) {
+  EXPECT_EQ(loops_of("transpose dtype=f32 shape=9 strides=-1 out_strides=-1"), "bits32 9:1:1");
+}
 
 TEST(Simplify, FoldsAShortRowIntoAWiderElement) {
   Nest nest = nest_of("transpose dtype=u8 shape=5,7,4 perm=1,0,2");
@@ -55,7 +58,8 @@ constexpr Typical kTypical[] = {
 TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {
   for (const auto& [line, family] : kTypical) {
     const Choice untuned;
-    const Variant* variant = value_of(make_plan(parse_case(line).problem(), Cpu{}, &untuned))->outline.choice.variant;
+    const Variant* variant =
+        value_of(make_plan(parse_case(line).problem(), Cpu{}, &untuned))->outline.choice.variant;
     EXPECT_EQ(variant->family, family) << line << ": " << variant->name;
     EXPECT_TRUE(cpu::processor().runs(variant->target));
   }
@@ -80,7 +84,8 @@ TEST(CudaPlanner, NeverUsesVectorsWiderThanTheAlignment) {
   for (const auto& [line, family] : kTypical) {
     const int width = nest_of(line).width;
     for (const gpu::Launch& launch : program_of(line, {Target::cuda, width}).launches) {
-      for (const Operand operand : {kIn, kOut}) EXPECT_EQ(vector_of(*launch.variant, operand) * launch.variant->width, width) << line;
+      for (const Operand operand : {kIn, kOut})
+        EXPECT_EQ(vector_of(*launch.variant, operand) * launch.variant->width, width) << line;
     }
   }
 }
@@ -89,23 +94,27 @@ TEST(CudaPlanner, CutsATensorIntoLaunchesThatCountIn32Bits) {
   int64_t bytes = 0;
   for (const gpu::Launch& launch : program_of("transpose dtype=u8 shape=65537,65539").launches) {
     bytes += int64_t{launch.scalars[kX]} * launch.scalars[kY] * launch.scalars[kZ] * launch.variant->width;
-    for (const gpu::Binding& binding : launch.bindings) EXPECT_LE(binding.bytes / binding.width, gpu::kMaxSpan);
+    for (const gpu::Binding& binding : launch.bindings)
+      EXPECT_LE(binding.bytes / binding.width, gpu::kMaxSpan);
   }
   EXPECT_EQ(bytes, int64_t{65537} * 65539);
 }
 
 TEST(CudaPlanner, FitsASmallDevice) {
-  const gpu::Program program = program_of("transpose dtype=f32 shape=7001,5003", {Target::cuda, 16, 32, 1024});
+  const gpu::Program program =
+      program_of("transpose dtype=f32 shape=7001,5003", {Target::cuda, 16, 32, 1024});
   EXPECT_LE(std::max(program.choice.group, program.choice.variant->threads), 32);
   EXPECT_LE(program.choice.variant->shared_bytes, 1024);
 }
 
 TEST(Divisor, IsExactWhereRoundingIsClosest) {
   constexpr int64_t kLast = (int64_t{1} << 31) - 1;
-  for (const int64_t d : std::initializer_list<int64_t>{1, 2, 3, 7, 49, 641, 65535, 65537, (1 << 30) - 1, 1 << 30, kLast}) {
+  for (const int64_t d :
+       std::initializer_list<int64_t>{1, 2, 3, 7, 49, 641, 65535, 65537, (1 << 30) - 1, 1 << 30, kLast}) {
     const gpu::Divisor divisor(d);
     for (const int64_t n : {int64_t{0}, d - 1, d, kLast / d * d - 1, kLast / d * d, kLast}) {
-      EXPECT_EQ(static_cast<uint64_t>(2 * n) * divisor.magic >> (32 + divisor.shift), static_cast<uint64_t>(n / d));
+      EXPECT_EQ(static_cast<uint64_t>(2 * n) * divisor.magic >> (32 + divisor.shift),
+                static_cast<uint64_t>(n / d));
     }
   }
 }

@@ -27,7 +27,8 @@ TEST_P(Rectifier, MatchesTheReferenceInEveryMode) {
 TEST_P(Rectifier, RunsInPlaceAtEveryLengthOfARow) {
   for (int length = 1; length <= 70; length += GetParam() == Backend::cpu ? 1 : 23) {
     for (const char* rest : {" dtype=f32", " dtype=f16 layout=nhwc", " dtype=bf16 mode=scalar"}) {
-      for (const char* name : {"prelu", "prelu_backward"}) expect_right(name + (" shape=3,5," + std::to_string(length)) + rest, {0, true});
+      for (const char* name : {"prelu", "prelu_backward"})
+        expect_right(name + (" shape=3,5," + std::to_string(length)) + rest, {0, true});
     }
   }
 }
@@ -42,13 +43,16 @@ TEST_P(Rectifier, RoundsEvery16BitValueOnce) {
       std::vector<uint16_t> slope(1);
       store_number(dtype, number, slope.data());
       const Buffer slopes = upload(slope);
-      ASSERT_TRUE(succeeds(prelu({x.at(), dtype, {1 << 16}}, {slopes.at(), dtype, {1}}, {y.at(), dtype, {1 << 16}}, {}, device)));
+      ASSERT_TRUE(succeeds(prelu({x.at(), dtype, {1 << 16}}, {slopes.at(), dtype, {1}},
+                                 {y.at(), dtype, {1 << 16}}, {}, device)));
       const auto found = download<uint16_t>(y);
       for (const uint16_t bits : values) {
         const auto value = static_cast<float>(load_number(dtype, &bits));
         uint16_t expected = 0;
-        store_number(dtype, value > 0 ? value : value * static_cast<float>(load_number(dtype, slope.data())), &expected);
-        ASSERT_TRUE(same_number(dtype, &found[bits], &expected)) << name_of(dtype) << " " << bits << " by " << number;
+        store_number(dtype, value > 0 ? value : value * static_cast<float>(load_number(dtype, slope.data())),
+                     &expected);
+        ASSERT_TRUE(same_number(dtype, &found[bits], &expected))
+            << name_of(dtype) << " " << bits << " by " << number;
       }
     }
   }
@@ -112,7 +116,8 @@ TEST_P(Gradients, FollowTheSignOfXAndNotOfY) {
   const Buffer workspace = hardware->allocate(256);
   const Tensor dx(dy.at(), f32, {3});
   const Tensor dslope(sum.at(), f32, {1});
-  ASSERT_TRUE(succeeds(prelu_backward({x.at(), f32, {3}}, {slope.at(), f32, {1}}, dx, &dx, &dslope, {}, {workspace.at(), 256}, device)));
+  ASSERT_TRUE(succeeds(prelu_backward({x.at(), f32, {3}}, {slope.at(), f32, {1}}, dx, &dx, &dslope, {},
+                                      {workspace.at(), 256}, device)));
   EXPECT_EQ(download<float>(dy), (Floats{10, -50, -500}));
   EXPECT_EQ(download<float>(sum), Floats{-400});
 }
@@ -124,8 +129,10 @@ TEST_P(Gradients, OfTheSlopeAreZeroForAnEmptyX) {
 }
 
 TEST_P(Gradients, HaveTheSameBitsWhateverTheThreadsAndTheAlignmentAndNeedLittleWorkspace) {
-  for (const char* rest : {"dtype=f32 shape=3,7,60013", "dtype=bf16 shape=1,2000003 mode=scalar", "dtype=f32 shape=150001,10 layout=nhwc",
-                           "dtype=f16 shape=1,2000,1000 mode=element", "dtype=f64 shape=700,1001 mode=element", "dtype=f16 shape=100,512,7,7"}) {
+  for (const char* rest :
+       {"dtype=f32 shape=3,7,60013", "dtype=bf16 shape=1,2000003 mode=scalar",
+        "dtype=f32 shape=150001,10 layout=nhwc", "dtype=f16 shape=1,2000,1000 mode=element",
+        "dtype=f64 shape=700,1001 mode=element", "dtype=f16 shape=100,512,7,7"}) {
     const Case item = parse_case(std::string("prelu_backward ") + rest);
     const PlanPointer plan = value_of(make_plan(item.problem(), device));
     Bytes first;
@@ -135,8 +142,13 @@ TEST_P(Gradients, HaveTheSameBitsWhateverTheThreadsAndTheAlignmentAndNeedLittleW
       };
       const size_t misalign = threads == 7 ? 8 : 0;
       Trial trial(item, *hardware, {misalign});
-      ASSERT_EQ(trial.check(*plan, GetParam() == Backend::cpu ? Cpu{threads, threads == 7 ? backwards : nullptr} : device), "") << rest;
-      const Bytes sums(trial.found(kSums).begin() + static_cast<ptrdiff_t>(misalign), trial.found(kSums).end());
+      ASSERT_EQ(
+          trial.check(*plan,
+                      GetParam() == Backend::cpu ? Cpu{threads, threads == 7 ? backwards : nullptr} : device),
+          "")
+          << rest;
+      const Bytes sums(trial.found(kSums).begin() + static_cast<ptrdiff_t>(misalign),
+                       trial.found(kSums).end());
       if (first.empty()) first = sums;
       EXPECT_EQ(sums, first) << rest;
       EXPECT_LE(plan->outline.workspace_size, trial.bytes() / 7) << rest;

@@ -15,7 +15,9 @@ std::string list(const char* key, const Shape& values) {
   return text;
 }
 
-int64_t size_of(const Shape& shape) { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
+int64_t size_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+}
 
 std::string with_input(const std::string& step, const std::string& input) {
   const size_t end = std::min(step.find(' '), step.size());
@@ -27,7 +29,8 @@ std::string with_input(const std::string& step, const std::string& input) {
 Shape RandomCases::shape(int64_t least_rank, int64_t most_rank) {
   Shape extents(between(least_rank, most_rank));
   do {
-    for (int64_t& extent : extents) extent = one_in(3) ? pick<int64_t>({1, 2, 3, 4, 8, 16, 32, 64}) : between(1, one_in(4) ? 150 : 9);
+    for (int64_t& extent : extents)
+      extent = one_in(3) ? pick<int64_t>({1, 2, 3, 4, 8, 16, 32, 64}) : between(1, one_in(4) ? 150 : 9);
   } while (size_of(extents) > 30000);
   if (!extents.empty() && one_in(40)) extents[between(0, static_cast<int64_t>(extents.size()) - 1)] = 0;
   return extents;
@@ -82,7 +85,8 @@ std::string RandomCases::movement_step(Shape& shape, Shape* fit) {
     if (widens ? divides(c, count * count) : divides(h, count) && divides(w, count)) {
       c = widens ? c / (count * count) : c * count * count;
       for (int64_t* side : {&h, &w}) *side = widens ? *side * count : *side / count;
-      return (widens ? "pixel_shuffle factor=" : "pixel_unshuffle factor=") + to_string(count) + layout + (one_in(2) ? " order=crd" : " order=dcr");
+      return (widens ? "pixel_shuffle factor=" : "pixel_unshuffle factor=") + to_string(count) + layout +
+             (one_in(2) ? " order=crd" : " order=dcr");
     }
   }
   Shape perm(rank);
@@ -98,7 +102,8 @@ std::string RandomCases::movement() {
   Shape input = shape(0, 6);
   Shape current = input;
   std::string line = movement_step(current, &input);
-  line += std::string(" dtype=") + pick({"bool", "u8", "f16", "bf16", "i32", "f32", "c32", "f64", "c64", "c128"});
+  line +=
+      std::string(" dtype=") + pick({"bool", "u8", "f16", "bf16", "i32", "f32", "c32", "f64", "c64", "c128"});
   line += list("shape", input) + strides("strides", input, true);
   return line + strides("out_strides", current, false);
 }
@@ -124,7 +129,8 @@ std::string RandomCases::prelu_options(const Shape& shape, Shape& slope) {
 std::string RandomCases::prelu(bool backward) {
   const Shape x = shape(0, 5);
   Shape slope;
-  std::string line = std::string(backward ? "prelu_backward" : "prelu") + " dtype=" + pick({"f16", "bf16", "f32", "f64"});
+  std::string line =
+      std::string(backward ? "prelu_backward" : "prelu") + " dtype=" + pick({"f16", "bf16", "f32", "f64"});
   line += list("shape", x) + prelu_options(x, slope);
   if (one_in(2)) {
     line += strides("strides", x, true);
@@ -133,7 +139,8 @@ std::string RandomCases::prelu(bool backward) {
   }
   if (!backward) return line;
   const std::string gradients = pick({"both", "both", "dx", "dslope"});
-  return line + " gradients=" + gradients + (gradients == "dx" ? "" : strides("dslope_strides", slope, false));
+  return line + " gradients=" + gradients +
+         (gradients == "dx" ? "" : strides("dslope_strides", slope, false));
 }
 
 std::string RandomCases::chain() {
@@ -170,13 +177,16 @@ std::string RandomCases::for_variant(const Variant& v) {
     const int64_t cell = v.cell[axis];
     if ((v.family == Family::weave && axis == kX) || (v.family == Family::unweave && axis == kY)) return cell;
     if (v.cells != 0 && axis == kX) return between(cell, cell * v.cells);
-    const int64_t cells = one_in(3) ? between(1, 2) : one_in(4) ? between(20, 600 / cell + 70) : between(1, 9);
+    const int64_t cells = one_in(3)   ? between(1, 2)
+                          : one_in(4) ? between(20, 600 / cell + 70)
+                                      : between(1, 9);
     return cell * cells + (gpu || one_in(3) ? 0 : pick<int64_t>({1, cell - 1, between(0, cell)}));
   };
   const int64_t x = length(kX);
   const int64_t y = length(kY);
   if (v.algorithm == Algorithm::sum) {
-    return std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] + list("shape", {between(1, 40), between(1, 3), between(1, 700)});
+    return std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] +
+           list("shape", {between(1, 40), between(1, 3), between(1, 700)});
   }
   const int64_t z = x * y > 20000 ? 1 : between(1, 5);
   const bool transposes = v.family != Family::rows && (v.family != Family::gather || one_in(2));
@@ -185,9 +195,11 @@ std::string RandomCases::for_variant(const Variant& v) {
   const Shape output = transposes ? Shape{z, y, x} : one_in(2) ? Shape{y, z, x} : input;
   const std::string perm = transposes ? "0,2,1" : output == input ? "0,1,2" : "1,0,2";
   const int64_t multiple = gpu ? 16 : 1;
-  const std::string type = v.number == Number::bits ? pick({"u", "i"}) + to_string(8 * v.width) : kNumberNames[static_cast<int>(v.number)];
+  const std::string type = v.number == Number::bits ? pick({"u", "i"}) + to_string(8 * v.width)
+                                                    : kNumberNames[static_cast<int>(v.number)];
   const std::string tensor = " dtype=" + type + list("shape", input) + padded("strides", input, multiple);
-  if (v.number == Number::bits) return "transpose perm=" + perm + tensor + padded("out_strides", output, multiple);
+  if (v.number == Number::bits)
+    return "transpose perm=" + perm + tensor + padded("out_strides", output, multiple);
 
   Shape slope = input;
   for (int64_t& extent : slope) extent = one_in(2) ? 1 : extent;
@@ -196,15 +208,18 @@ std::string RandomCases::for_variant(const Variant& v) {
   if (v.slope == Slope::dense) slope[along] = input[along];
   if (v.slope == Slope::dense && along == 1) slope[2] = 1;
   const std::string options = tensor + " mode=broadcast" + list("slope", slope);
-  if (v.algorithm == Algorithm::move) return "prelu" + options + " | transpose perm=" + perm + padded("out_strides", output, multiple);
-  return "prelu_backward" + options + padded("dy_strides", input, multiple) + " gradients=" + (v.skips_sums ? "dx" : pick({"both", "both", "dslope"}));
+  if (v.algorithm == Algorithm::move)
+    return "prelu" + options + " | transpose perm=" + perm + padded("out_strides", output, multiple);
+  return "prelu_backward" + options + padded("dy_strides", input, multiple) +
+         " gradients=" + (v.skips_sums ? "dx" : pick({"both", "both", "dslope"}));
 }
 
 Choice RandomCases::blocking(const Variant& variant) {
   Choice choice{&variant};
   if (one_in(3)) return choice;
   for (const Parameter& parameter : kParameters) {
-    choice.*parameter.member = static_cast<int>(between(0, parameter.most > 1024 ? 1 << between(0, 20) : parameter.most));
+    choice.*parameter.member =
+        static_cast<int>(between(0, parameter.most > 1024 ? 1 << between(0, 20) : parameter.most));
   }
   // A driver may compile a kernel again for each size of its group.
   if (variant.target == Target::opencl) choice.group = pick({0, 0, 0, 96});

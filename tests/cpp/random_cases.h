@@ -16,10 +16,14 @@ class RandomCases {
  public:
   explicit RandomCases(uint64_t seed) : engine_(seed) {}
 
-  int64_t between(int64_t least, int64_t most) { return least + static_cast<int64_t>(engine_() % (most - least + 1)); }
+  int64_t between(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(engine_() % (most - least + 1));
+  }
   bool one_in(int count) { return between(1, count) == 1; }
   template <class T>
-  T pick(std::initializer_list<T> values) { return values.begin()[between(0, static_cast<int64_t>(values.size()) - 1)]; }
+  T pick(std::initializer_list<T> values) {
+    return values.begin()[between(0, static_cast<int64_t>(values.size()) - 1)];
+  }
 
   std::string movement();
   std::string prelu(bool backward);

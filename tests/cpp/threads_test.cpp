@@ -49,7 +49,10 @@ TEST(Threads, GiveTheSameAnswerOnBothSidesOfTheThreshold) {
   for (int64_t bytes = 1 << 17; bytes <= 1 << 22; bytes += bytes % 3 == 0 ? bytes / 3 : bytes / 2) {
     for (const int64_t size : {bytes - 1, bytes, bytes + 1}) {
       const Case item = parse_case("transpose dtype=u8 shape=" + std::to_string(size));
-      EXPECT_EQ(Trial(item, *open_device(Backend::cpu).device).check(*value_of(make_plan(item.problem(), {})), {}), "") << size;
+      EXPECT_EQ(
+          Trial(item, *open_device(Backend::cpu).device).check(*value_of(make_plan(item.problem(), {})), {}),
+          "")
+          << size;
     }
   }
 }
@@ -59,9 +62,11 @@ TEST(Threads, OfTheCallerGetAsManyTasksAsAskedForAndNoneForASmallTensor) {
   EXPECT_EQ(check_large({3, on_new_threads, &tasks}), "");
   EXPECT_EQ(tasks, 3);
   float values[8] = {};
-  EXPECT_TRUE(succeeds(transpose({values, f32, {2, 2}}, {values + 4, f32, {2, 2}}, {}, Cpu{3, on_new_threads, &tasks})));
+  EXPECT_TRUE(succeeds(
+      transpose({values, f32, {2, 2}}, {values + 4, f32, {2, 2}}, {}, Cpu{3, on_new_threads, &tasks})));
   EXPECT_EQ(tasks, 3);
-  EXPECT_TRUE(fails_with(transpose({values, f32, {2, 2}}, {values + 4, f32, {2, 2}}, {}, Cpu{-1}), "threads is -1"));
+  EXPECT_TRUE(
+      fails_with(transpose({values, f32, {2, 2}}, {values + 4, f32, {2, 2}}, {}, Cpu{-1}), "threads is -1"));
 }
 
 TEST(Threads, SixteenShareOnePlanFromInsideTheCallersOwnParallelFor) {
@@ -71,55 +76,64 @@ TEST(Threads, SixteenShareOnePlanFromInsideTheCallersOwnParallelFor) {
     std::atomic<int> right{0};
   } shared;
   int tasks = 0;
-  on_new_threads(&tasks, 16, [](void* data, int /*i*/) {
-    Shared& s = *static_cast<Shared*>(data);
-    const Opened cpu = open_device(Backend::cpu);
-    Trial trial(s.item, *cpu.device);
-    for (int round = 0; round < 4; ++round) s.right += trial.check(*s.plan, {}).empty() ? 1 : 0;
-  }, &shared);
+  on_new_threads(
+      &tasks, 16,
+      [](void* data, int /*i*/) {
+        Shared& s = *static_cast<Shared*>(data);
+        const Opened cpu = open_device(Backend::cpu);
+        Trial trial(s.item, *cpu.device);
+        for (int round = 0; round < 4; ++round) s.right += trial.check(*s.plan, {}).empty() ? 1 : 0;
+      },
+      &shared);
   EXPECT_EQ(shared.right, 64);
 }
 
 TEST(Process, AForkedChildFinishesItsCallAndExitsWithThePoolIdle) {
   ASSERT_EQ(check_large({}), "");
-  EXPECT_EQ(in_child([] { return check_large({}).empty() && (thread_count() > 1) == (cpu::usable_cores() > 1); }), 0);
+  EXPECT_EQ(
+      in_child([] { return check_large({}).empty() && (thread_count() > 1) == (cpu::usable_cores() > 1); }),
+      0);
 }
 
 TEST(Process, OnOneCoreStartsNoThread) {
   EXPECT_EQ(in_child([] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    return sched_setaffinity(0, sizeof one, &one) == 0 && check_large({8}).empty() && thread_count() == 1;
-  }), 0);
+              cpu_set_t one;
+              CPU_ZERO(&one);
+              CPU_SET(sched_getcpu(), &one);
+              return sched_setaffinity(0, sizeof one, &one) == 0 && check_large({8}).empty() &&
+                     thread_count() == 1;
+            }),
+            0);
 }
 
 TEST(Process, ThatCannotStartAThreadRunsOnTheCaller) {
   EXPECT_EQ(in_child([] {
-    pthread_attr_t huge;
-    pthread_attr_init(&huge);
-    pthread_attr_setstacksize(&huge, size_t{1} << 56);
-    return pthread_setattr_default_np(&huge) == 0 && check_large({}).empty() && thread_count() == 1;
-  }), 0);
+              pthread_attr_t huge;
+              pthread_attr_init(&huge);
+              pthread_attr_setstacksize(&huge, size_t{1} << 56);
+              return pthread_setattr_default_np(&huge) == 0 && check_large({}).empty() && thread_count() == 1;
+            }),
+            0);
 }
 
 TEST(Process, HasIdleThreadsThatSleep) {
   if (cpu::usable_cores() == 1) GTEST_SKIP() << "one core";
   EXPECT_EQ(in_child([] {
-    if (!check_large({}).empty()) return false;
-    for (int wait = 0; wait < 1000; ++wait, usleep(10000)) {
-      int sleeping = 0;
-      for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-        std::string id;
-        std::string name;
-        std::string state;
-        std::ifstream(task.path() / "stat") >> id >> name >> state;
-        sleeping += state == "S" ? 1 : 0;
-      }
-      if (sleeping > 0 && sleeping == thread_count() - 1) return true;
-    }
-    return false;
-  }), 0);
+              if (!check_large({}).empty()) return false;
+              for (int wait = 0; wait < 1000; ++wait, usleep(10000)) {
+                int sleeping = 0;
+                for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+                  std::string id;
+                  std::string name;
+                  std::string state;
+                  std::ifstream(task.path() / "stat") >> id >> name >> state;
+                  sleeping += state == "S" ? 1 : 0;
+                }
+                if (sleeping > 0 && sleeping == thread_count() - 1) return true;
+              }
+              return false;
+            }),
+            0);
 }
 
 }  // namespace

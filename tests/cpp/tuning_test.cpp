@@ -21,15 +21,22 @@ std::string reprinted(const std::string& text) {
 }
 
 TEST(CaseFiles, ReadTheSameHoweverTheyWereSaved) {
-  const std::string plain = reprinted("pixel_shuffle dtype=f16 shape=1,4,2,2 factor=2 order=dcr | prelu mode=scalar\ntranspose dtype=u8 shape=2,3\n");
-  EXPECT_EQ(reprinted("\xEF\xBB\xBF# note\r\n\r\n Pixel_Shuffle\tDTYPE=F16  shape=1,4,2,2 factor=2 order=DCR|prelu mode=ALL # note\r\ntranspose dtype=u8 shape=2,3"), plain);
+  const std::string plain = reprinted(
+      "pixel_shuffle dtype=f16 shape=1,4,2,2 factor=2 order=dcr | prelu mode=scalar\ntranspose dtype=u8 "
+      "shape=2,3\n");
+  EXPECT_EQ(reprinted("\xEF\xBB\xBF# note\r\n\r\n Pixel_Shuffle\tDTYPE=F16  shape=1,4,2,2 factor=2 "
+                      "order=DCR|prelu mode=ALL # note\r\ntranspose dtype=u8 shape=2,3"),
+            plain);
 }
 
 TEST(CaseFiles, ReadBackWhatTheyPrint) {
   RandomCases random(6);
   for (int i = 0; i < 400; ++i) {
-    const std::string line = i % 3 == 0 ? random.movement() : i % 3 == 1 ? random.chain() : random.prelu(i % 2 == 0);
-    EXPECT_EQ(tuning_key(parse_case(reprinted(line)).problem()), tuning_key(parse_case(line).problem())) << line;
+    const std::string line = i % 3 == 0   ? random.movement()
+                             : i % 3 == 1 ? random.chain()
+                                          : random.prelu(i % 2 == 0);
+    EXPECT_EQ(tuning_key(parse_case(reprinted(line)).problem()), tuning_key(parse_case(line).problem()))
+        << line;
   }
 }
 
@@ -64,23 +71,31 @@ TEST(CaseFiles, PastALimitAreRefused) {
 // Version 1 as it was released. Every later release must read this text.
 constexpr const char* kVersion1 =
     "riffle-tuning 1\n\ndevice cpu/some processor/avx2\n"
-    "bits32 64:49:1 49:1:64 => kernel=avx2/tile/32/8x4 in_run=512 out_run=256 order=2 store=3 prefetch=1  # a layer\n";
+    "bits32 64:49:1 49:1:64 => kernel=avx2/tile/32/8x4 in_run=512 out_run=256 order=2 store=3 prefetch=1  # "
+    "a layer\n";
 
 TEST(TuningFiles, OfVersion1OpenWhole) {
   const auto entries = value_of(parse_tuning(kVersion1, "file"));
   ASSERT_EQ(entries.size(), 1U);
-  EXPECT_EQ(entries[0].key, tuning_key(parse_case("transpose dtype=f32 shape=1,64,7,7 perm=0,2,3,1").problem()));
+  EXPECT_EQ(entries[0].key,
+            tuning_key(parse_case("transpose dtype=f32 shape=1,64,7,7 perm=0,2,3,1").problem()));
   EXPECT_EQ(entries[0].choice.parameters.store, kStreamed);
   EXPECT_EQ(print_tuning(entries), kVersion1);
-  const auto resaved = parse_tuning("\xEF\xBB\xBFRIFFLE-TUNING\t1\r\n\r\nDevice CPU/Some  Processor/AVX2\r\nBITS32\t64:49:1 49:1:64=>Kernel=AVX2/tile/32/8x4 in_run=512 out_run=256 order=2 store=3 prefetch=1 # a layer", "file");
+  const auto resaved = parse_tuning(
+      "\xEF\xBB\xBFRIFFLE-TUNING\t1\r\n\r\nDevice CPU/Some  Processor/AVX2\r\nBITS32\t64:49:1 "
+      "49:1:64=>Kernel=AVX2/tile/32/8x4 in_run=512 out_run=256 order=2 store=3 prefetch=1 # a layer",
+      "file");
   EXPECT_EQ(print_tuning(value_of(resaved)), kVersion1);
 }
 
 TEST(TuningFiles, GiveAWrongLinesPlaceAndCause) {
-  EXPECT_TRUE(fails_with(parse_tuning("riffle-tuning 2\n", "file").status(), "file:1: version '2' is unknown"));
+  EXPECT_TRUE(
+      fails_with(parse_tuning("riffle-tuning 2\n", "file").status(), "file:1: version '2' is unknown"));
   EXPECT_TRUE(fails_with(parse_tuning("transpose\n", "file").status(), "not a tuning file"));
-  EXPECT_TRUE(fails_with(parse_tuning("riffle-tuning 1\nkey => kernel=k\n", "file").status(), "file:2: an entry needs a 'device NAME'"));
-  EXPECT_TRUE(fails_with(parse_tuning(std::string(kVersion1) + "key => kernel=k store=9\n", "file").status(), "file:5: store: 9 is outside"));
+  EXPECT_TRUE(fails_with(parse_tuning("riffle-tuning 1\nkey => kernel=k\n", "file").status(),
+                         "file:2: an entry needs a 'device NAME'"));
+  EXPECT_TRUE(fails_with(parse_tuning(std::string(kVersion1) + "key => kernel=k store=9\n", "file").status(),
+                         "file:5: store: 9 is outside"));
 }
 
 class Entries : public BackendTest {
@@ -93,7 +108,8 @@ class Entries : public BackendTest {
   // The description of the line's plan under one entry.
   std::string tuned(const std::string& line, const std::string& where, const std::string& choice) {
     const Case item = parse_case(line);
-    std::ofstream(path_) << "riffle-tuning 1\ndevice " << where << "\n" << tuning_key(item.problem()) << " => " << choice << "\n";
+    std::ofstream(path_) << "riffle-tuning 1\ndevice " << where << "\n"
+                         << tuning_key(item.problem()) << " => " << choice << "\n";
     clear_tuning();
     require(load_tuning(path_.c_str()));
     for (const size_t misalign : {0, 4}) expect_right(line, {misalign});
@@ -103,7 +119,8 @@ class Entries : public BackendTest {
  private:
   std::string path_ = testing::TempDir() + "riffle-tuning-" + std::to_string(getpid());
 };
-INSTANTIATE_TEST_SUITE_P(, Entries, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl), backend_name);
+INSTANTIATE_TEST_SUITE_P(, Entries, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl),
+                         backend_name);
 
 TEST_P(Entries, AreUsedOrSkippedWithTheReason) {
   const std::string line = "transpose dtype=f32 shape=64,64";
@@ -115,11 +132,15 @@ TEST_P(Entries, AreUsedOrSkippedWithTheReason) {
     return std::string("none");
   };
   const std::string slow = names(line, Family::gather);
-  const auto has = [](const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; };
+  const auto has = [](const std::string& text, const std::string& part) {
+    return text.find(part) != std::string::npos;
+  };
   EXPECT_PRED2(has, tuned(line, here, "kernel=" + slow), "kernel: " + slow);
-  EXPECT_PRED2(has, tuned(line, "cpu/another", "kernel=" + slow), "skipped: it is for the device cpu/another");
+  EXPECT_PRED2(has, tuned(line, "cpu/another", "kernel=" + slow),
+               "skipped: it is for the device cpu/another");
   EXPECT_PRED2(has, tuned(line, here, "kernel=avx9/tile"), "skipped: this build lacks the kernel avx9/tile");
-  EXPECT_PRED2(has, tuned(line, here, "kernel=" + names("transpose dtype=f32 shape=2,64", Family::weave)), "cannot serve this call");
+  EXPECT_PRED2(has, tuned(line, here, "kernel=" + names("transpose dtype=f32 shape=2,64", Family::weave)),
+               "cannot serve this call");
 }
 
 }  // namespace

@@ -29,7 +29,9 @@ struct Reader : FuzzedDataProvider {
     while (values.size() < size) values.push_back(number());
     return values;
   }
-  TensorDesc tensor(DType dtype, const Dims& shape) { return {dtype, shape, list(below(3) == 2 ? shape.size() : 0)}; }
+  TensorDesc tensor(DType dtype, const Dims& shape) {
+    return {dtype, shape, list(below(3) == 2 ? shape.size() : 0)};
+  }
 };
 
 Case read_case(Reader& reader) {
@@ -38,7 +40,8 @@ Case read_case(Reader& reader) {
   item.input = reader.tensor(dtype, reader.list(reader.below(8) == 7 ? reader.below(35) : reader.below(6)));
   const bool backward = reader.below(4) == 3;
   for (int count = backward ? 1 : reader.below(5); count > 0; --count) {
-    Step& step = item.steps.emplace_back(backward ? Operator::prelu_backward : static_cast<Operator>(reader.below(7)));
+    Step& step =
+        item.steps.emplace_back(backward ? Operator::prelu_backward : static_cast<Operator>(reader.below(7)));
     step.list = reader.list(reader.below(7));
     step.count = reader.number();
     step.layout = static_cast<Layout>(reader.below(3));
@@ -55,7 +58,8 @@ Case read_case(Reader& reader) {
 
 void plan_and_run(Reader& reader) {
   Choice choice;
-  for (const Parameter& parameter : kParameters) choice.*parameter.member = reader.below(2) * reader.below(parameter.most + 1);
+  for (const Parameter& parameter : kParameters)
+    choice.*parameter.member = reader.below(2) * reader.below(parameter.most + 1);
   const Case item = read_case(reader);
   Description description;
   if (!describe(item.problem(), description).ok()) return;
@@ -63,8 +67,9 @@ void plan_and_run(Reader& reader) {
   const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}, &choice));
 #if RIFFLE_HAS_CUDA
   gpu::Program program;
-  if (plan->executable && !gpu::make_program(description.nest, {}, choice, program).ok() && program.launches.empty() &&
-      description.nest.bytes() < 1 << 20 && gpu::fits_one_launch(description.nest)) {
+  if (plan->executable && !gpu::make_program(description.nest, {}, choice, program).ok() &&
+      program.launches.empty() && description.nest.bytes() < 1 << 20 &&
+      gpu::fits_one_launch(description.nest)) {
     std::abort();
   }
 #endif
@@ -79,7 +84,8 @@ void plan_and_run(Reader& reader) {
 }  // namespace
 }  // namespace riffle::test
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
+                                      size_t size) {  // NOLINT(readability-identifier-naming)
   riffle::test::Reader reader(data, size);
   riffle::test::plan_and_run(reader);
   return 0;

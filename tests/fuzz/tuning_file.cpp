@@ -3,7 +3,8 @@
 
 #include <cstdlib>
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data,
+                                      size_t size) {  // NOLINT(readability-identifier-naming)
   using namespace riffle::detail;
   const auto entries = parse_tuning({data, size}, "fuzz");
   if (!entries.ok()) return 0;

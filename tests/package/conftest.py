@@ -14,7 +14,9 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def flags(prefix):
-    return run("pkg-config", "--cflags", "--libs", "riffle", PKG_CONFIG_PATH=next(prefix.rglob("pkgconfig"))).split()
+    return run(
+        "pkg-config", "--cflags", "--libs", "riffle", PKG_CONFIG_PATH=next(prefix.rglob("pkgconfig"))
+    ).split()
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +24,10 @@ def repository(tmp_path_factory):
     """A git repository of the sources as they are now."""
     folder = tmp_path_factory.mktemp("git") / "riffle"
     shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns("build", ".*", "__pycache__"))
-    for command in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Test"]):
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Test"],
+    ):
         run("git", *command, cwd=folder)
     return folder

@@ -16,6 +16,8 @@ def run(*command, cwd=None, status=0, **environment):
     if shutil.which(command[0]) is None and not Path(command[0]).is_absolute():
         pytest.skip(f"{command[0]} is not installed")
     environment = {**os.environ, **{name: str(value) for name, value in environment.items()}}
-    done = subprocess.run(command, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(
+        command, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     assert done.returncode == status, done.stdout[-4000:]
     return done.stdout

@@ -15,7 +15,12 @@ def blocks(page):
 
 
 def snippets(*languages):
-    return [pytest.param(*block, id=f"{page.name}-{i}") for page in PAGES for i, block in enumerate(blocks(page)) if block[0] in languages]
+    return [
+        pytest.param(*block, id=f"{page.name}-{i}")
+        for page in PAGES
+        for i, block in enumerate(blocks(page))
+        if block[0] in languages
+    ]
 
 
 @pytest.mark.parametrize(("language", "text"), snippets("cpp", "c"))
@@ -46,7 +51,10 @@ def test_every_other_snippet_is_run_by_ci_or_in_a_walk_through():
     for page in PAGES:
         for language, text in blocks(page):
             if language not in ("c", "cpp", "python", "text") and page not in WALK_THROUGHS:
-                assert [line.split()[:2] for line in text.splitlines()] == [["./dev", "run"], ["./dev", "test"]], page
+                assert [line.split()[:2] for line in text.splitlines()] == [
+                    ["./dev", "run"],
+                    ["./dev", "test"],
+                ], page
 
 
 def test_every_link_leads_to_a_file():
@@ -59,12 +67,17 @@ def test_the_walk_throughs_tune_regenerate_and_cut_down(prefix, tmp_path):
     script = "\n".join(text for page in WALK_THROUGHS for language, text in blocks(page) if language == "sh")
     output = run("sh", "-ec", f'PATH="{prefix}/bin:{BUILD}:$PATH"\n{script}', cwd=tmp_path)
     assert "gain: geometric mean" in output and "Lines to add:" in output
-    assert re.search(r"\d\.\d\d baseline/tile/32/8x4\n", output) and re.search(r"\d\.\d\d baseline/rows/8/64x1-pairs\n", output)
+    assert re.search(r"\d\.\d\d baseline/tile/32/8x4\n", output) and re.search(
+        r"\d\.\d\d baseline/rows/8/64x1-pairs\n", output
+    )
     assert output.count(" exact ") == 12
 
     (tmp_path / "empty.cpp").write_text("int main() {}")
     run("c++", "-s", "empty.cpp", "-o", "empty", cwd=tmp_path)
     run("strip", "mine/riffle-layers", "-o", "cut", cwd=tmp_path)
     run("strip", BUILD / "riffle-layers", "-o", "whole", cwd=tmp_path)
-    added = {name: (tmp_path / name).stat().st_size - (tmp_path / "empty").stat().st_size for name in ("cut", "whole")}
+    added = {
+        name: (tmp_path / name).stat().st_size - (tmp_path / "empty").stat().st_size
+        for name in ("cut", "whole")
+    }
     assert added["cut"] <= 400_000 and added["whole"] <= 4_000_000, added

@@ -17,9 +17,14 @@ def cases(tmp_path):
 
 
 def test_bench_reports_each_case_and_writes_json(cases, tmp_path):
-    output = run(BENCH, cases, "--repeats", "1", "--choice", "store=2", f"--benchmark_out={tmp_path}/out.json")
+    output = run(
+        BENCH, cases, "--repeats", "1", "--choice", "store=2", f"--benchmark_out={tmp_path}/out.json"
+    )
     assert "/tile/32/" in output and "over 2 cases" in output
-    assert all(row["of_copy"] > 0 < row["choice1"] for row in json.loads((tmp_path / "out.json").read_text())["benchmarks"])
+    assert all(
+        row["of_copy"] > 0 < row["choice1"]
+        for row in json.loads((tmp_path / "out.json").read_text())["benchmarks"]
+    )
     assert "backward-rows" in run(BENCH, cases, "--repeats", "1", "--backward")
 
 
@@ -33,14 +38,18 @@ def test_a_trace_holds_each_problem_once_over_several_runs(tmp_path):
     for _ in range(2):
         run(BUILD / "riffle-layers", RIFFLE_TRACE=tmp_path / "trace.txt")
     assert len((tmp_path / "trace.txt").read_text().splitlines()) == 6
-    assert "RIFFLE_TRACE: cannot write" in run(BUILD / "riffle-layers", status=1, RIFFLE_TRACE=tmp_path / "no/folder")
+    assert "RIFFLE_TRACE: cannot write" in run(
+        BUILD / "riffle-layers", status=1, RIFFLE_TRACE=tmp_path / "no/folder"
+    )
 
 
 def test_an_interrupted_tuner_keeps_what_it_finished_and_the_other_devices(cases, tmp_path):
     cases.write_text("".join(f"transpose dtype=f32 shape=300,{200 + i}\n" for i in range(200)))
     tuning = tmp_path / "tuning.txt"
     tuning.write_text("riffle-tuning 1\ndevice another\nkey => kernel=theirs\n")
-    with subprocess.Popen([BENCH, "tune", cases, "-o", tuning], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tuner:
+    with subprocess.Popen(
+        [BENCH, "tune", cases, "-o", tuning], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as tuner:
         while not tuner.stderr.readline().startswith("[2/200]"):
             assert tuner.poll() is None
         tuner.send_signal(signal.SIGINT)
@@ -51,14 +60,32 @@ def test_an_interrupted_tuner_keeps_what_it_finished_and_the_other_devices(cases
 
 
 def test_the_tuner_keeps_to_its_budget_and_overwrites_no_other_file(cases, tmp_path):
-    assert "2 cases were not tuned" in run(BENCH, "tune", cases, "--budget", "0", "-o", tmp_path / "tuning.txt")
+    assert "2 cases were not tuned" in run(
+        BENCH, "tune", cases, "--budget", "0", "-o", tmp_path / "tuning.txt"
+    )
     assert "not a tuning file" in run(BENCH, "tune", cases, "-o", cases, status=1)
     assert cases.read_text().startswith(CASE)
     assert "RIFFLE_TUNING: " in run(BENCH, cases, status=1, RIFFLE_TUNING=cases)
 
 
 def test_the_peers_give_riffles_bits(cases, tmp_path):
-    cases.write_text(cases.read_text() + "pixel_shuffle dtype=f32 shape=1,8,4,4 factor=2\nchannel_shuffle dtype=f32 shape=2,3,3,12 groups=3 layout=nhwc\n")
-    output = run(sys.executable, "-m", "bench.peers", cases, "--threads", "1", "--repeats", "1", "--chart", tmp_path / "chart.svg", cwd=ROOT)
+    cases.write_text(
+        cases.read_text()
+        + "pixel_shuffle dtype=f32 shape=1,8,4,4 factor=2\n"
+        + "channel_shuffle dtype=f32 shape=2,3,3,12 groups=3 layout=nhwc\n"
+    )
+    output = run(
+        sys.executable,
+        "-m",
+        "bench.peers",
+        cases,
+        "--threads",
+        "1",
+        "--repeats",
+        "1",
+        "--chart",
+        tmp_path / "chart.svg",
+        cwd=ROOT,
+    )
     assert "geometric mean" in output and "other bits" not in output
     assert "onnxruntime" in (tmp_path / "chart.svg").read_text()

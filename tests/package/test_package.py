@@ -3,6 +3,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import BUILD, ROOT, run
 
@@ -19,7 +20,12 @@ def consume(folder, *options):
 def test_a_plugin_links_the_moved_package_and_unloads(prefix, tmp_path, compiler):
     run(compiler, "--version")
     strict = "-fno-exceptions -fno-rtti -Wall -Wextra -Wpedantic -Werror"
-    consume(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_COMPILER={compiler}", f"-DCMAKE_CXX_FLAGS={strict}")
+    consume(
+        tmp_path,
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        f"-DCMAKE_CXX_FLAGS={strict}",
+    )
 
 
 def test_fetchcontent_builds_it_with_clang_and_no_exceptions(repository, tmp_path):
@@ -34,7 +40,17 @@ def test_fetchcontent_builds_it_with_clang_and_no_exceptions(repository, tmp_pat
 
 
 def test_a_c_program_links_through_pkg_config(flags, tmp_path):
-    run("cc", "-std=c99", "-Wall", "-Wpedantic", "-Werror", ROOT / "examples/c/upsample.c", *flags, "-o", tmp_path / "upsample")
+    run(
+        "cc",
+        "-std=c99",
+        "-Wall",
+        "-Wpedantic",
+        "-Werror",
+        ROOT / "examples/c/upsample.c",
+        *flags,
+        "-o",
+        tmp_path / "upsample",
+    )
     assert run(tmp_path / "upsample") == run(BUILD / "riffle-upsample") != ""
 
 
@@ -47,7 +63,9 @@ def test_the_package_names_no_path_of_its_build(prefix):
 def test_cpack_makes_the_archive(tmp_path):
     run("cpack", "-B", tmp_path, cwd=BUILD)
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
-        assert {"libriffle.a", "riffle.h", "riffle.pc", "riffle-bench", "LICENSE"} <= {Path(name).name for name in archive.getnames()}
+        assert {"libriffle.a", "riffle.h", "riffle.pc", "riffle-bench", "LICENSE"} <= {
+            Path(name).name for name in archive.getnames()
+        }
 
 
 def test_every_symbol_is_riffles_and_none_needed_is_halides(prefix):
@@ -56,12 +74,20 @@ def test_every_symbol_is_riffles_and_none_needed_is_halides(prefix):
     # The linker merges the standard library's templates with the program's own copies.
     standard = re.compile(r"_Z(T[VIS]|Z)?N?K?(S[a-z]|9__gnu_cxx)|_Z(nw|dl)|DW\.ref\.|__clang_call_terminate")
     assert len(symbols) > 500
-    assert [name for name, kind in symbols if kind not in "Uw" and "riffle" not in name and not (kind in "WV" and standard.match(name))] == []
+    assert [
+        name
+        for name, kind in symbols
+        if kind not in "Uw" and "riffle" not in name and not (kind in "WV" and standard.match(name))
+    ] == []
     assert [name for name, _ in symbols if "halide" in name.lower()] == []
 
 
 def test_the_kernels_need_only_the_launcher():
-    needed = {line.split()[-1] for line in run("nm", "--undefined-only", *(BUILD / "kernels").glob("*.o")).splitlines() if " U " in line}
+    needed = {
+        line.split()[-1]
+        for line in run("nm", "--undefined-only", *(BUILD / "kernels").glob("*.o")).splitlines()
+        if " U " in line
+    }
     assert needed <= {"riffle_gpu_source", "riffle_gpu_launch", "memcpy", "memset", "_GLOBAL_OFFSET_TABLE_"}
 
 
@@ -70,29 +96,57 @@ def test_another_halide_library_keeps_its_handlers(flags, tmp_path):
     x, ramp = halide.Var("x"), halide.Func("ramp")
     ramp[x] = x
     ramp.parallel(x, 4096)
-    ramp.compile_to_object(str(tmp_path / "ramp.o"), [], "ramp", halide.get_host_target().with_feature(halide.TargetFeature.CUDA))
+    ramp.compile_to_object(
+        str(tmp_path / "ramp.o"), [], "ramp", halide.get_host_target().with_feature(halide.TargetFeature.CUDA)
+    )
     include = f"-I{halide.install_dir()}/include"
-    run("c++", "-std=c++17", include, CONSUMER / "neighbour.cpp", tmp_path / "ramp.o", *flags, "-o", tmp_path / "both")
+    run(
+        "c++",
+        "-std=c++17",
+        include,
+        CONSUMER / "neighbour.cpp",
+        tmp_path / "ramp.o",
+        *flags,
+        "-o",
+        tmp_path / "both",
+    )
     assert run(tmp_path / "both") == "right 1, refused 1, errors 1, loops 1\n"
 
 
 def test_a_wheel_from_a_git_url_runs_without_halide(repository, tmp_path):
-    small = ["-Ccmake.define.RIFFLE_TARGETS=baseline", "-Ccmake.define.RIFFLE_TYPES=8", "-Ccmake.build-type=None"]
-    run(sys.executable, "-m", "pip", "wheel", *small, "--wheel-dir", tmp_path, f"git+file://{repository}", PYTHONPATH="")
-    run(sys.executable, "-m", "pip", "install", "--target", tmp_path / "site", next(tmp_path.glob("riffle-*.whl")), PYTHONPATH="")
-    # Without site-packages there is no NumPy either, so this is its least stand-in.
-    code = """
-import ctypes, riffle
-def array(data, *shape):
-    from struct import pack
-    extents = (ctypes.c_int64 * 2)(*shape)
-    tensor = ctypes.create_string_buffer(pack("PiiiBBHPPQPP", ctypes.addressof(data), 1, 0, 2, 1, 8, 1, ctypes.addressof(extents), 0, 0, 0, 0))
-    make = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_char_p] * 3)(("PyCapsule_New", ctypes.pythonapi))
-    return type("Array", (), {"kept": extents, "__dlpack__": lambda self: make(tensor, b"dltensor", None)})()
-x, y = ctypes.create_string_buffer(b"abcdef"), ctypes.create_string_buffer(6)
-riffle.transpose(array(x, 2, 3), out=array(y, 3, 2))
-print(y.raw.decode(), riffle.__version__)
-"""
-    assert run(sys.executable, "-S", "-c", code, cwd=tmp_path, PYTHONPATH=tmp_path / "site").startswith("adbecf 0.")
+    small = [
+        "-Ccmake.define.RIFFLE_TARGETS=baseline",
+        "-Ccmake.define.RIFFLE_TYPES=8",
+        "-Ccmake.build-type=None",
+    ]
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        *small,
+        "--wheel-dir",
+        tmp_path,
+        f"git+file://{repository}",
+        PYTHONPATH="",
+    )
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--target",
+        tmp_path / "site",
+        next(tmp_path.glob("riffle-*.whl")),
+        PYTHONPATH="",
+    )
+    # -S leaves out every installed package, Halide's too. NumPy alone is linked back in.
+    for package in Path(np.__file__).parents[1].glob("numpy*"):
+        (tmp_path / "site" / package.name).symlink_to(package)
+    code = "import numpy, riffle; print(riffle.transpose(numpy.uint8([[1, 2], [3, 4]])).tolist())"
+    assert (
+        run(sys.executable, "-S", "-c", code, cwd=tmp_path, PYTHONPATH=tmp_path / "site")
+        == "[[1, 3], [2, 4]]\n"
+    )
     assert "Halide" not in run("ldd", next((tmp_path / "site").rglob("_core*.so")))
     assert (tmp_path / "site/riffle/py.typed").exists()

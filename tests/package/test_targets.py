@@ -2,6 +2,7 @@
 
 import platform
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from helpers import BUILD, run
@@ -19,38 +20,114 @@ def test_the_isa_cap_is_obeyed_and_a_wrong_one_refused():
 
 
 def test_every_cuda_kernel_assembles_without_local_memory(tmp_path):
-    names = [line.split()[0] for line in (BUILD / "kernels/declarations.txt").read_text().splitlines() if line.startswith("cuda/")]
+    names = [
+        line.split()[0]
+        for line in (BUILD / "kernels/declarations.txt").read_text().splitlines()
+        if line.startswith("cuda/")
+    ]
     if not names:
         pytest.skip("the build has no CUDA kernels")
     run("ptxas", "--version")
 
     def assemble(name):
         ptx = BUILD / "kernels/ptx" / f"riffle_{name.replace('/', '_').replace('-', '_')}.ptx"
-        return ".target sm_70" in ptx.read_text() and " 0 bytes stack frame" in run("ptxas", "-v", "-arch=sm_90", ptx, "-o", tmp_path / ptx.name)
+        return ".target sm_70" in ptx.read_text() and " 0 bytes stack frame" in run(
+            "ptxas", "-v", "-arch=sm_90", ptx, "-o", tmp_path / ptx.name
+        )
 
     with ThreadPoolExecutor(2) as pool:
         assert [name for name, clean in zip(names, pool.map(assemble, names), strict=True) if not clean] == []
 
 
-@pytest.mark.parametrize(("system", "magic"), [("arm-64-android", b"\x7fELF\x02"), ("arm-32-android", b"\x7fELF\x01"), ("arm-64-ios", b"\xcf\xfa\xed\xfe")])
+@pytest.mark.parametrize(
+    ("system", "magic"),
+    [
+        ("arm-64-android", b"\x7fELF\x02"),
+        ("arm-32-android", b"\x7fELF\x01"),
+        ("arm-64-ios", b"\xcf\xfa\xed\xfe"),
+    ],
+)
 def test_the_kernels_generate_for_mobile_platforms(tmp_path, system, magic):
     for target in ("neon", "neon-f16", "opencl"):
-        run(BUILD / "riffle-generate", "object", "--targets", target, "--platform", system, "--shard", "1/11", "--output", tmp_path / "kernels.o")
+        run(
+            BUILD / "riffle-generate",
+            "object",
+            "--targets",
+            target,
+            "--platform",
+            system,
+            "--shard",
+            "1/11",
+            "--output",
+            tmp_path / "kernels.o",
+        )
         assert (tmp_path / "kernels.o").read_bytes().startswith(magic)
 
 
 def test_neon_weaves_use_structured_loads_and_stores(tmp_path):
-    run(BUILD / "riffle-generate", "assembly", "--targets", "neon", "--platform", "arm-64-linux", "--only", "weave/8/", "--output", tmp_path)
+    run(
+        BUILD / "riffle-generate",
+        "assembly",
+        "--targets",
+        "neon",
+        "--platform",
+        "arm-64-linux",
+        "--only",
+        "weave/8/",
+        "--output",
+        tmp_path,
+    )
     for ways in (2, 3, 4):
         assert f"st{ways}\t" in (tmp_path / f"riffle_neon_weave_8_{ways}x16.s").read_text()
         assert f"ld{ways}\t" in (tmp_path / f"riffle_neon_unweave_8_16x{ways}.s").read_text()
 
 
 def test_oclgrind_finds_no_invalid_access_or_race():
-    kernels = ("tile_16_2x2", "tile_32_4x1", "weave_8_3", "unweave_f16", "rows_32", "gather_16_4x4", "backward_rows_f32")
+    kernels = (
+        "tile_16_2x2",
+        "tile_32_4x1",
+        "weave_8_3",
+        "unweave_f16",
+        "rows_32",
+        "gather_16_4x4",
+        "backward_rows_f32",
+    )
     chosen = ":".join([*(f"Kernel.*/opencl_{kernel}*" for kernel in kernels), "OpenClImages.TakeChains*"])
-    output = run("oclgrind", "--data-races", "--check-api", BUILD / "riffle-tests", "--gtest_brief=1", f"--gtest_filter={chosen}")
+    output = run(
+        "oclgrind",
+        "--data-races",
+        "--check-api",
+        BUILD / "riffle-tests",
+        "--gtest_brief=1",
+        f"--gtest_filter={chosen}",
+    )
     if "SKIPPED" in output:
         pytest.skip("the tests were built without OpenCL")
     # It reports on the error stream and still exits with 0, so there must be no other line.
     assert len(output.splitlines()) == 3 and "[  PASSED  ] 0" not in output, output[:3000]
+
+
+def test_f64_prelu_is_refused_on_an_opencl_device_without_doubles(tmp_path):
+    loader = Path(run("cc", "-print-file-name=libOpenCL.so.1").strip())
+    if not loader.is_absolute() or "OpenCL: available" not in run(BUILD / "riffle-layers"):
+        pytest.skip("no OpenCL device")
+    # The real loader under another name, behind one that hides the doubles.
+    (tmp_path / "libOpenCX.so.1").write_bytes(
+        loader.read_bytes().replace(b"libOpenCL.so.1", b"libOpenCX.so.1")
+    )
+    source = Path(__file__).parent / "consumer/no_doubles.c"
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        source,
+        "-Wl,--no-as-needed",
+        "libOpenCX.so.1",
+        "-o",
+        "libOpenCL.so.1",
+        cwd=tmp_path,
+    )
+    for dtype, status, words in (("f64", 1, "lacks cl_khr_fp64"), ("f16", 0, "opencl/")):
+        (tmp_path / "case").write_text(f"prelu dtype={dtype} shape=4,4")
+        command = (BUILD / "riffle-bench", "kernels", "--backend", "opencl", tmp_path / "case")
+        assert words in run(*command, status=status, LD_LIBRARY_PATH=tmp_path)

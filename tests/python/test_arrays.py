@@ -17,7 +17,10 @@ def random(shape, dtype):
     return np.random.default_rng(0).integers(0, 256, size, dtype=np.uint8).view(dtype).reshape(shape)
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f2", ">f4", "c8", "c16", "M8[s]", "S4", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
+@pytest.mark.parametrize(
+    "dtype",
+    ["?", "i1", "u2", "f2", ">f4", "c8", "c16", "M8[s]", "S4", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn],
+)
 def test_numpy_bits_move_whatever_the_type_and_strides(dtype):
     x = random((5, 12, 7), dtype)[::-1, 1::2]
     x.flags.writeable = False
@@ -76,12 +79,20 @@ X = np.ones((1, 4, 2, 2), np.float32)
         (lambda out: riffle.channel_shuffle(X, 2.0, out=out), TypeError, "groups"),
         (lambda out: riffle.channel_shuffle(X, 2, layout="chwn", out=out), ValueError, "layout is 'chwn'"),
         (lambda out: riffle.channel_shuffle(out, 2, out=out), ValueError, "overlaps"),
-        (lambda out: riffle.channel_shuffle(X, 2, out=np.broadcast_to(out, X.shape)), ValueError, "read-only"),
+        (
+            lambda out: riffle.channel_shuffle(X, 2, out=np.broadcast_to(out, X.shape)),
+            ValueError,
+            "read-only",
+        ),
         (lambda out: riffle.pixel_shuffle(X, 10**10, out=out), ValueError, "10000000000"),
         (lambda out: riffle.pixel_shuffle(X, 10**30, out=out), ValueError, "overflows"),
         (lambda out: riffle.pixel_shuffle(X, 2, out=out), ValueError, r"expected \[1, 1, 4, 4\]"),
         (lambda out: riffle.prelu(X, np.ones(4), out=out), TypeError, "float64; expected x's, float32"),
-        (lambda out: riffle.prelu(X, torch.ones(4).half(), out=out), ValueError, "f16; expected the input's, f32"),
+        (
+            lambda out: riffle.prelu(X, torch.ones(4).half(), out=out),
+            ValueError,
+            "f16; expected the input's, f32",
+        ),
         (lambda out: riffle.prelu(X, torch.ones(4, requires_grad=True), out=out), ValueError, "riffle.torch"),
         (lambda out: riffle.prelu(X, 0.25, out=out), TypeError, "slope cannot be used"),
         (lambda out: riffle.transpose(torch.ones(2, dtype=torch.cfloat).conj()), ValueError, "conjugation"),
@@ -127,7 +138,9 @@ def test_the_gil_is_released_while_a_call_runs():
     sys.setswitchinterval(1000)  # now only a release lets this thread go on
     try:
         finished = []
-        worker = threading.Thread(target=lambda: finished.extend([riffle.transpose(x, out=out) for _ in range(10)]))
+        worker = threading.Thread(
+            target=lambda: finished.extend([riffle.transpose(x, out=out) for _ in range(10)])
+        )
         worker.start()
         overlapped = not finished
         worker.join()
@@ -137,7 +150,8 @@ def test_the_gil_is_released_while_a_call_runs():
 
 
 def test_importing_needs_no_other_library_and_threads_can_be_set():
-    code = "import riffle, sys; riffle.set_num_threads(3); print(riffle.get_num_threads(), riffle.backends()[0], {'torch', 'numpy'} & {*sys.modules})"
+    code = "import riffle, sys; riffle.set_num_threads(3);"
+    code += "print(riffle.get_num_threads(), riffle.backends()[0], {'torch', 'numpy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["3", "cpu", "set()"]
 
 
@@ -152,7 +166,11 @@ class TestCuda:
             assert riffle.transpose(x.fill_(1)).all()
 
     def test_calls_are_captured_in_a_graph(self, device):
-        x, slope, graph = torch.zeros(8, 4, 999, device=device), torch.ones(4, device=device), torch.cuda.CUDAGraph()
+        x, slope, graph = (
+            torch.zeros(8, 4, 999, device=device),
+            torch.ones(4, device=device),
+            torch.cuda.CUDAGraph(),
+        )
         with torch.cuda.graph(graph):
             _, dslope = riffle.prelu_backward(x, slope, x)
         x.fill_(-1)

@@ -54,11 +54,19 @@ def test_pytorch_opinfo_samples(device, name):
     from torch.testing._internal.common_methods_invocations import op_db
 
     info = next(info for info in op_db if info.name == name)
-    samples = [sample for dtype in info.supported_dtypes(device) for sample in info.reference_inputs(device, dtype)]
+    samples = [
+        sample for dtype in info.supported_dtypes(device) for sample in info.reference_inputs(device, dtype)
+    ]
     assert samples
     for sample in samples:
         arguments = (sample.input, *sample.args)
-        torch.testing.assert_close(OPINFOS[name](*arguments, **sample.kwargs), info(*arguments, **sample.kwargs), rtol=0, atol=0, equal_nan=True)
+        torch.testing.assert_close(
+            OPINFOS[name](*arguments, **sample.kwargs),
+            info(*arguments, **sample.kwargs),
+            rtol=0,
+            atol=0,
+            equal_nan=True,
+        )
 
 
 def paddle_both_ways(function, *inputs):
@@ -75,12 +83,18 @@ def paddle_both_ways(function, *inputs):
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 @pytest.mark.parametrize(
     ("name", "inverse", "count"),
-    [("channel_shuffle", "channel_unshuffle", 3), ("pixel_shuffle", "pixel_unshuffle", 2), ("pixel_unshuffle", "pixel_shuffle", 2)],
+    [
+        ("channel_shuffle", "channel_unshuffle", 3),
+        ("pixel_shuffle", "pixel_unshuffle", 2),
+        ("pixel_unshuffle", "pixel_shuffle", 2),
+    ],
 )
 def test_paddles_shuffles_and_their_gradients(name, inverse, count, layout):
     paddle = pytest.importorskip("paddle")
     x = paddle.randn([2, 12, 6, 24])
-    y, dy, (dx,) = paddle_both_ways(lambda x: getattr(paddle.nn.functional, name)(x, count, layout.upper()), x)
+    y, dy, (dx,) = paddle_both_ways(
+        lambda x: getattr(paddle.nn.functional, name)(x, count, layout.upper()), x
+    )
     ours = getattr(riffle, name)(x, count, layout=layout)
     assert isinstance(ours, paddle.Tensor)
     np.testing.assert_array_equal(ours.numpy(), y, strict=True)
@@ -91,14 +105,26 @@ def test_paddles_shuffles_and_their_gradients(name, inverse, count, layout):
 def test_paddles_transpose(dtype):
     paddle = pytest.importorskip("paddle")
     x = (paddle.randn([3, 4, 5]) * 100).astype(dtype)[:, 1:]
-    np.testing.assert_array_equal(riffle.transpose(x, (2, 0, 1)).numpy(), x.transpose([2, 0, 1]).numpy(), strict=True)
+    np.testing.assert_array_equal(
+        riffle.transpose(x, (2, 0, 1)).numpy(), x.transpose([2, 0, 1]).numpy(), strict=True
+    )
 
 
-@pytest.mark.parametrize(("mode", "layout", "shape"), [("all", "nchw", [1]), ("channel", "nchw", [5]), ("channel", "nhwc", [7]), ("element", "nchw", [1, 5, 6, 7])])
+@pytest.mark.parametrize(
+    ("mode", "layout", "shape"),
+    [
+        ("all", "nchw", [1]),
+        ("channel", "nchw", [5]),
+        ("channel", "nhwc", [7]),
+        ("element", "nchw", [1, 5, 6, 7]),
+    ],
+)
 def test_paddles_prelu_and_its_gradients(mode, layout, shape):
     paddle = pytest.importorskip("paddle")
     x, slope = paddle.randn([4, 5, 6, 7]), paddle.randn(shape)
-    y, dy, (dx, dslope) = paddle_both_ways(lambda x, slope: paddle._C_ops.prelu(x, slope, layout.upper(), mode), x, slope)
+    y, dy, (dx, dslope) = paddle_both_ways(
+        lambda x, slope: paddle._C_ops.prelu(x, slope, layout.upper(), mode), x, slope
+    )
     np.testing.assert_array_equal(riffle.prelu(x, slope, mode=mode, layout=layout).numpy(), y, strict=True)
     ours = riffle.prelu_backward(x, slope, dy, mode=mode, layout=layout)
     np.testing.assert_array_equal(ours[0].numpy(), dx, strict=True)

@@ -27,7 +27,14 @@ CALLS = [
 
 
 def network(ops):
-    return nn.Sequential(nn.Conv2d(3, 24, 3), ops.PReLU(24), ops.ChannelShuffle(3), ops.PixelShuffle(2), ops.PReLU(), ops.PixelUnshuffle(4))
+    return nn.Sequential(
+        nn.Conv2d(3, 24, 3),
+        ops.PReLU(24),
+        ops.ChannelShuffle(3),
+        ops.PixelShuffle(2),
+        ops.PReLU(),
+        ops.PixelUnshuffle(4),
+    )
 
 
 def twins(device):
@@ -53,7 +60,9 @@ def test_operators_pass_opcheck_gradcheck_and_gradgradcheck(device, name, option
     op = getattr(torch.ops.riffle, name)
     arguments = (leaf((2, 8, 2, 4)), *((leaf(options[0]), *options[1:]) if name == "prelu" else options))
     torch.library.opcheck(op, arguments)
-    torch.library.opcheck(op, (arguments[0].detach().contiguous(memory_format=torch.channels_last), *arguments[1:]))
+    torch.library.opcheck(
+        op, (arguments[0].detach().contiguous(memory_format=torch.channels_last), *arguments[1:])
+    )
     assert torch.autograd.gradcheck(op, arguments)
     assert torch.autograd.gradgradcheck(op, arguments)
 
@@ -70,7 +79,9 @@ def test_one_gradient_of_prelu_alone(device, wanted):
 def test_modules_stand_in_and_keep_the_memory_format(device, memory_format):
     theirs, ours = twins(device)
     x = torch.randn(2, 3, 10, 14, device=device)
-    assert_same_step(theirs, copy.deepcopy(ours), x.contiguous(memory_format=memory_format), rtol=1e-3, atol=1e-4)
+    assert_same_step(
+        theirs, copy.deepcopy(ours), x.contiguous(memory_format=memory_format), rtol=1e-3, atol=1e-4
+    )
     x = theirs[0](x).contiguous(memory_format=memory_format)
     for their, our in zip(theirs[1:], ours[1:], strict=True):
         expected, x = their(x), our(x)
@@ -115,7 +126,9 @@ def test_two_processes_average_their_gradients(tmp_path):
 def test_shufflenet_gives_the_same_logits(device, monkeypatch):
     from torchvision.models import shufflenetv2
 
-    model = shufflenetv2.shufflenet_v2_x1_0().to(device)  # in training mode, or random weights would give no signal
+    model = shufflenetv2.shufflenet_v2_x1_0().to(
+        device
+    )  # in training mode, or random weights would give no signal
     x = torch.randn(2, 3, 224, 224, device=device)
     expected = model(x)
     monkeypatch.setattr(shufflenetv2, "channel_shuffle", rt.channel_shuffle)
@@ -126,5 +139,7 @@ def test_shufflenet_gives_the_same_logits(device, monkeypatch):
 
 def test_the_training_example_finds_the_same_losses(device):
     example = Path(__file__).parents[2] / "examples" / "super_resolution.py"
-    output = subprocess.check_output([sys.executable, example, "--device", device, "--steps", "4", "--size", "16"], text=True)
+    output = subprocess.check_output(
+        [sys.executable, example, "--device", device, "--steps", "4", "--size", "16"], text=True
+    )
     assert "the losses agree" in output

@@ -22,7 +22,8 @@ void require(const Status& status) {
 
 Case parse_case(const std::string& line) { return value_of(parse_cases(line, "case")).at(0); }
 
-Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options) : item_(item), device_(device), options_(options) {
+Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
+    : item_(item), device_(device), options_(options) {
   const Problem problem = item_.problem();
   add_tensor(kIn, item_.input);
   for (const Step& step : item_.steps) {
@@ -42,7 +43,8 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options) 
     reference(problem, at(kIn), computes_ ? at(kSlope) : nullptr, expected_.data() + first_[kOut]);
   }
   if (is_image(descs_[kOut])) {
-    expected_ = to_pixels({expected_.begin() + kGuardBytes, expected_.end() - kGuardBytes}, item_.input.dtype, descs_[kOut]->shape);
+    expected_ = to_pixels({expected_.begin() + kGuardBytes, expected_.end() - kGuardBytes}, item_.input.dtype,
+                          descs_[kOut]->shape);
   }
 
   sets_.resize(std::clamp<size_t>(options.footprint / (2 * bytes() + 1) + 1, 1, 64));
@@ -50,7 +52,8 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options) 
     for (const Operand operand : {kIn, kSlope, kGrad, kOut, kSums}) {
       if (descs_[operand] == nullptr) continue;
       if (is_image(descs_[operand])) {
-        set.images[operand] = device.images()->allocate(item_.input.dtype, image_size(descs_[operand]->shape));
+        set.images[operand] =
+            device.images()->allocate(item_.input.dtype, image_size(descs_[operand]->shape));
       } else if (operand == kOut && options.in_place) {
         set.buffers[kOut] = set.buffers[problem.backward() ? kGrad : kIn];
       } else {
@@ -73,10 +76,12 @@ void Trial::add_tensor(Operand operand, const TensorDesc& desc) {
   if (operand == kOut || operand == kSums) return;
   const bool floats = desc.dtype == f16 || desc.dtype == bf16 || desc.dtype == f32 || desc.dtype == f64;
   if (floats && (!options_.any_bits || item_.dslope)) {
-    // One random block over and over, of a length that no stride shares, as converting takes longer than any case.
+    // One random block over and over, of a length that no stride shares, as converting takes longer than any
+    // case.
     const size_t block = std::min(span.bytes, size_t{1000003} * size);
     fill_numbers(desc.dtype, &bytes[start], block / size, options_.seed * kOperands + operand);
-    for (size_t done = block; done < span.bytes; done += block) std::memcpy(&bytes[start + done], &bytes[start], std::min(block, span.bytes - done));
+    for (size_t done = block; done < span.bytes; done += block)
+      std::memcpy(&bytes[start + done], &bytes[start], std::min(block, span.bytes - done));
   } else {
     fill_bits(&bytes[start], span.bytes, options_.seed * kOperands + operand);
   }
@@ -86,7 +91,9 @@ void Trial::send(Set& set, Operand operand) {
   const Bytes& bytes = initial_[operand];
   if (is_image(descs_[operand])) {
     constexpr uint8_t kGarbage = 0xFF;  // a NaN in the lanes past C
-    device_.images()->upload(set.images[operand], to_pixels({bytes.begin() + kGuardBytes, bytes.end() - kGuardBytes}, item_.input.dtype, descs_[operand]->shape, kGarbage));
+    device_.images()->upload(set.images[operand],
+                             to_pixels({bytes.begin() + kGuardBytes, bytes.end() - kGuardBytes},
+                                       item_.input.dtype, descs_[operand]->shape, kGarbage));
   } else if (operand == kOut && !options_.in_place) {
     device_.fill(set.buffers[operand].at(), kGuard, bytes.size());
   } else {
@@ -94,14 +101,17 @@ void Trial::send(Set& set, Operand operand) {
   }
 }
 
-size_t Trial::bytes() const { return test::element_count(item_.input.shape) * element_size(item_.input.dtype); }
+size_t Trial::bytes() const {
+  return test::element_count(item_.input.shape) * element_size(item_.input.dtype);
+}
 
 Arguments Trial::arguments(size_t workspace_size) {
   if (++turn_ == sets_.size()) turn_ = 0;
   const Set& set = sets_[turn_];
   Arguments arguments;
   for (int i = 0; i < kOperands; ++i) {
-    if (descs_[i] != nullptr) arguments.memory[i] = is_image(descs_[i]) ? set.images[i].memory() : set.buffers[i].at(first_[i]);
+    if (descs_[i] != nullptr)
+      arguments.memory[i] = is_image(descs_[i]) ? set.images[i].memory() : set.buffers[i].at(first_[i]);
   }
   if (workspace_size == 0) return arguments;
   if (workspace_.size < workspace_size + kGuardBytes) {
@@ -149,9 +159,12 @@ std::string Trial::compare_output() {
   // A half image goes through float, which may change a NaN's payload.
   const bool any_nan = computes_ || (dtype == f16 && (is_image(descs_[kIn]) || is_image(descs_[kOut])));
   for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i] == expected_[i] || (any_nan && same_number(dtype, &found[i / size * size], &expected_[i / size * size]))) continue;
+    if (found[i] == expected_[i] ||
+        (any_nan && same_number(dtype, &found[i / size * size], &expected_[i / size * size])))
+      continue;
     const auto from_first = static_cast<int64_t>(is_image(descs_[kOut]) ? i : i - first_[kOut]);
-    return "the output's byte " + std::to_string(from_first) + " is " + std::to_string(found[i]) + "; expected " + std::to_string(expected_[i]);
+    return "the output's byte " + std::to_string(from_first) + " is " + std::to_string(found[i]) +
+           "; expected " + std::to_string(expected_[i]);
   }
   return {};
 }
@@ -162,7 +175,9 @@ std::string Trial::compare_sums() {
   const Bytes dense = gather(desc, found_[kSums].data() + first_[kSums]);
   for (size_t i = 0; i < sums_.size(); ++i) {
     if (sums_[i].accepts(desc.dtype, &dense[i * size])) continue;
-    return "dslope[" + std::to_string(i) + "] is " + std::to_string(load_number(desc.dtype, &dense[i * size])) + "; expected " + std::to_string(sums_[i].sum);
+    return "dslope[" + std::to_string(i) + "] is " +
+           std::to_string(load_number(desc.dtype, &dense[i * size])) + "; expected " +
+           std::to_string(sums_[i].sum);
   }
   Bytes around = initial_[kSums];
   scatter(dense, desc, around.data() + first_[kSums]);

@@ -28,7 +28,8 @@ struct TrialOptions {
   bool in_place = false;  // the output is the input; for backward, dy
   bool any_bits = false;  // NaNs, infinities and subnormals, where the slope's gradient does not need numbers
   uint64_t seed = 1;
-  size_t footprint = 0;   // copies of the tensors are made up to about this many bytes, for runs to rotate through
+  size_t footprint =
+      0;  // copies of the tensors are made up to about this many bytes, for runs to rotate through
 };
 
 class Trial {

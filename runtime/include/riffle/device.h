@@ -35,7 +35,8 @@ struct OpenCl {
   _cl_command_queue* queue = nullptr;
   uint32_t wait_count = 0;
   _cl_event* const* wait_list = nullptr;
-  _cl_event** event = nullptr;  // if not null, receives an event for the whole call, which the caller releases
+  _cl_event** event =
+      nullptr;  // if not null, receives an event for the whole call, which the caller releases
 };
 
 enum class Backend : int { cpu, cuda, opencl };

@@ -18,7 +18,8 @@ int main() {
   std::vector<int32_t> x(1 << 20);
   std::vector<int32_t> y(x.size());
   halide_dimension_t all(0, 1 << 20, 1);
-  halide_buffer_t buffer{0, nullptr, reinterpret_cast<uint8_t*>(x.data()), 0, halide_type_of<int32_t>(), 1, &all, nullptr};
+  halide_buffer_t buffer{0,    nullptr, reinterpret_cast<uint8_t*>(x.data()), 0, halide_type_of<int32_t>(), 1,
+                         &all, nullptr};
   const riffle::Tensor in(x.data(), riffle::i32, {1024, 1024});
   const bool right = ramp(&buffer) == 0 && riffle::transpose(in, {y.data(), in.desc()}).ok() && y[1] == 1024;
   const bool refused = !riffle::transpose(in, in).ok() && ramp(nullptr) != 0;
