@@ -240,7 +240,7 @@ Declaration backward(Target target, Number number, Backward p) {
 }
 
 Declaration sum(Target target, Number number, bool down) {
-  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 32, 1, Algorithm::sum);
+  Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 16, 1, Algorithm::sum);
   d.variant.down = down;
   if (down) d.name += "-down";
   d.variant.depth[kX] = kMaxDepth;

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import riffle
 
@@ -48,7 +49,7 @@ def seconds(work: Contender, calls: int, device: str) -> float:
 
 
 def as_bytes(array: Any) -> torch.Tensor:
-    return torch.from_dlpack(array).contiguous().view(-1).view(torch.uint8).clone()
+    return from_dlpack(array).contiguous().view(-1).view(torch.uint8).clone()
 
 
 def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, list[Contender]]:

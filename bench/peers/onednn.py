@@ -59,7 +59,7 @@ class _Library:
             (kind, self.create("memory_create", self.layout(t, dtype), self.engine, c_void_p(t.data_ptr())))
             for kind, t in tensors.items()
         ]
-        arguments = (_Argument * len(memories))(*memories)
+        arguments = (_Argument * len(memories))(*(_Argument(*pair) for pair in memories))
 
         def run() -> Any:
             self._library.dnnl_primitive_execute(primitive, self.stream, len(arguments), arguments)

@@ -19,7 +19,12 @@ def numpy(p: Problem) -> Iterator[Contender]:
         split, perm, _ = p.first.pieces()
         source = _bits(p.x).reshape(split).transpose(perm)
         target = _bits(p.out).reshape(source.shape)
-        yield lambda: (np.copyto(target, source), p.out)[1]
+
+        def run() -> Any:
+            np.copyto(target, source)
+            return p.out
+
+        yield run
     elif p.dtype != torch.bfloat16:
         x, slope = p.x.numpy(), p.slope.numpy()
         yield lambda: np.where(x > 0, x, slope * x)

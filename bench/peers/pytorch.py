@@ -16,7 +16,9 @@ from .problem import Contender, Problem
 
 
 def _riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
-    options = {key: step.options[key] for key in ("layout", "order", "mode") if key in step.options}
+    options: dict[str, str] = {
+        key: step.options[key] for key in ("layout", "order", "mode") if key in step.options
+    }
     if step.op in ("transpose", "reshape"):
         return step.pieces()[1 if step.op == "transpose" else 2], options
     return slope if step.op == "prelu" else int(step.options.get("groups") or step.options["factor"]), options

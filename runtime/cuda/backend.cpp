@@ -200,7 +200,7 @@ class CudaBackend final : public BackendImpl {
     ContextScope scope;
     RIFFLE_TRY(scope.enter(device.cuda().stream, nullptr));
     RIFFLE_TRY(load(made->programs.aligned, scope));
-    outline = made->programs.aligned.outline();
+    outline = made->programs.outline();
     executable = std::move(made);
     return {};
   }

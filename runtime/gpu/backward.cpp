@@ -13,22 +13,10 @@ namespace {
 
 constexpr int64_t kShrinkage = 32;       // x's bytes over the workspace's
 constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
-constexpr int64_t kMaxTerms = 256;       // that one thread of a sum pass adds
+constexpr int64_t kMaxTerms = 32;        // for one thread of a sum pass: more take longer than another pass
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 bool is_summed(const Loop& loop) { return loop.stride[kSums] == 0; }
-
-// The slots that a pass leaves: there are as few passes as can be, and they share the work evenly.
-int64_t slots_after_pass(int64_t slots) {
-  if (slots <= kMaxTerms) return 1;
-  int passes = 1;
-  for (int64_t reach = kMaxTerms; reach < slots; reach *= kMaxTerms) ++passes;
-  for (int64_t terms = 32;; terms += 32) {
-    int64_t reach = 1;
-    for (int pass = 0; pass < passes; ++pass) reach *= terms;
-    if (reach >= slots) return divide_up(slots, terms);
-  }
-}
 
 // One launch: a thread for each cell of nest.loops, which walks through `rows`.
 struct Piece {
@@ -178,7 +166,7 @@ class BackwardPlanner {
   Status add_sums(const Nest& slopes, int64_t slots, Steps steps) {
     const int64_t count = slopes.loops.points();
     for (int64_t first = 0;;) {
-      const int64_t left = slots_after_pass(slots);
+      const int64_t left = std::max<int64_t>(1, divide_up(slots, kMaxTerms));
       const int64_t next = first + slots * count;
       const bool last = left == 1;
       Mapping m;

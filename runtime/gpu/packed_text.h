@@ -1,6 +1,6 @@
-// GPU kernels are stored as text, which packs to about a fifth. The format is a plain LZ77 of Riffle's own, so
-// that programs need no library to read it: a byte below 128 is followed by that many literal bytes, and any other
-// by the two-byte distance back to `byte - 128 + kShortestMatch` bytes to repeat. A zero ends it.
+// GPU kernels are stored as text, which packs to about a fifth. The format is a plain LZ77 of Riffle's own,
+// so that programs need no library to read it: a byte below 128 is followed by that many literal bytes, and
+// any other by the two-byte distance back to `byte - 128 + kShortestMatch` bytes to repeat. A zero ends it.
 #pragma once
 
 #include <string>

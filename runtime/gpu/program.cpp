@@ -142,15 +142,21 @@ Launch& Program::add(const Mapping& m, int operands) {
   return launches.back();
 }
 
-Outline Program::outline() const {
-  Outline outline{choice, {}, choice.variant->name, {}, workspace_size};
-  for (const Launch& launch : launches) {
+Outline Programs::outline() const {
+  const Choice& choice = aligned.choice;
+  Outline outline{choice, {}, choice.variant->name, {}, aligned.workspace_size};
+  for (const Launch& launch : aligned.launches) {
     if (std::count(outline.kernels.begin(), outline.kernels.end(), launch.variant) == 0)
       outline.kernels.push_back(launch.variant);
   }
+  const size_t count = aligned.launches.size();
   const int threads = choice.variant->threads == 0 ? choice.group : choice.variant->threads;
-  outline.blocking = std::to_string(launches.size()) + (launches.size() == 1 ? " launch" : " launches") +
-                     " with blocks of " + std::to_string(threads) + " threads";
+  outline.blocking = std::to_string(count) + (count == 1 ? " launch" : " launches") + " with blocks of " +
+                     std::to_string(threads) + " threads";
+  if (unaligned.choice.variant != choice.variant) {
+    outline.blocking.append("; for memory that is not aligned to 16 bytes, the kernel is skipped for ")
+        .append(unaligned.choice.variant->name);
+  }
   return outline;
 }
 

@@ -38,7 +38,6 @@ struct Program {
   std::vector<Launch> launches;
   size_t workspace_size = 0;
 
-  Outline outline() const;
   // The scalars of the variant's axes, and buffers that start at the operands' lowest addresses.
   Launch& add(const Mapping& mapping, int operands);
 };
@@ -52,6 +51,7 @@ std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits);
 struct Programs {
   Status make(const Request& request, Limits limits);
   const Program& choose(const Arguments& arguments) const;
+  Outline outline() const;
 
   Program aligned, unaligned;
   bool used[kOperands] = {};

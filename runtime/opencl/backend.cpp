@@ -146,7 +146,7 @@ Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<
   limits.alignment = request.footprint.alignment;
   limits.tiles = false;
   RIFFLE_TRY(gpu::make_program(request.nest, limits, {}, made->untiled));
-  outline = made->programs.aligned.outline();
+  outline = made->programs.outline();
   executable = std::move(made);
   return {};
 }

@@ -78,7 +78,8 @@ Status find_kernel(const Place& place, Source source, const char* entry, const s
   }
   const std::lock_guard lock(kernel->mutex);  // a build holds up only those who want the same kernel
   if (kernel->kernel) return {};
-  return build(place, (source.packed ? gpu::unpack(source.text) : source.text).c_str(), entry, options, *kernel);
+  return build(place, (source.packed ? gpu::unpack(source.text) : source.text).c_str(), entry, options,
+               *kernel);
 }
 
 void release(_cl_context* context) noexcept {

@@ -19,7 +19,8 @@ std::string device_source(const Halide::Module& module) {
   for (std::string line; std::getline(lines, line);) {
     line.erase(std::min(line.find("//"), line.size())).erase(0, line.find_first_not_of(" \t"));
     // Halide's OpenCL C accesses private arrays as vectors, and does not align them for that.
-    if (line.ends_with("];") && line.find_first_of("=.,") == std::string::npos) line.insert(line.size() - 1, " __attribute__((aligned(16)))");
+    if (line.ends_with("];") && line.find_first_of("=.,") == std::string::npos)
+      line.insert(line.size() - 1, " __attribute__((aligned(16)))");
     if (!line.empty()) text += line + "\n";
   }
   return text;
@@ -45,7 +46,8 @@ std::string pack(const std::string& text) {
   for (size_t at = 0; at < text.size();) {
     size_t best = 0;
     size_t distance = 0;
-    for (size_t from = earlier[at], tries = 0; from < at && at - from < 1 << 16 && tries < 64; from = earlier[from], ++tries) {
+    for (size_t from = earlier[at], tries = 0; from < at && at - from < 1 << 16 && tries < 64;
+         from = earlier[from], ++tries) {
       size_t length = 0;
       while (length < 127 + kShortestMatch && bytes[at + length] == bytes[from + length]) ++length;
       if (length > best) best = length, distance = at - from;
@@ -56,11 +58,13 @@ std::string pack(const std::string& text) {
       continue;
     }
     flush(at);
-    packed += {static_cast<char>(128 + best - kShortestMatch), static_cast<char>(distance), static_cast<char>(distance >> 8)};
+    packed += {static_cast<char>(128 + best - kShortestMatch), static_cast<char>(distance),
+               static_cast<char>(distance >> 8)};
     at += best;
   }
   flush(text.size());
-  if (detail::gpu::unpack(packed.c_str()) != text) throw std::runtime_error("a kernel's text did not survive packing");
+  if (detail::gpu::unpack(packed.c_str()) != text)
+    throw std::runtime_error("a kernel's text did not survive packing");
   return packed;
 }
 

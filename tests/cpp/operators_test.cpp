@@ -28,7 +28,8 @@ TEST_P(Movement, MatchesTheReferenceOnRandomShapesStridesAndAlignments) {
 
 TEST_P(Movement, OfAnotherCaseIsNoticedByTheCheck) {
   Trial trial(parse_case("transpose dtype=f32 shape=4,4 out_strides=5,1"), *hardware);
-  for (const char* wrong : {"transpose dtype=f32 shape=4,4 out_strides=5,1 perm=0,1", "transpose dtype=f32 shape=4,4"}) {
+  for (const char* wrong :
+       {"transpose dtype=f32 shape=4,4 out_strides=5,1 perm=0,1", "transpose dtype=f32 shape=4,4"}) {
     EXPECT_NE(trial.check(*value_of(detail::make_plan(parse_case(wrong).problem(), device)), device), "");
   }
 }
