@@ -35,6 +35,8 @@ target_compile_definitions(riffle_runtime PRIVATE RIFFLE_VERSION="${PROJECT_VERS
 # A failed allocation is caught at the boundary, whatever flags an enclosing project sets.
 target_compile_options(riffle_runtime PRIVATE -fexceptions -ffunction-sections -fdata-sections
                        -fno-semantic-interposition)
+# A unique symbol would keep a shared library that holds Riffle from ever being unloaded.
+target_compile_options(riffle_runtime PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 set_target_properties(riffle_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
 
 function(riffle_library name kernels)

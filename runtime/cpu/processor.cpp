@@ -69,6 +69,10 @@ Target supported_level() {
 #endif
 
 int64_t last_level_cache() {
+#if defined(__x86_64__)
+  // A Xeon's is large, but all the socket's cores share it, and one core writes to it no faster than past it.
+  if (supported_level() == Target::avx512 && __builtin_cpu_is("intel")) return int64_t{10} << 20;
+#endif
 #if defined(_SC_LEVEL3_CACHE_SIZE)
   if (const int64_t bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0) return bytes;
 #endif

@@ -11,7 +11,7 @@ namespace riffle::detail::cpu {
 
 struct Processor {
   Target lowest, highest;  // the levels that may run: the processor's and the OS's, capped by RIFFLE_MAX_ISA
-  int64_t cache_bytes;     // of the last level
+  int64_t cache_bytes;     // of the last level, as far as one core gains from it
   Status status;           // not ok if RIFFLE_MAX_ISA names no level
 
   bool runs(Target target) const { return target >= lowest && target <= highest; }

@@ -24,8 +24,8 @@ class ListText {
 
 }  // namespace riffle::detail
 
-// Returns the status unless it is ok.
-#define RIFFLE_TRY(expression)                                                  \
-  do {                                                                          \
-    if (const ::riffle::Status tried = (expression); !tried.ok()) return tried; \
+// Returns the status unless it is ok. It must not be that of a temporary Result.
+#define RIFFLE_TRY(expression)                                                   \
+  do {                                                                           \
+    if (const ::riffle::Status& tried = (expression); !tried.ok()) return tried; \
   } while (false)

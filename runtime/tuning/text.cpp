@@ -77,7 +77,9 @@ bool Lines::next() {
     } else if (line.size() > kMaxLineBytes) {
       fail("longer than the limit of " + std::to_string(kMaxLineBytes) + " bytes");
     } else {
-      if (line.substr(0, kByteOrderMark.size()) == kByteOrderMark) line.remove_prefix(kByteOrderMark.size());
+      // Files that were joined, indented or saved twice have marks that are not the line's first.
+      for (line = trim(line); line.substr(0, kByteOrderMark.size()) == kByteOrderMark;)
+        line = trim(line.substr(kByteOrderMark.size()));
       const size_t hash = line.find('#');
       line_ = trim(line.substr(0, hash));
       comment_ = hash == std::string_view::npos ? "" : trim(line.substr(hash + 1));

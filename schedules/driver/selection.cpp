@@ -45,7 +45,8 @@ std::vector<Selected> select(const Catalog& catalog, const Selection& selection)
   }
   for (const Declaration& d : catalog.candidates) {
     const bool searched = selection.search && d.name.find(*selection.search) != std::string::npos;
-    if (searched && wanted(d) && names.insert(d.name).second) kernels.push_back({d, false});
+    const bool listed = selection.kernels && selection.kernels->contains(d.name);
+    if ((searched || listed) && names.insert(d.name).second && wanted(d)) kernels.push_back({d, false});
   }
   check_names("target", selection.targets, {std::begin(kTargetNames), std::end(kTargetNames)});
   check_names("type", selection.types, {"8", "16", "32", "64", "f16", "bf16", "f32", "f64"});

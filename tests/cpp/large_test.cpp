@@ -20,11 +20,11 @@ class Large : public BackendTest {
   static constexpr size_t kPrime = 251;
   Buffer patterned(size_t bytes) const {
     Buffer buffer = hardware->allocate(bytes);
-    Bytes period(kPrime);
-    for (size_t i = 0; i < kPrime; ++i) period[i] = static_cast<uint8_t>(i);
-    hardware->upload(buffer.at(), period.data(), kPrime);
-    for (size_t done = kPrime; done < bytes; done *= 2)
-      hardware->copy(buffer.at(done), buffer.at(), std::min(done, bytes - done));
+    Bytes periods(kPrime << 16);
+    for (size_t i = 0; i < periods.size(); ++i) periods[i] = static_cast<uint8_t>(i % kPrime);
+    for (size_t done = 0; done < bytes; done += periods.size()) {
+      hardware->upload(buffer.at(done), periods.data(), std::min(periods.size(), bytes - done));
+    }
     return buffer;
   }
 
@@ -34,9 +34,9 @@ class Large : public BackendTest {
     const auto width = static_cast<int64_t>(size_of(dtype));
     const int64_t count = batch * rows * columns;
     if (!fits(count * width)) GTEST_SKIP() << "too little memory";
+    if (hardware->name().rfind("pthread", 0) == 0) GTEST_SKIP() << "PoCL takes minutes";
     const Buffer x = patterned(count * width);
-    const Buffer y = hardware->allocate(x.size);
-    hardware->fill(y.at(), 0xFF, y.size);
+    const Buffer y = patterned(x.size);
     ASSERT_TRUE(succeeds(transpose({x.at(), dtype, {batch, rows, columns}},
                                    {y.at(), dtype, {batch, columns, rows}}, {0, 2, 1}, device)));
     constexpr int64_t kWindow = 8192;

@@ -88,6 +88,13 @@ TEST(TuningFiles, OfVersion1OpenWhole) {
   EXPECT_EQ(print_tuning(value_of(resaved)), kVersion1);
 }
 
+TEST(TuningFiles, KeepNoByteOrderMarkInAKey) {
+  for (const char* marks : {"\xEF\xBB\xBF\xEF\xBB\xBF", " \xEF\xBB\xBF"}) {
+    EXPECT_EQ(value_of(parse_tuning(kVersion1 + std::string(marks) + "key => kernel=k", "file")).back().key,
+              "key");
+  }
+}
+
 TEST(TuningFiles, GiveAWrongLinesPlaceAndCause) {
   EXPECT_TRUE(
       fails_with(parse_tuning("riffle-tuning 2\n", "file").status(), "file:1: version '2' is unknown"));

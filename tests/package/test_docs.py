@@ -58,7 +58,9 @@ def test_every_other_snippet_is_run_by_ci_or_in_a_walk_through():
 
 
 def test_every_link_leads_to_a_file():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)# ]+)[)#]", page.read_text())
+    ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
 
 

@@ -82,7 +82,7 @@ def test_neon_weaves_use_structured_loads_and_stores(tmp_path):
         assert f"ld{ways}\t" in (tmp_path / f"riffle_neon_unweave_8_16x{ways}.s").read_text()
 
 
-def test_oclgrind_finds_no_invalid_access_or_race():
+def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
     kernels = (
         "tile_16_2x2",
         "tile_32_4x1",
@@ -93,14 +93,13 @@ def test_oclgrind_finds_no_invalid_access_or_race():
         "backward_rows_f32",
     )
     chosen = ":".join([*(f"Kernel.*/opencl_{kernel}*" for kernel in kernels), "OpenClImages.TakeChains*"])
-    output = run(
-        "oclgrind",
-        "--data-races",
-        "--check-api",
-        BUILD / "riffle-tests",
-        "--gtest_brief=1",
-        f"--gtest_filter={chosen}",
-    )
+    # Its command preloads a library, which a program that opens the loader itself never calls.
+    driver = next(Path("/usr/lib").rglob("liboclgrind-rt-icd.so"), None)
+    if driver is None:
+        pytest.skip("Oclgrind is not installed")
+    (tmp_path / "oclgrind.icd").write_text(str(driver))
+    checks = {"OCL_ICD_VENDORS": tmp_path, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_CHECK_API": 1}
+    output = run(BUILD / "riffle-tests", "--gtest_brief=1", f"--gtest_filter={chosen}", **checks)
     if "SKIPPED" in output:
         pytest.skip("the tests were built without OpenCL")
     # It reports on the error stream and still exits with 0, so there must be no other line.

@@ -12,4 +12,5 @@ endif()
 add_library(plugin SHARED plugin.cpp)
 target_link_libraries(plugin PRIVATE riffle::riffle)
 add_executable(host host.c)
-target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
+# If the plugin brought the C++ library in, that would bind to the plugin's templates, and keep it loaded.
+target_link_libraries(host PRIVATE -Wl,--no-as-needed stdc++ ${CMAKE_DL_LIBS})

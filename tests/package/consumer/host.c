@@ -22,5 +22,6 @@ int main(int count, char** arguments) {
     for (int wait = 0; wait < 500 && thread_count() > 1; ++wait) usleep(10000);
     printf("threads: %d\n", thread_count());
   }
+  fflush(stdout);
   return fork() < 0; /* the fork handlers must be gone too */
 }
