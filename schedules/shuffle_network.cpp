@@ -62,8 +62,8 @@ class TransposeInRegisters : public IRMutator {
     if (load->name != stage_) return IRMutator::visit(load);
     const auto [base, stride, lanes] = ramp_of(load->index);
     if (zips()) return transposed(stride == 1 ? base : base * n_.rows, lanes);
-    std::vector<Expr> rows;
-    for (int row = 0; row < n_.rows; ++row) rows.push_back(in_[static_cast<size_t>(row) * n_.columns].vector);
+    std::vector<Expr> rows(n_.rows);
+    for (int row = 0; row < n_.rows; ++row) rows[row] = in_[static_cast<size_t>(row) * n_.columns].vector;
     return Shuffle::make_slice(Shuffle::make_interleave(rows), base, 1, lanes);
   }
 
@@ -139,8 +139,8 @@ class TransposeInRegisters : public IRMutator {
         set.push_back(name(assemble(places)));
       }
       for (int done = 1; done < rows; done *= 2) {
-        std::vector<Expr> next;
-        for (int r = 0; r < registers; ++r) next.push_back(zip(set[r / 2], set[(r + registers) / 2], r % 2));
+        std::vector<Expr> next(registers);
+        for (int r = 0; r < registers; ++r) next[r] = zip(set[r / 2], set[(r + registers) / 2], r % 2);
         set = next;
       }
       for (int r = 0; r < registers; ++r) {

@@ -87,7 +87,7 @@ Result<std::vector<TuningEntry>> parse_tuning(std::string_view text, std::string
   while (lines.next()) {
     std::string_view rest = lines.text();
     const std::string word = normalize(take_word(rest));
-    if (word == "device") {
+    if (word == "device" && rest.find(kArrow) == std::string_view::npos) {
       device = tuning_name(rest);
       if (device.empty() || device.size() > kMaxDeviceBytes) {
         lines.fail("a device needs a name of 1 to " + std::to_string(kMaxDeviceBytes) + " bytes");

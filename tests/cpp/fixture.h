@@ -75,7 +75,9 @@ inline testing::AssertionResult succeeds(const Status& status) {
 
 }  // namespace riffle::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class
 #define RIFFLE_ON_EVERY_BACKEND(Suite)                                                             \
   class Suite : public BackendTest {};                                                             \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Backend::cpu, Backend::cuda, Backend::opencl), \
                            backend_name)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -95,6 +95,10 @@ TEST(TuningFiles, KeepNoByteOrderMarkInAKey) {
   }
 }
 
+TEST(TuningFiles, TakeALineWithAnArrowAsAnEntryWhateverItsKey) {
+  EXPECT_EQ(value_of(parse_tuning(kVersion1 + std::string("device => kernel=k"), "file")).size(), 2U);
+}
+
 TEST(TuningFiles, GiveAWrongLinesPlaceAndCause) {
   EXPECT_TRUE(
       fails_with(parse_tuning("riffle-tuning 2\n", "file").status(), "file:1: version '2' is unknown"));

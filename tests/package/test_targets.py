@@ -103,7 +103,10 @@ def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
     if "SKIPPED" in output:
         pytest.skip("the tests were built without OpenCL")
     # It reports on the error stream and still exits with 0, so there must be no other line.
-    assert len(output.splitlines()) == 3 and "[  PASSED  ] 0" not in output, output[:3000]
+    lines = [
+        line for line in output.splitlines() if not line.endswith(" generated.")
+    ]  # its compiler's count of warnings
+    assert len(lines) == 3 and "[  PASSED  ] 0" not in output, output[:3000]
 
 
 def test_f64_prelu_is_refused_on_an_opencl_device_without_doubles(tmp_path):
