@@ -13,7 +13,7 @@ import numpy as np
 import riffle
 
 SCHEDULERS = ("Mullapudi2016", "Adams2019", "Li2018")
-SHAPES = ((384, 1500), (64, 12544), (7264, 7264))
+SHAPES = ((384, 1500), (64, 12544))
 
 
 def scheduled(scheduler: str, shape: tuple[int, int]) -> Callable[..., None]:

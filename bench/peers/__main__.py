@@ -21,8 +21,8 @@ PEERS: dict[str, Callable[[Problem], Iterator[Contender]]] = {
     "pytorch": pytorch.eager,
     "torch.compile": pytorch.compiled,
     "onnxruntime": others.onnxruntime,
+    "paddle": others.paddle,  # before oneDNN, whose library has the name of one that Paddle brings
     "onednn": onednn.onednn,
-    "paddle": others.paddle,
     "numpy": others.numpy,
 }
 SAMPLE_SECONDS = 2e-3

@@ -1,6 +1,7 @@
 """oneDNN 3, through its C interface: a reorder, and its shuffle and PReLU primitives."""
 
 import ctypes
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from ctypes import byref, c_int64, c_size_t, c_void_p
@@ -35,7 +36,7 @@ class _Library:
     def __init__(self) -> None:
         wheel = Path(sys.prefix, "lib", "libdnnl.so.3")
         try:
-            self._library = ctypes.CDLL(str(wheel) if wheel.exists() else "libdnnl.so.3")
+            self._library = ctypes.CDLL(str(wheel) if wheel.exists() else "libdnnl.so.3", os.RTLD_DEEPBIND)
         except OSError as error:
             raise ImportError(str(error)) from None
         self.engine = self.create("engine_create", _CPU, c_size_t(0))

@@ -87,5 +87,5 @@ def test_the_peers_give_riffles_bits(cases, tmp_path):
         tmp_path / "chart.svg",
         cwd=ROOT,
     )
-    assert "geometric mean" in output and "other bits" not in output
+    assert "geometric mean" in output and "other bits" not in output and "paddle is left out" not in output
     assert "onnxruntime" in (tmp_path / "chart.svg").read_text()
