@@ -11,7 +11,10 @@ namespace riffle::generators {
 struct Arithmetic {
   bool converts_f16 = false;       // casts between f16 and f32 are instructions
   bool keeps_nan_payload = false;  // a NaN result is an operand's NaN, or has no low bit set
+  bool calls_for_f16 = false;      // the two functions below convert, from and to f16's bits
 };
+inline constexpr const char* kWidenF16 = "riffle_widen_f16";
+inline constexpr const char* kNarrowF16 = "riffle_narrow_f16";
 
 // The type in memory.
 Halide::Type storage_type(detail::Number number, int width);

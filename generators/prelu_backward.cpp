@@ -65,7 +65,8 @@ class Sum : public Kernel<Sum> {
     stages.r.z = r[2];
     const Point point{r[0], 0, r[1], 0, r[2]};
     // A sum of NaNs may have any payload.
-    const Arithmetic arithmetic{.converts_f16 = spec.arithmetic.converts_f16};
+    Arithmetic arithmetic = spec.arithmetic;
+    arithmetic.keeps_nan_payload = false;
     stages.output = leave_untouched(output, kOut);
     at(output, kOut, box, point) = narrow(stages.total(point.arguments()), spec.variant.number, arithmetic);
   }

@@ -127,11 +127,11 @@ Status check_pointer(const char* name, ConstMemory memory, Span span) {
 Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st* stream) {
   Kernel kernel = nullptr;
   RIFFLE_TRY(find_kernel(launch, kernel));
-  gpu::Handles handles;
+  gpu::Handles handles{};
   for (int operand = 0; operand < kOperands; ++operand) {
     const gpu::Binding& binding = launch.bindings[operand];
     if (binding.source == gpu::Binding::kUnused) continue;
-    handles.handle[operand] =
+    handles[operand] =
         reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
   }
   int group = 256;  // fits however many registers the kernel takes

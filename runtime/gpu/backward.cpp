@@ -187,7 +187,6 @@ class BackwardPlanner {
       launch.scalars[kFirstExtent + kY] = static_cast<int32_t>(divide_up(slots, left));
       launch.scalars[kOption] = static_cast<int32_t>(slots);
       launch.bindings[kIn].source = slots == 0 ? Binding::kUnused : Binding::kWorkspace;
-      launch.bindings[kIn].bytes = slots * count * width_of(accumulator_);
       launch.bindings[kOut].source = last ? int{kSums} : Binding::kWorkspace;
       program_.workspace_size = std::max<size_t>(program_.workspace_size, next * width_of(accumulator_));
       if (last) return {};

@@ -20,10 +20,7 @@ void prepare_call(const Launch& launch, const Handles& handles, int group,
   scalars[kGroupSize] = std::min(launch.scalars[kGroupSize], group);
   Launcher launcher{receive, context};
   KernelArguments arguments(*launch.variant, scalars, nullptr, &launcher);
-  for (int operand = 0; operand < kOperands; ++operand) {
-    scalars[kFirstBase + operand] = launch.scalars[kFirstBase + operand] + handles.shift[operand];
-    arguments.set_device(operand, handles.handle[operand]);
-  }
+  for (int operand = 0; operand < kOperands; ++operand) arguments.set_device(operand, handles[operand]);
   arguments.call();
 }
 
@@ -41,14 +38,14 @@ extern "C" int riffle_gpu_source(Launcher* launcher, const char* source) {
 
 extern "C" int riffle_gpu_launch(Launcher* launcher, const char* entry, int blocks_x, int blocks_y,
                                  int blocks_z, int threads_x, int threads_y, int threads_z, int shared_bytes,
-                                 const size_t* sizes, void** arguments, const int8_t* /*is_buffer*/) {
+                                 const size_t* sizes, void** arguments, const int8_t* is_buffer) {
   launcher->receive(launcher->context, {launcher->source,
                                         entry,
                                         {blocks_x, blocks_y, blocks_z},
                                         {threads_x, threads_y, threads_z},
                                         shared_bytes,
                                         arguments,
-                                        sizes});
+                                        sizes, is_buffer});
   return 0;
 }
 

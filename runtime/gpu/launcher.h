@@ -2,6 +2,7 @@
 // Riffle in place of Halide's runtime.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,12 +17,11 @@ struct KernelCall {
   int shared_bytes;
   void** arguments;     // ends in a null. That of a buffer points to its handle.
   const size_t* sizes;  // of each argument
+  const int8_t* is_buffer;
 };
 
-struct Handles {
-  uint64_t handle[kOperands] = {};  // a device pointer or a cl_mem
-  int32_t shift[kOperands] = {};    // elements from there to the launch's buffer
-};
+// What stands for each buffer among a call's arguments.
+using Handles = std::array<uint64_t, kOperands>;
 
 // Calls receive(context, call), whose arguments last no longer than that. `group` overrules the launch's.
 void prepare_call(const Launch& launch, const Handles& handles, int group,

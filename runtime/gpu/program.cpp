@@ -128,15 +128,13 @@ Launch& Program::add(const Mapping& m, int operands) {
   }
   for (int operand = 0; operand < operands; ++operand) {
     int64_t low = 0;
-    int64_t high = 0;
     for (const Loops& axis : m.axis) {
-      for (const Loop& loop : axis)
-        (loop.stride[operand] < 0 ? low : high) += (loop.extent - 1) * loop.stride[operand];
+      for (const Loop& loop : axis) low += (loop.extent - 1) * std::min<int64_t>(0, loop.stride[operand]);
     }
     const bool sums = operand == kSums || (operand == kIn && v.algorithm == Algorithm::sum);
     const int width = sums ? width_of(accumulator_of(v.number)) : v.width;
     launch.scalars[kFirstBase + operand] = static_cast<int32_t>(-low);
-    launch.bindings[operand] = {operand, (m.base[operand] + low) * width, (high - low + 1) * width, width};
+    launch.bindings[operand] = {operand, (m.base[operand] + low) * width};
   }
   launches.push_back(std::move(launch));
   return launches.back();
@@ -189,8 +187,8 @@ Status Programs::make(const Request& request, Limits limits) {
   return make_program(request.nest, limits, {}, unaligned);
 }
 
-const Program& Programs::choose(const Arguments& arguments) const {
-  uintptr_t bits = 0;
+const Program& Programs::choose(const Arguments& arguments, uintptr_t bases) const {
+  uintptr_t bits = bases;
   for (const Operand operand : {kIn, kOut, kGrad}) {
     const ConstMemory memory = arguments.memory[operand];
     if (used[operand])

@@ -19,8 +19,6 @@ struct Binding {
 
   int source = kUnused;  // an Operand of the call, or one of the above
   int64_t offset = 0;    // in bytes
-  int64_t bytes = 0;
-  int width = 1;
 
   ConstMemory memory(const Arguments& arguments) const {
     return source == kWorkspace ? ConstMemory(arguments.workspace.memory) : arguments.memory[source];
@@ -50,7 +48,8 @@ std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits);
 // A plan's programs: for memory that is aligned to 16 bytes, and for any.
 struct Programs {
   Status make(const Request& request, Limits limits);
-  const Program& choose(const Arguments& arguments) const;
+  // `bases`: the bits of any addresses from which the offsets of OpenCL buffers count.
+  const Program& choose(const Arguments& arguments, uintptr_t bases = 0) const;
   Outline outline() const;
 
   Program aligned, unaligned;

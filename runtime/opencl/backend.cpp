@@ -25,57 +25,24 @@ Status find_limits(const Place& place, gpu::Limits& limits) {
 Status build(const gpu::Program& program, const Place& place, Kernels& kernels, int& most_threads) {
   kernels.resize(program.launches.size());
   for (size_t i = 0; i < kernels.size(); ++i) {
-    const gpu::KernelCall text = gpu::source_of(program.launches[i]);
-    RIFFLE_TRY(find_kernel(place, {text.source, true}, text.entry, "", kernels[i]));
+    RIFFLE_TRY(find_kernel(place, program.launches[i], kernels[i]));
     if (kernels[i]->most_threads < program.launches[i].variant->threads)
       most_threads = std::min(most_threads, kernels[i]->most_threads);
   }
   return {};
 }
 
-// A launch's buffers. Kernels count in 32 bits, so one that lies far into its object becomes a sub-buffer.
-struct BoundLaunch {
-  Status bind(const gpu::Launch& launch, const Arguments& arguments, const Arguments& roots,
-              const Place& place) {
-    for (int operand = 0; operand < kOperands; ++operand) {
-      const gpu::Binding& binding = launch.bindings[operand];
-      if (binding.source == gpu::Binding::kUnused) continue;
-      _cl_mem* object = object_of(binding.memory(arguments));
-      size_t offset = binding.memory(arguments).offset() + binding.offset;
-      if ((offset + binding.bytes) / binding.width >= 2 * gpu::kMaxSpan) {
-        uint32_t bits = 0;
-        RIFFLE_TRY(query(driver().device_info, place.device, kBaseAddressAlignment, bits));
-        const size_t start = binding.memory(roots).offset() + binding.offset;
-        offset = start % (bits / 8);
-        const size_t region[2] = {start - offset, offset + binding.bytes};
-        int code = 0;
-        Owned<_cl_mem> part(
-            driver().create_sub_buffer(object_of(binding.memory(roots)), 0, kRegion, region, &code),
-            driver().release_memory);
-        RIFFLE_TRY(check(code, "clCreateSubBuffer"));
-        object = part.get();
-        parts.push_back(std::move(part));
-      }
-      handles.handle[operand] = reinterpret_cast<uintptr_t>(object);
-      handles.shift[operand] = static_cast<int32_t>(offset / binding.width);
-    }
-    return {};
-  }
-
-  gpu::Handles handles;
-  std::vector<Owned<_cl_mem>> parts;
-};
-
-Status submit(Kernel& kernel, const gpu::KernelCall& call, Submission& submission, bool last) {
+// A kernel takes each buffer as an object and an offset: schedules/driver/opencl_text.h.
+Status submit(Kernel& kernel, const gpu::KernelCall& call, const ClBuffer* buffers, Submission& submission,
+              bool last) {
   const std::lock_guard lock(kernel.mutex);
-  uint32_t i = 0;
-  for (; call.arguments[i] != nullptr; ++i) {
-    RIFFLE_TRY(check(driver().set_argument(kernel.kernel.get(), i, call.sizes[i], call.arguments[i]),
-                     "clSetKernelArg"));
+  KernelSetter set(kernel);
+  for (int i = 0; call.arguments[i] != nullptr; ++i) {
+    RIFFLE_TRY(call.is_buffer[i] != 0 ? set.buffer(buffers[*static_cast<const uint64_t*>(call.arguments[i])])
+                                      : set.value(call.sizes[i], call.arguments[i]));
   }
   // Halide's kernels end in an argument for local memory, which cannot be empty.
-  RIFFLE_TRY(check(driver().set_argument(kernel.kernel.get(), i, std::max(call.shared_bytes, 1), nullptr),
-                   "clSetKernelArg"));
+  RIFFLE_TRY(set.value(std::max(call.shared_bytes, 1), nullptr));
   size_t global[3];
   size_t local[3];
   for (int axis = 0; axis < 3; ++axis) {
@@ -85,16 +52,33 @@ Status submit(Kernel& kernel, const gpu::KernelCall& call, Submission& submissio
   return submission.enqueue(kernel, global, local, last);
 }
 
+Status queue(const gpu::Launch& launch, Kernel& kernel, const Arguments& arguments, Submission& submission,
+             bool last) {
+  ClBuffer buffers[kOperands] = {};
+  gpu::Handles positions;
+  for (int operand = 0; operand < kOperands; ++operand) {
+    positions[operand] = operand;
+    const gpu::Binding& binding = launch.bindings[operand];
+    if (binding.source == gpu::Binding::kUnused) continue;
+    const ConstMemory memory = binding.memory(arguments);
+    buffers[operand] = {object_of(memory), memory.offset() + binding.offset};
+  }
+  Status status;
+  gpu::prepare_call(launch, positions, kernel.most_threads,
+                    [&](const gpu::KernelCall& call) { status = submit(kernel, call, buffers, submission, last); });
+  return status;
+}
+
 class BufferExecutable final : public Executable {
  public:
   explicit BufferExecutable(const Footprint& checked) : footprint(checked) {}
 
   Status run(const Arguments& arguments, const Device& device) const override {
     Place place;
-    Arguments roots;
+    uintptr_t hosts = 0;
     RIFFLE_TRY(find_place(device.opencl(), place));
-    const gpu::Program* program = &programs.choose(arguments);
-    RIFFLE_TRY(check_objects(footprint, arguments, program->workspace_size, place, roots));
+    RIFFLE_TRY(check_objects(footprint, arguments, programs.aligned.workspace_size, place, hosts));
+    const gpu::Program* program = &programs.choose(arguments, hosts);
 
     // All that can fail comes before the first launch.
     Kernels kernels;
@@ -104,19 +88,10 @@ class BufferExecutable final : public Executable {
       program = &untiled;
       RIFFLE_TRY(build(*program, place, kernels, most_threads));
     }
-    std::vector<BoundLaunch> bound(kernels.size());
-    for (size_t i = 0; i < bound.size(); ++i)
-      RIFFLE_TRY(bound[i].bind(program->launches[i], arguments, roots, place));
-
     Submission submission(device.opencl());
-    Status status;
-    for (size_t i = 0; i < bound.size() && status.ok(); ++i) {
-      gpu::prepare_call(program->launches[i], bound[i].handles, kernels[i]->most_threads,
-                        [&](const gpu::KernelCall& call) {
-                          status = submit(*kernels[i], call, submission, i + 1 == bound.size());
-                        });
-    }
-    return status;
+    for (size_t i = 0; i < kernels.size(); ++i)
+      RIFFLE_TRY(queue(program->launches[i], *kernels[i], arguments, submission, i + 1 == kernels.size()));
+    return {};
   }
 
   static constexpr int kAnyThreads = 1 << 30;
@@ -183,8 +158,7 @@ class OpenClBackend final : public BackendImpl {
               Outline& outline) const override {
     Place place;
     RIFFLE_TRY(find_place(device.opencl(), place));
-    const bool* image = request.footprint.image;
-    if (image[kIn] || image[kOut] || image[kSlope]) return plan_images(request, place, executable, outline);
+    if (request.footprint.has_image()) return plan_images(request, place, executable, outline);
     return plan_buffers(request, place, executable, outline);
   }
 

@@ -19,7 +19,6 @@ enum Info : uint32_t {
   kMaxWorkGroupSize = 0x1004,
   kMaxWorkItemSizes = 0x1005,
   kImageSupport = 0x1016,
-  kBaseAddressAlignment = 0x1019,
   kMaxConstantBufferSize = 0x1020,
   kMaxConstantArguments = 0x1021,
   kLocalMemorySize = 0x1023,
@@ -30,6 +29,7 @@ enum Info : uint32_t {
   kMemoryType = 0x1100,
   kMemoryFlags = 0x1101,
   kMemorySize = 0x1102,
+  kMemoryHostPointer = 0x1103,
   kMemoryContext = 0x1106,
   kMemoryParent = 0x1107,
   kMemoryOffset = 0x1108,
@@ -41,8 +41,7 @@ enum Info : uint32_t {
 };
 inline constexpr uint32_t kBufferType = 0x10F0, kImage2dType = 0x10F1;
 inline constexpr uint32_t kRgba = 0x10B5, kHalfFloat = 0x10DD, kFloat = 0x10DE;
-inline constexpr uint32_t kRegion = 0x1220;
-inline constexpr uint64_t kWriteOnly = 2, kReadOnly = 4;
+inline constexpr uint64_t kWriteOnly = 2, kReadOnly = 4, kUseHostPointer = 8;
 
 template <class Object>
 using GetInfo = int (*)(Object, Info, size_t size, void* value, size_t* needed);
@@ -55,8 +54,6 @@ struct Driver {
   GetInfo<DeviceId> device_info;
   GetInfo<_cl_command_queue*> queue_info;
   GetInfo<_cl_mem*> memory_info, image_info;
-  _cl_mem* (*create_sub_buffer)(_cl_mem*, uint64_t flags, uint32_t kind, const void* region, int* code);
-  int (*release_memory)(_cl_mem*);
   ProgramId (*create_program)(_cl_context*, uint32_t count, const char** sources, const size_t*, int* code);
   int (*build_program)(ProgramId, uint32_t count, const DeviceId*, const char* options, void*, void*);
   int (*build_info)(ProgramId, DeviceId, Info, size_t, void*, size_t*);

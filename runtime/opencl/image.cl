@@ -121,7 +121,18 @@ float rectify(float x, float slope) {
   return x > 0 ? x : product;
 }
 
-__kernel void riffle_image(IN_TYPE in, OUT_TYPE out, SLOPE_TYPE slope, const Plan plan) {
+// The offsets are those of buffers, in bytes.
+__kernel void riffle_image(IN_TYPE in, ulong in_offset, OUT_TYPE out, ulong out_offset, SLOPE_TYPE slope,
+                           ulong slope_offset, const Plan plan) {
+#if IN == BUFFER
+  in += in_offset / (HALF ? 2 : 4);
+#endif
+#if OUT == BUFFER
+  out += out_offset / (HALF ? 2 : 4);
+#endif
+#if SLOPE == BUFFER
+  slope += slope_offset / (HALF ? 2 : 4);
+#endif
   const uint group = get_group_id(0);
   const uint item = get_local_id(0);
   const uint group_y = divide(group, plan.by_groups);

@@ -81,11 +81,12 @@ class ImageExecutable final : public Executable {
       }
       Side& side = sides_[operand];
       side.kind = footprint_.image[operand] ? kImage : kBuffer;
-      base_[operand] = request.nest.base[operand];
+      // The kernel counts from a buffer's lowest element.
+      start_[operand] = request.nest.base[operand] - span.low / request.nest.width;
       if (side.kind == kBuffer) continue;
       side.shape.emplace(shapes[operand]);
       const bool fits = bits_for(side.shape->w) + bits_for(side.shape->c) <= 31;
-      if (operand != kOut && fits && base_[operand] == 0 && follow(operand, *side.shape, loops))
+      if (operand != kOut && fits && start_[operand] == 0 && follow(operand, *side.shape, loops))
         side.kind = kFollowedImage;
     }
     group(loops);
@@ -97,7 +98,7 @@ class ImageExecutable final : public Executable {
     if (supported == 0) return {Code::unsupported, "this OpenCL device has no images"};
     options_ = options();
     std::shared_ptr<Kernel> kernel;
-    return find_kernel(place, {kSource, false}, "riffle_image", options_, kernel);
+    return find_kernel(place, kSource, "riffle_image", options_, kernel);
   }
 
   std::string name() const {
@@ -108,14 +109,12 @@ class ImageExecutable final : public Executable {
 
   Status run(const Arguments& arguments, const Device& device) const override {
     Place place;
-    Arguments roots;
+    uintptr_t hosts = 0;
     std::shared_ptr<Kernel> kernel;
     RIFFLE_TRY(find_place(device.opencl(), place));
-    RIFFLE_TRY(check_objects(footprint_, arguments, 0, place, roots));
-    uint32_t start[kGrad] = {};
-    for (const Operand operand : {kIn, kOut, kSlope})
-      RIFFLE_TRY(check_side(operand, arguments.memory[operand], start[operand]));
-    RIFFLE_TRY(find_kernel(place, {kSource, false}, "riffle_image", options_, kernel));
+    RIFFLE_TRY(check_objects(footprint_, arguments, 0, place, hosts));
+    for (const Operand operand : {kIn, kOut, kSlope}) RIFFLE_TRY(check_image(operand, arguments.memory[operand]));
+    RIFFLE_TRY(find_kernel(place, kSource, "riffle_image", options_, kernel));
 
     const int64_t threads = int64_t{1} << (31 - __builtin_clz(std::min(kThreads, kernel->most_threads)));
     const int64_t columns = (axes_[kChannels].points() + 3) / 4 * axes_[kWidth].points();
@@ -123,18 +122,15 @@ class ImageExecutable final : public Executable {
     const int64_t groups = ((columns - 1) >> column_bits) + 1;
     const int64_t group_rows = (threads >> column_bits) * kRows;
     const int64_t items = groups * ((axes_[kHeight].points() + group_rows - 1) / group_rows) * threads;
-    const std::vector<uint32_t> plan = encode(start, groups, column_bits);
+    const std::vector<uint32_t> plan = encode(groups, column_bits);
 
     const std::lock_guard lock(kernel->mutex);
+    KernelSetter set(*kernel);
     for (const Operand operand : {kIn, kOut, kSlope}) {
-      _cl_mem* object = sides_[operand].kind == kNone ? nullptr : object_of(arguments.memory[operand]);
-      RIFFLE_TRY(check(driver().set_argument(kernel->kernel.get(), operand, sizeof(void*),
-                                             static_cast<const void*>(&object)),
-                       "clSetKernelArg"));
+      const ConstMemory memory = sides_[operand].kind == kNone ? ConstMemory() : arguments.memory[operand];
+      RIFFLE_TRY(set.buffer({object_of(memory), memory.offset() + footprint_.span[operand].low}));
     }
-    RIFFLE_TRY(
-        check(driver().set_argument(kernel->kernel.get(), kGrad, plan.size() * sizeof(uint32_t), plan.data()),
-              "clSetKernelArg"));
+    RIFFLE_TRY(set.value(plan.size() * sizeof(uint32_t), plan.data()));
     return Submission(device.opencl())
         .enqueue(*kernel, {static_cast<size_t>(items), 1, 1}, {static_cast<size_t>(threads), 1, 1}, true);
   }
@@ -188,16 +184,9 @@ class ImageExecutable final : public Executable {
     return text;
   }
 
-  // Also gives the position of a buffer's first element.
-  Status check_side(Operand operand, ConstMemory memory, uint32_t& start) const {
+  Status check_image(Operand operand, ConstMemory memory) const {
     const Side& side = sides_[operand];
     const char* name = footprint_.name_of(operand);
-    const size_t width = half_ ? 2 : 4;
-    start = static_cast<uint32_t>(base_[operand] + memory.offset() / width);
-    if (side.kind == kBuffer && (memory.offset() + footprint_.span[operand].high) / width > UINT32_MAX) {
-      return error(Code::unsupported,
-                   "%s ends past element 2^32 of its buffer, the most in a call with images", name);
-    }
     if (!side.shape) return {};
     uint32_t format[2] = {};
     size_t size[2] = {};
@@ -217,14 +206,15 @@ class ImageExecutable final : public Executable {
   }
 
   // image.cl's Plan.
-  std::vector<uint32_t> encode(const uint32_t* start, int64_t groups, uint32_t column_bits) const {
-    std::vector<uint32_t> words = {start[kIn], 0, start[kSlope], 0, start[kOut], 0};
+  std::vector<uint32_t> encode(int64_t groups, uint32_t column_bits) const {
+    std::vector<uint32_t> words;
     const auto add = [&](std::initializer_list<int64_t> values) {
       for (const int64_t value : values) words.push_back(static_cast<uint32_t>(value));
     };
     const auto add_divisor = [&](int64_t divisor) {
       add({gpu::Divisor(divisor).magic, gpu::Divisor(divisor).shift});
     };
+    add({start_[kIn], 0, start_[kSlope], 0, start_[kOut], 0});
     const ImageShape out({axes_[kChannels].points(), axes_[kHeight].points(), axes_[kWidth].points()});
     for (const ImageShape& s : {sides_[kIn].shape.value_or(out), sides_[kSlope].shape.value_or(out), out}) {
       add({s.c, s.h, s.w, bits_for(s.w)});
@@ -248,7 +238,7 @@ class ImageExecutable final : public Executable {
   Footprint footprint_;
   bool half_;
   Side sides_[kGrad];
-  int64_t base_[kGrad] = {};
+  int64_t start_[kGrad] = {};
   Loops axes_[3];
   std::string options_;
 };

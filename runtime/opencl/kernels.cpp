@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "gpu/launcher.h"
 #include "gpu/packed_text.h"
 #include "opencl/backend.h"
 #include "operators/error.h"
@@ -11,11 +12,20 @@
 namespace riffle::detail::opencl {
 namespace {
 
-using Key = std::tuple<_cl_context*, DeviceId, const char*, std::string>;
+using Key = std::tuple<_cl_context*, DeviceId, const void*, std::string>;
 using Kernels = std::map<Key, std::shared_ptr<Kernel>>;
 
 std::mutex cache_mutex;
 Kernels* cache = nullptr;  // not deleted at exit, when the driver may be gone
+
+// The build comes later, under the kernel's own mutex: it holds up only those who want the same kernel.
+std::shared_ptr<Kernel> slot_for(const Place& place, const void* identity, const std::string& options) {
+  const std::lock_guard lock(cache_mutex);
+  if (cache == nullptr) cache = new Kernels;
+  std::shared_ptr<Kernel>& slot = (*cache)[{place.context, place.device, identity, options}];
+  if (!slot) slot = std::make_shared<Kernel>();
+  return slot;
+}
 
 Status build_failure(const Place& place, ProgramId program, int code) {
   size_t size = 0;
@@ -65,21 +75,19 @@ Status find_place(const OpenCl& opencl, Place& place) {
   return query(driver().queue_info, opencl.queue, kQueueDevice, place.device);
 }
 
-Status find_kernel(const Place& place, Source source, const char* entry, const std::string& options,
-                   std::shared_ptr<Kernel>& kernel) {
-  {
-    const std::lock_guard lock(cache_mutex);
-    if (cache == nullptr) cache = new Kernels;
-    std::shared_ptr<Kernel>& slot = (*cache)[{place.context, place.device, source.text, options}];
-    if (!slot)
-      slot.reset(
-          new Kernel);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
-    kernel = slot;
-  }
-  const std::lock_guard lock(kernel->mutex);  // a build holds up only those who want the same kernel
+Status find_kernel(const Place& place, const gpu::Launch& launch, std::shared_ptr<Kernel>& kernel) {
+  kernel = slot_for(place, launch.variant, {});
+  const std::lock_guard lock(kernel->mutex);
   if (kernel->kernel) return {};
-  return build(place, (source.packed ? gpu::unpack(source.text) : source.text).c_str(), entry, options,
-               *kernel);
+  const gpu::KernelCall text = gpu::source_of(launch);
+  return build(place, gpu::unpack(text.source).c_str(), text.entry, {}, *kernel);
+}
+
+Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options,
+                   std::shared_ptr<Kernel>& kernel) {
+  kernel = slot_for(place, source, options);
+  const std::lock_guard lock(kernel->mutex);
+  return kernel->kernel ? Status() : build(place, source, entry, options, *kernel);
 }
 
 void release(_cl_context* context) noexcept {
@@ -88,6 +96,18 @@ void release(_cl_context* context) noexcept {
   for (auto entry = cache->begin(); entry != cache->end();) {
     entry = std::get<_cl_context*>(entry->first) == context ? cache->erase(entry) : std::next(entry);
   }
+}
+
+Status KernelSetter::value(size_t size, const void* value) {
+  return check(driver().set_argument(kernel_, next_++, size, value), "clSetKernelArg");
+}
+
+Status KernelSetter::object(_cl_mem* object) { return value(sizeof(void*), static_cast<const void*>(&object)); }
+
+Status KernelSetter::buffer(ClBuffer buffer) {
+  const uint64_t offset = buffer.offset;
+  RIFFLE_TRY(object(buffer.memory));
+  return value(sizeof offset, &offset);
 }
 
 Status Submission::enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3],

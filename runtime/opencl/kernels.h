@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "gpu/program.h"
 #include "opencl/driver.h"
 
 namespace riffle::detail::opencl {
@@ -22,15 +23,25 @@ struct Kernel {
   std::mutex mutex;      // a kernel has one set of arguments
 };
 
-// A constant, whose address is part of a kernel's key.
-struct Source {
-  const char* text;
-  bool packed;
-};
-
-// Builds it on first use.
-Status find_kernel(const Place& place, Source source, const char* entry, const std::string& options,
+// These build it on first use. `source` is a constant, whose address is part of the kernel's key.
+Status find_kernel(const Place& place, const gpu::Launch& launch, std::shared_ptr<Kernel>& kernel);
+Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options,
                    std::shared_ptr<Kernel>& kernel);
+
+// Sets a kernel's arguments in turn. Its mutex is held.
+class KernelSetter {
+ public:
+  explicit KernelSetter(const Kernel& kernel) : kernel_(kernel.kernel.get()) {}
+
+  Status value(size_t size, const void* value);
+  Status object(_cl_mem* object);
+  // Two arguments: the object, and the offset as a ulong.
+  Status buffer(ClBuffer buffer);
+
+ private:
+  KernelId kernel_;
+  uint32_t next_ = 0;
+};
 
 // Queues a call's kernels so that each follows the one before, on an out-of-order queue too.
 class Submission {

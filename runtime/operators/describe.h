@@ -17,6 +17,7 @@ struct Footprint {
   bool may_run_in_place = false;  // the output may be exactly the input (backward: dy)
 
   const char* name_of(int operand) const;
+  bool has_image() const { return image[kIn] || image[kOut] || image[kSlope]; }
 };
 
 // An output image's pixel has these strides, far apart so that no loop spans two of them.

@@ -42,8 +42,7 @@ Status prepare(const Problem& problem, const Device& device, Description& descri
 }
 
 std::string key_of(const Description& description) {
-  const bool* image = description.footprint.image;
-  return to_text(description.nest) + (image[kIn] || image[kOut] || image[kSlope] ? " images" : "");
+  return to_text(description.nest) + (description.footprint.has_image() ? " images" : "");
 }
 
 // With a tuning entry if there is one that serves. `note` gets what became of it.
@@ -110,8 +109,7 @@ Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const 
   Description description;
   try {
     RIFFLE_TRY(prepare(problem, device, description));
-    const std::shared_ptr<PlanImpl> plan(
-        new PlanImpl);  // NOLINT(modernize-make-shared): its tag is a unique symbol, which would stop dlclose
+    const auto plan = std::make_shared<PlanImpl>();
     std::string note;
     RIFFLE_TRY(fill_plan(problem, description, device, forced, *plan, note));
     plan->output =
@@ -146,8 +144,7 @@ Status run_once(const Problem& problem, const Arguments& arguments, const Device
 std::vector<Choice> kernel_candidates(const Problem& problem, const Device& device) {
   Description description;
   if (!prepare(problem, device, description).ok() || writes_nothing(description.nest)) return {};
-  const bool* image = description.footprint.image;
-  if (image[kIn] || image[kOut] || image[kSlope]) return {};
+  if (description.footprint.has_image()) return {};
   std::vector<Choice> choices;
   for (const Variant* variant : find_backend(device.backend())->candidates(description.nest, device))
     choices.push_back({variant});

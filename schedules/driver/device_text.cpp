@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/packed_text.h"
+#include "schedules/driver/opencl_text.h"
 
 namespace riffle::schedules {
 
@@ -14,15 +15,15 @@ std::string device_source(const Halide::Module& module) {
   if (module.buffers().empty()) return {};
   const Halide::Buffer<>& buffer = module.buffers().back();
   const char* first = static_cast<const char*>(buffer.data());
-  std::istringstream lines(std::string(first, std::find(first, first + buffer.size_in_bytes(), '\0')));
-  std::string text;
-  for (std::string line; std::getline(lines, line);) {
+  std::istringstream source(std::string(first, std::find(first, first + buffer.size_in_bytes(), '\0')));
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(source, line);) {
     line.erase(std::min(line.find("//"), line.size())).erase(0, line.find_first_not_of(" \t"));
-    // Halide's OpenCL C accesses private arrays as vectors, and does not align them for that.
-    if (line.ends_with("];") && line.find_first_of("=.,") == std::string::npos)
-      line.insert(line.size() - 1, " __attribute__((aligned(16)))");
-    if (!line.empty()) text += line + "\n";
+    if (!line.empty()) lines.push_back(line);
   }
+  if (module.target().has_feature(Halide::Target::OpenCL)) adapt_opencl(lines);
+  std::string text;
+  for (const std::string& line : lines) text += line + "\n";
   return text;
 }
 

@@ -47,6 +47,21 @@ TEST_F(OpenClImages, TakeChainsStridesAndSlopesInImages) {
   expect_right(std::string("transpose dtype=f32 shape=") + kBoth);
 }
 
+TEST_F(OpenClImages, TakeBuffersPast2To32Elements) {
+  constexpr size_t kFar = (size_t{1} << 33) + 2;
+  if (hardware->largest_buffer() < kFar + 64) GTEST_SKIP() << "too little memory";
+  const Buffer far = hardware->allocate(kFar + 64);
+  const std::vector<uint16_t> x_and_slope = {0xC000, 0x4400, 0xC400, 0x3C00, 0x3800};
+  hardware->upload(far.at(kFar), x_and_slope.data(), 10);
+  const Image image = hardware->images()->allocate(f16, {4, 1});
+  const Tensor pixels(image.memory(), f16, {4});
+  ASSERT_TRUE(succeeds(prelu({far.at(kFar + 6), f16, {4}, {-1}}, {far.at(kFar + 8), f16, {1}}, pixels, {}, device)));
+  ASSERT_TRUE(succeeds(transpose(pixels, {far.at(kFar + 16), f16, {4}}, {}, device)));
+  std::vector<uint16_t> found(4);
+  hardware->download(found.data(), far.at(kFar + 16), 8);
+  EXPECT_EQ(found, (std::vector<uint16_t>{0x3C00, 0xC000, 0x4400, 0xBC00}));
+}
+
 TEST_F(OpenClImages, OfTheWrongSizeOrFormatAreRefused) {
   const Dims shape{1, 5, 2, 3};
   const Image right = hardware->images()->allocate(f32, {6, 2});

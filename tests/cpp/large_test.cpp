@@ -34,7 +34,6 @@ class Large : public BackendTest {
     const auto width = static_cast<int64_t>(size_of(dtype));
     const int64_t count = batch * rows * columns;
     if (!fits(count * width)) GTEST_SKIP() << "too little memory";
-    if (hardware->name().rfind("pthread", 0) == 0) GTEST_SKIP() << "PoCL takes minutes";
     const Buffer x = patterned(count * width);
     const Buffer y = patterned(x.size);
     ASSERT_TRUE(succeeds(transpose({x.at(), dtype, {batch, rows, columns}},

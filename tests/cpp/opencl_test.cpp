@@ -1,5 +1,6 @@
 // Queues, events, contexts and buffers.
 #include <atomic>
+#include <numeric>
 #include <thread>
 
 #include "fixture.h"
@@ -82,6 +83,26 @@ TEST_F(OpenClCalls, ShareAPlanAmongThreads) {
   EXPECT_EQ(right, 8);
 }
 
+TEST_F(OpenClCalls, TakeHostMemoryThatIsAlignedOnlyToItsElements) {
+  constexpr int64_t kRow = 256;
+  for (const int shift : {0, 1}) {
+    Values from(4 * kRow + 1);
+    Values to(from.size());
+    std::iota(from.begin(), from.end(), -shift);
+    const auto wrap = [&](int32_t* host) {
+      return RIFFLE_CL_CREATE(clCreateBuffer, clReleaseMemObject, context_of(*hardware), CL_MEM_USE_HOST_PTR,
+                              4 * kRow * sizeof *host, host);
+    };
+    const Buffer x{wrap(from.data() + shift), 4 * kRow * sizeof from[0], Backend::opencl};
+    const Buffer y{wrap(to.data() + 1 - shift), x.size, Backend::opencl};
+    ASSERT_TRUE(
+        succeeds(transpose({x.at(), i32, {2, 2, kRow}}, {y.at(), i32, {2, 2, kRow}}, {1, 0, 2}, device)));
+    const Values found = download<int32_t>(y);
+    for (int i = 0; i < 4 * kRow; ++i)
+      ASSERT_EQ(found[i], (i / kRow % 2 * 2 + i / kRow / 2) * kRow + i % kRow) << i;
+  }
+}
+
 TEST_F(OpenClCalls, RefuseMemoryThatDoesNotFit) {
   const Buffer x = upload(Values(2048, 1));
   const Buffer y = upload(Values(4, 2));
@@ -101,6 +122,10 @@ TEST_F(OpenClCalls, RefuseMemoryThatDoesNotFit) {
   const auto part = RIFFLE_CL_CREATE(clCreateSubBuffer, clReleaseMemObject, object_of(x), 0,
                                      CL_BUFFER_CREATE_TYPE_REGION, &region);
   EXPECT_TRUE(fails_with(copy(part.get(), x.at(4100)), "the output overlaps the input"));
+  alignas(4) static char bytes[20];
+  const auto odd = RIFFLE_CL_CREATE(clCreateBuffer, clReleaseMemObject, context_of(*hardware),
+                                    CL_MEM_USE_HOST_PTR, 16, bytes + 2);
+  EXPECT_TRUE(fails_with(copy(odd.get(), y.at()), "the input is misaligned: its buffer's host pointer"));
   EXPECT_TRUE(fails_with(transpose({x.at(), i32, {4}}, {y.at(), i32, {4}}, {}, OpenCl{}), "queue is null"));
   EXPECT_EQ(download<int32_t>(y), Values(4, 2));
 }

@@ -94,8 +94,15 @@ TEST(CudaPlanner, CutsATensorIntoLaunchesThatCountIn32Bits) {
   int64_t bytes = 0;
   for (const gpu::Launch& launch : program_of("transpose dtype=u8 shape=65537,65539").launches) {
     bytes += int64_t{launch.scalars[kX]} * launch.scalars[kY] * launch.scalars[kZ] * launch.variant->width;
-    for (const gpu::Binding& binding : launch.bindings)
-      EXPECT_LE(binding.bytes / binding.width, gpu::kMaxSpan);
+    for (const Operand operand : {kIn, kOut}) {
+      int64_t reach = 0;  // of a matrix, whose axes have one loop each
+      for (const Axis axis : {kX, kY}) {
+        const int stride = first_scalar_of(*launch.variant, axis) + kFirstCoefficient + operand;
+        reach += int64_t{launch.scalars[axis] - 1} * launch.scalars[stride];
+      }
+      EXPECT_GT(reach, 0);
+      EXPECT_LT(reach, gpu::kMaxSpan);
+    }
   }
   EXPECT_EQ(bytes, int64_t{65537} * 65539);
 }
