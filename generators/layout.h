@@ -26,6 +26,7 @@ struct Layout {
   bool tables = false;                   // an axis of depth 0 reads the table
   bool starts_sums = false;              // backward: the first row overwrites the sums
   bool optional_output = false;          // backward: kOption says whether to write dx
+  bool adjacent_terms = false;           // sum: a point takes a run of the summed axis
 };
 
 }  // namespace riffle::generators

@@ -44,7 +44,7 @@ class Backward : public Kernel<Backward> {
 };
 
 // Each point of x and z gets the sum of `extent(y)` partial sums: those of the summed axis whose position is
-// z, z + extent(z), and so on, as far as the axis goes.
+// z, z + extent(z), and so on, as far as the axis goes. With `adjacent_terms` they are the z-th run of it.
 class Sum : public Kernel<Sum> {
  public:
   void configure() { declare(sum_type()); }
@@ -53,7 +53,8 @@ class Sum : public Kernel<Sum> {
     const Box box = make_box();
     const Point p = any_point();
     stages.terms = Halide::RDom(0, box.cell_count(kY) * spec.variant.cell[kY], "term");
-    const Expr position = p.z + stages.terms * box.extent(kZ);
+    const Expr position = spec.layout.adjacent_terms ? p.z * stages.terms.x.extent() + stages.terms
+                                                     : p.z + stages.terms * box.extent(kZ);
     const Expr length = box.scalar(kOption);
     const Expr term = at(input, kIn, box, {p.lane_x, 0, p.cell_x, 0, min(position, length - 1)});
     stages.total(p.arguments()) = cast(sum_type(), 0);

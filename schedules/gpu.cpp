@@ -261,4 +261,40 @@ Declaration sum(Target target, Number number, bool down) {
   return d;
 }
 
+Declaration block_sum(Target target, Number number) {
+  constexpr int kSide = 16;
+  constexpr int kThreads = kSide * kSide;
+  Declaration d =
+      declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, kThreads * kSide, 1, Algorithm::sum);
+  d.name += "-block";
+  d.variant.depth[kX] = kMaxDepth;
+  d.variant.depth[kZ] = 1;
+  d.variant.threads = kThreads;
+  d.variant.shared_bytes = (kThreads + kSide) * width_of(accumulator_of(number));
+  d.layout.adjacent_terms = true;
+  d.schedule = [](Stages& s) {
+    const RVar block("block"), step("step"), item("item"), far("far"), near("near");  // NOLINT
+    const Var thread("thread");
+    s.output.update()
+        .fuse(s.r.cell_x, s.r.z, block)
+        .gpu_blocks(block)
+        .gpu_threads(s.r.lane_x)
+        .never_partition_all();
+    in_registers({}, s, s.total, Halide::LoopLevel(s.output, s.r.lane_x));
+    // Each thread adds up its share of the terms, then a few add up the threads' sums, and one theirs.
+    Halide::Func of_terms = s.total.update().split(s.terms.x, step, item, kThreads).rfactor(item, thread);
+    Halide::Func of_threads = s.total.update().split(item, far, near, kSide).rfactor(near, thread);
+    of_terms.update().unroll(step, kSide).never_partition_all();
+    of_threads.update().unroll(far);
+    s.total.update().unroll(near);
+    for (Halide::Func f : {of_terms, of_threads}) {
+      Halide::Func shared = f.in();
+      for (const Var& single : {s.cell_x, s.cell_y, s.z}) shared.bound_extent(single, 1);
+      shared.compute_at(s.output, block).store_in(MemoryType::GPUShared).gpu_threads(thread);
+      in_registers({}, s, f, Halide::LoopLevel(shared, s.lane_x));
+    }
+  };
+  return d;
+}
+
 }  // namespace riffle::schedules::gpu

@@ -42,5 +42,7 @@ struct Backward {
 Declaration backward(Target target, Number number, Backward parameters);
 // With `down`, neighbouring threads share a slope.
 Declaration sum(Target target, Number number, bool down = false);
+// A block of threads shares one sum, of thousands of terms.
+Declaration block_sum(Target target, Number number);
 
 }  // namespace riffle::schedules::gpu

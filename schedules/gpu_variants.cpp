@@ -73,6 +73,7 @@ void add_prelu(Catalog& c, Target t, Number number) {
   c.add(backward(t, number, {.lanes = lanes}));
   c.add(backward(t, number, {.lanes = lanes, .skips_sums = true}));
   c.add(backward(t, number, {.lanes = 1}));
+  c.add(block_sum(t, number));
   c.propose(backward(t, number, {.lanes = lanes, .rows = 2}));
   for (const int count : {1, 2, 4}) c.propose(backward(t, number, {.lanes = lanes / 2, .rows = count}));
   if (number == f64) return;

@@ -14,7 +14,7 @@ constexpr int64_t kShortRow = 64;
 
 Slope slope_along(const Nest& nest, const Loop& loop) {
   if (nest.number == Number::bits) return Slope::none;
-  const bool summed = loop.stride[kSums] == 0;
+  const bool summed = loop.is_summed();
   if (loop.stride[kSlope] == 0 && summed) return Slope::uniform;
   return loop.stride[kSlope] == 1 && summed != nest.backward ? Slope::dense : Slope::any;
 }
@@ -30,9 +30,7 @@ void group_rows(const Nest& nest, Grouping& g) {
   if (!g.valid) return;
   g.axis[kX].add(loops, 0);
   g.slope = slope_along(nest, loops[0]);
-  const auto shares_slopes = [](const Loop& loop) {
-    return loop.stride[kSlope] == 0 && loop.stride[kSums] == 0;
-  };
+  const auto shares_slopes = [](const Loop& loop) { return loop.stride[kSlope] == 0 && loop.is_summed(); };
   if (nest.number != Number::bits && loops.size() > 1 && loops[0].extent < kShortRow &&
       !shares_slopes(loops[0]) && is_contiguous(nest, loops[1], loops[0].extent) &&
       std::all_of(loops.begin() + 1, loops.end(), shares_slopes) && g.axis[kX].add(loops, 1)) {

@@ -2,6 +2,7 @@
 #include "cpu/program.h"
 
 #include <cstdlib>
+#include <functional>
 #include <numeric>
 
 #include "cpu/defaults.h"
@@ -14,8 +15,6 @@ constexpr int64_t kStripBytes = 16 << 10;
 constexpr int64_t kSliceBytes = 16 << 10;
 constexpr int64_t kPartBytes = 256 << 10;
 constexpr int64_t kUnlimited = Group::kMaxReach;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // The loops that an axis takes. The outermost runs `chunk` steps at a time, and `last` in the last of
 // `chunks`.
@@ -71,7 +70,6 @@ class Builder {
 
  private:
   bool is_free(int loop) const { return (taken_ >> loop & 1U) == 0; }
-  static bool is_summed(const Loop& loop) { return loop.stride[kSums] == 0; }
   int cell(Axis axis) const { return axis == kZ ? 1 : v_.cell[axis]; }
 
   // About `wanted` points of a group: at least a cell, and unless that is more, at most `limit`.
@@ -172,12 +170,13 @@ class Builder {
   void cut_backward(int smaller) {
     const int64_t strip = kStripBytes >> shift_ >> smaller;
     const int64_t accumulators = kSumBytes / width_of(accumulator_of(nest_.number));
-    const bool summed = is_summed(loops_[0]);
+    const bool summed = loops_[0].is_summed();
     take_row(strip, summed ? kUnlimited : accumulators - p_.period);
     const int64_t limit = std::min<int64_t>(kTableLength, summed ? accumulators / v_.cell[kX] : kUnlimited);
     take_free(kY, kIn, strip / cuts_[kX].most(), limit, 1,
-              [&](const Loop& loop) { return is_summed(loop) != summed; });
-    take_free(kZ, kIn, strip / (cuts_[kX].most() * cuts_[kY].most()), kTableLength, 1, is_summed);
+              [&](const Loop& loop) { return loop.is_summed() != summed; });
+    take_free(kZ, kIn, strip / (cuts_[kX].most() * cuts_[kY].most()), kTableLength, 1,
+              std::mem_fn(&Loop::is_summed));
   }
 
   void make_levels() {
@@ -281,7 +280,7 @@ class Builder {
 
   void make_reduction() {
     Reduction& r = p_.reduction;
-    const bool summed = is_summed(loops_[0]);
+    const bool summed = loops_[0].is_summed();
     const Cut& kept = cuts_[summed ? kY : kX];
     if (kept.count > 0) r.out_step = static_cast<int32_t>(loops_[kept.loops[0]].stride[kSums]);
     if (p_.period != 0) {

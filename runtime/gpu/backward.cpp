@@ -14,9 +14,7 @@ namespace {
 constexpr int64_t kShrinkage = 32;       // x's bytes over the workspace's
 constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
 constexpr int64_t kMaxTerms = 32;        // for one thread of a sum pass: more take longer than another pass
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-bool is_summed(const Loop& loop) { return loop.stride[kSums] == 0; }
+constexpr int64_t kMaxBlockTerms = 32 << 10;  // the same for a block
 
 // One launch: a thread for each cell of nest.loops, which walks through `rows`.
 struct Piece {
@@ -25,7 +23,7 @@ struct Piece {
 
   int64_t slots() const {
     int64_t product = 1;
-    for (const Loop& loop : nest.loops) product *= is_summed(loop) ? loop.extent : 1;
+    for (const Loop& loop : nest.loops) product *= loop.is_summed() ? loop.extent : 1;
     return product;
   }
 };
@@ -34,7 +32,7 @@ struct Piece {
 int longest_loop(const Loops& loops, bool summed) {
   int best = -1;
   for (int i = 0; i < loops.size(); ++i) {
-    if (is_summed(loops[i]) == summed && loops[i].extent > 1 &&
+    if (loops[i].is_summed() == summed && loops[i].extent > 1 &&
         (best < 0 || reach_of(loops[i]) > reach_of(loops[best])))
       best = i;
   }
@@ -50,7 +48,7 @@ void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
   for (int i = loops.size() - 1; i >= 0 && piece.rows.size() < 2 && piece.rows.points() * 3 / 2 < wanted;
        --i) {
     const Loop loop = loops[i];
-    if (!is_summed(loop)) continue;
+    if (!loop.is_summed()) continue;
     const int64_t needed = divide_up(wanted, piece.rows.points());
     // The rows are equal parts of the loop, which start on whole vectors.
     const int64_t vector = kVectorBytes / nest.width;
@@ -99,13 +97,13 @@ class BackwardPlanner {
     Nest slopes = nest;  // from the workspace to dslope
     slopes.loops.truncate(0);
     for (const Loop& loop : nest.loops) {
-      if (!is_summed(loop)) slopes.loops.push_back(loop);
+      if (!loop.is_summed()) slopes.loops.push_back(loop);
     }
     Nest numbered = nest;
     numbered.base[kSums] = 0;
     int64_t count = 1;
     for (Loop& loop : numbered.loops) {
-      if (!is_summed(loop)) loop.stride[kSums] = std::exchange(count, count * loop.extent);
+      if (!loop.is_summed()) loop.stride[kSums] = std::exchange(count, count * loop.extent);
     }
 
     std::vector<Piece> pieces;
@@ -122,7 +120,7 @@ class BackwardPlanner {
     if (nest.writes_sums && slots * count > kMaxSpan) return too_many_launches();
 
     // Neighbouring threads write neighbouring sums.
-    const bool by_slope = slots > kMaxTerms && is_summed(nest.loops[0]);
+    const bool by_slope = slots > kMaxTerms && nest.loops[0].is_summed();
     const Steps steps = by_slope ? Steps{slots, 1} : Steps{1, count};
     int64_t first_slot = 0;
     for (const Piece& piece : pieces) {
@@ -142,8 +140,8 @@ class BackwardPlanner {
     Nest& nest = piece.nest;
     nest.base[kSums] = first_slot * steps.slot;
     for (Loop& loop : nest.loops) {
-      const int64_t stride = is_summed(loop) ? std::exchange(steps.slot, steps.slot * loop.extent)
-                                             : loop.stride[kSums] * steps.slope;
+      const int64_t stride = loop.is_summed() ? std::exchange(steps.slot, steps.slot * loop.extent)
+                                              : loop.stride[kSums] * steps.slope;
       loop.stride[kSums] = nest.writes_sums ? stride : 0;
     }
     nest.loops.merge();
@@ -162,18 +160,41 @@ class BackwardPlanner {
     return {};
   }
 
+  // A block for each sum saves passes. It needs enough terms to keep it busy, and reads them well only if
+  // they lie side by side, neither of which matters when there is little to add.
+  bool suits_blocks(int64_t count, int64_t slots, Steps steps) const {
+    if (slots <= kMaxTerms || !limits_.fixed_blocks) return false;
+    return (count <= 1024 || slots >= 512) && (steps.slot == 1 || count * slots <= 128 << 10);
+  }
+
+  const Variant* sum_kernel(Number number, bool block, bool down) const {
+    for (const Variant& v : variants_for(true, Algorithm::sum, number, width_of(number))) {
+      const bool fits = v.threads <= limits_.threads && v.shared_bytes <= limits_.shared_bytes;
+      if (v.target == limits_.target && fits && (v.threads != 0) == block && v.down == down) return &v;
+    }
+    return nullptr;
+  }
+
+  // The kernel of the next pass, or null, and the slots that it leaves.
+  std::pair<const Variant*, int64_t> next_pass(int64_t count, int64_t slots, Steps steps) const {
+    if (suits_blocks(count, slots, steps)) {
+      const bool last = slots <= kMaxBlockTerms;
+      const Variant* v = sum_kernel(last ? number_ : accumulator_, true, false);
+      if (v != nullptr) return {v, last ? 1 : divide_up(slots, v->cell[kY])};
+    }
+    if (slots <= kMaxTerms) return {sum_kernel(number_, false, false), 1};
+    return {sum_kernel(accumulator_, false, steps.slope > 1), divide_up(slots, kMaxTerms)};
+  }
+
   // Each pass leaves its slots after those that it read.
   Status add_sums(const Nest& slopes, int64_t slots, Steps steps) {
     const int64_t count = slopes.loops.points();
     for (int64_t first = 0;;) {
-      const int64_t left = std::max<int64_t>(1, divide_up(slots, kMaxTerms));
+      const auto [kernel, left] = next_pass(count, slots, steps);
       const int64_t next = first + slots * count;
       const bool last = left == 1;
       Mapping m;
-      const Number number = last ? number_ : accumulator_;
-      for (const Variant& v : variants_for(true, Algorithm::sum, number, width_of(number))) {
-        if (v.target == limits_.target && v.down == (steps.slope > 1)) m.variant = &v;
-      }
+      m.variant = kernel;
       if (m.variant == nullptr) return no_kernel(slopes);
       for (const Loop& loop : slopes.loops) {
         const int64_t position = m.axis[kX].points();
@@ -184,7 +205,8 @@ class BackwardPlanner {
       m.base[kIn] = first;
       m.base[kOut] = last ? slopes.base[kSums] : next;
       Launch& launch = program_.add(m, kSlope);
-      launch.scalars[kFirstExtent + kY] = static_cast<int32_t>(divide_up(slots, left));
+      const int cell = kernel->cell[kY];
+      launch.scalars[kFirstExtent + kY] = static_cast<int32_t>(divide_up(slots, left * cell) * cell);
       launch.scalars[kOption] = static_cast<int32_t>(slots);
       launch.bindings[kIn].source = slots == 0 ? Binding::kUnused : Binding::kWorkspace;
       launch.bindings[kOut].source = last ? int{kSums} : Binding::kWorkspace;

@@ -111,7 +111,7 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
   Loops& y = m.axis[kY];
   Loops& z = m.axis[kZ];
   z = nest.loops;
-  if (!limits.tiles || v.threads > limits.threads || v.shared_bytes > limits.shared_bytes ||
+  if (!limits.fixed_blocks || v.threads > limits.threads || v.shared_bytes > limits.shared_bytes ||
       !extend(x, z, kOut) || !extend(y, z, kIn))
     return false;
   // The shorter axis grows first. Longer axes waste less of their last block.

@@ -13,7 +13,7 @@ struct Limits {
   int alignment = kVectorBytes;  // of the input's and the output's memory
   int threads = 1024;            // in a block
   int shared_bytes = 48 << 10;
-  bool tiles = true;
+  bool fixed_blocks = true;  // kernels that need a certain number of threads may be used
 };
 
 struct Mapping {

@@ -64,8 +64,9 @@ Status queue(const gpu::Launch& launch, Kernel& kernel, const Arguments& argumen
     buffers[operand] = {object_of(memory), memory.offset() + binding.offset};
   }
   Status status;
-  gpu::prepare_call(launch, positions, kernel.most_threads,
-                    [&](const gpu::KernelCall& call) { status = submit(kernel, call, buffers, submission, last); });
+  gpu::prepare_call(launch, positions, kernel.most_threads, [&](const gpu::KernelCall& call) {
+    status = submit(kernel, call, buffers, submission, last);
+  });
   return status;
 }
 
@@ -77,7 +78,7 @@ class BufferExecutable final : public Executable {
     Place place;
     uintptr_t hosts = 0;
     RIFFLE_TRY(find_place(device.opencl(), place));
-    RIFFLE_TRY(check_objects(footprint, arguments, programs.aligned.workspace_size, place, hosts));
+    RIFFLE_TRY(check_objects(footprint, arguments, workspace_size(), place, hosts));
     const gpu::Program* program = &programs.choose(arguments, hosts);
 
     // All that can fail comes before the first launch.
@@ -85,7 +86,7 @@ class BufferExecutable final : public Executable {
     int most_threads = kAnyThreads;
     RIFFLE_TRY(build(*program, place, kernels, most_threads));
     if (most_threads != kAnyThreads) {
-      program = &untiled;
+      program = &plain;
       RIFFLE_TRY(build(*program, place, kernels, most_threads));
     }
     Submission submission(device.opencl());
@@ -94,11 +95,13 @@ class BufferExecutable final : public Executable {
     return {};
   }
 
+  size_t workspace_size() const { return std::max(programs.aligned.workspace_size, plain.workspace_size); }
+
   static constexpr int kAnyThreads = 1 << 30;
 
   Footprint footprint;
   gpu::Programs programs;
-  gpu::Program untiled;  // for a device on which a tile's work-group turns out too large
+  gpu::Program plain;  // for a device on which a fixed work-group turns out too large
 };
 
 Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable,
@@ -119,9 +122,10 @@ Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<
     RIFFLE_TRY(build(made->programs.aligned, place, kernels, limits.threads));
   }
   limits.alignment = request.footprint.alignment;
-  limits.tiles = false;
-  RIFFLE_TRY(gpu::make_program(request.nest, limits, {}, made->untiled));
+  limits.fixed_blocks = false;
+  RIFFLE_TRY(gpu::make_program(request.nest, limits, {}, made->plain));
   outline = made->programs.outline();
+  outline.workspace_size = made->workspace_size();
   executable = std::move(made);
   return {};
 }

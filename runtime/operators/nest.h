@@ -16,10 +16,14 @@ inline constexpr const char* kNumberNames[] = {"bits", "f16", "bf16", "f32", "f6
 constexpr int width_of(Number number) { return number == Number::f64 ? 8 : number == Number::f32 ? 4 : 2; }
 constexpr Number accumulator_of(Number number) { return number == Number::f64 ? Number::f64 : Number::f32; }
 
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 struct Loop {
   int64_t extent;
   int64_t stride[kOperands];  // in elements
 
+  // Backward: all its steps add to one slope's gradient.
+  bool is_summed() const { return stride[kSums] == 0; }
   // What is left of this loop outside its first `inner` steps.
   Loop outside(int64_t inner) const {
     Loop outer{extent / inner, {}};

@@ -52,8 +52,8 @@ struct Variant {
   int cells = 0;                 // if not 0, x takes exactly this many cells, which may overlap
   int depth[kAxes] = {0, 0, 0};  // loops that an axis decodes; 0: it reads the table (CPU) or is absent (GPU)
   int block[2] = {0, 0};         // GPU tiles: cells in a block along x and y
-  int threads = 0;               // GPU tiles: threads in a block; other GPU kernels take any number
-  int shared_bytes = 0;          // GPU tiles
+  int threads = 0;               // GPU: threads in a block; 0 takes any number
+  int shared_bytes = 0;          // GPU
   bool down = false;             // a tile goes along y first; a sum's threads go along z
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target

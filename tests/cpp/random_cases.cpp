@@ -185,8 +185,12 @@ std::string RandomCases::for_variant(const Variant& v) {
   const int64_t x = length(kX);
   const int64_t y = length(kY);
   if (v.algorithm == Algorithm::sum) {
+    // Few slopes go to the blocks, which take a second pass for over 2^15 partial sums.
+    const Shape shape = v.down                        ? Shape{32, between(1025, 1030), between(33, 36)}
+                        : v.threads != 0 && one_in(6) ? Shape{64, 1, between(32000, 34000)}
+                                                      : Shape{between(1, 40), between(1, 3), between(1, 700)};
     return std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] +
-           list("shape", {between(1, 40), between(1, 3), between(1, 700)});
+           list("shape", shape);
   }
   const int64_t z = x * y > 20000 ? 1 : between(1, 5);
   const bool transposes = v.family != Family::rows && (v.family != Family::gather || one_in(2));
