@@ -8,6 +8,7 @@
 #include "Halide.h"
 #include "generators/box.h"
 #include "generators/number.h"
+#include "generators/paired_bf16.h"
 
 namespace riffle::generators {
 
@@ -61,6 +62,7 @@ class Kernel : public Halide::Generator<Derived> {
     for (const Halide::Func& f : {stages.output, stages.sums}) {
       if (f.defined() && f.has_update_definition()) declare_independent(f);
     }
+    if (spec.arithmetic.pairs_bf16) stages.passes.push_back(expand_paired_products());
     spec.schedule(stages);
     for (const auto& pass : stages.passes) this->get_pipeline().add_custom_lowering_pass(pass.get(), nullptr);
   }
@@ -130,12 +132,8 @@ class Kernel : public Halide::Generator<Derived> {
     return widen(stored, spec.variant.number, spec.arithmetic);
   }
 
-  // `value` where x is positive and `slope * value` elsewhere. It is a select, so that a positive x never
-  // meets a slope that is NaN or infinite.
-  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value,
-                       const Halide::Expr& value) const {
-    const Halide::Expr result = select(wide(x) > 0, wide(value), wide(slope_value) * wide(value));
-    return narrow(result, spec.variant.number, spec.arithmetic);
+  Halide::Expr product(const Halide::Expr& a, const Halide::Expr& b) const {
+    return multiply(a, b, spec.variant.number, spec.arithmetic);
   }
 
   Specification spec;

@@ -16,11 +16,19 @@ class Move : public Kernel<Move> {
     stages.loaded(p.arguments()) = at(input, kIn, box, p);
     const Halide::Expr x = stages.loaded(p.arguments());
     stages.value(p.arguments()) =
-        spec.variant.slope == Slope::none ? x : rectify(x, at(slope, kSlope, box, p), x);
+        spec.variant.slope == Slope::none ? x : rectify(x, at(slope, kSlope, box, p));
 
     const Point r = every_point(box);
     stages.output = leave_untouched(output, kOut);
     at(output, kOut, box, r) = stages.value(r.arguments());
+  }
+
+ private:
+  // A select, so that a positive x never meets a slope that is NaN or infinite. The bits of a 16-bit number
+  // tell its sign with no widening: they differ only for a NaN, which gives a NaN either way.
+  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value) const {
+    const Halide::Expr positive = x.type().is_float() ? x > 0 : Halide::reinterpret<int16_t>(x) > 0;
+    return select(positive, x, product(slope_value, x));
   }
 };
 

@@ -1,5 +1,7 @@
 #include "generators/number.h"
 
+#include "generators/paired_bf16.h"
+
 namespace riffle::generators {
 namespace {
 
@@ -62,6 +64,11 @@ Expr narrow(const Expr& value, Number number, Arithmetic arithmetic) {
   if (number != Number::f16) return value;
   if (arithmetic.calls_for_f16) return call(Halide::UInt(16), kNarrowF16, value);
   return arithmetic.converts_f16 ? reinterpret<uint16_t>(cast(Halide::Float(16), value)) : f32_to_f16(value);
+}
+
+Expr multiply(const Expr& a, const Expr& b, Number number, Arithmetic arithmetic) {
+  if (number == Number::bf16 && arithmetic.pairs_bf16) return paired_product(a, b);
+  return narrow(widen(a, number, arithmetic) * widen(b, number, arithmetic), number, arithmetic);
 }
 
 }  // namespace riffle::generators

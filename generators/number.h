@@ -12,6 +12,7 @@ struct Arithmetic {
   bool converts_f16 = false;       // casts between f16 and f32 are instructions
   bool keeps_nan_payload = false;  // a NaN result is an operand's NaN, or has no low bit set
   bool calls_for_f16 = false;      // the two functions below convert, from and to f16's bits
+  bool pairs_bf16 = false;         // see paired_bf16.h
 };
 inline constexpr const char* kWidenF16 = "riffle_widen_f16";
 inline constexpr const char* kNarrowF16 = "riffle_narrow_f16";
@@ -24,5 +25,9 @@ Halide::Expr widen(const Halide::Expr& stored, detail::Number number, Arithmetic
 
 // Back to the type in memory, rounding to nearest even.
 Halide::Expr narrow(const Halide::Expr& value, detail::Number number, Arithmetic arithmetic);
+
+// Of two numbers as they are in memory, rounded once.
+Halide::Expr multiply(const Halide::Expr& a, const Halide::Expr& b, detail::Number number,
+                      Arithmetic arithmetic);
 
 }  // namespace riffle::generators

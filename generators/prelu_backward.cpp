@@ -22,8 +22,10 @@ class Backward : public Kernel<Backward> {
     const Point p = any_point();
     stages.loaded(p.arguments()) = at(input, kIn, box, p);
     stages.gradient(p.arguments()) = at(grad, kGrad, box, p);
-    stages.value(p.arguments()) =
-        rectify(stages.loaded(p.arguments()), at(slope, kSlope, box, p), stages.gradient(p.arguments()));
+    const Expr dy = wide(stages.gradient(p.arguments()));
+    const Expr passed =
+        select(wide(stages.loaded(p.arguments())) > 0, dy, wide(at(slope, kSlope, box, p)) * dy);
+    stages.value(p.arguments()) = narrow(passed, spec.variant.number, spec.arithmetic);
 
     const Point r = every_point(box);
     const Expr x = wide(stages.loaded(r.arguments()));

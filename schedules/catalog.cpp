@@ -44,6 +44,8 @@ void promise_movement(const Variant& variant, Layout& layout) {
     case Family::gather:
       if (variant.cell[kX] > 1) out[kX] = adjacent(variant, 1);
       break;
+    case Family::block:
+      break;
   }
   layout.access[kGrad][kX] = in[kX];
 }

@@ -46,6 +46,9 @@ struct Declaration : generators::Specification {
   std::string line;       // the source text that declares it, for the search to print
   bool fallback = false;  // some calls have no other kernel, so no list of kernels cuts it
 
+  // The block family's one kernel is part of the dispatcher.
+  bool is_generated() const { return variant.family != Family::block; }
+
   Declaration as_fallback() && {
     fallback = true;
     return std::move(*this);

@@ -18,7 +18,9 @@ int vector_bytes(Target target) { return target == avx512 ? 64 : target == avx2 
 Declaration declare_cpu(Target target, Family family, Element element, int cell_x, int cell_y,
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
-  d.arithmetic = {.converts_f16 = target != baseline && target != neon, .keeps_nan_payload = true};
+  d.arithmetic = {.converts_f16 = target != baseline && target != neon,
+                  .keeps_nan_payload = true,
+                  .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16};
   return d;
 }
 
@@ -137,6 +139,15 @@ Declaration unweave(Target target, Element element, Weave p) {
         .unroll(woven);
     s.passes.push_back(transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target)}));
   };
+  return d;
+}
+
+Declaration block(Target target, Block p) {
+  if (target == baseline || (p.lanes != 16 && (p.lanes != 32 || vector_bytes(target) < 32)))
+    throw std::runtime_error("block takes 16 lanes on AVX2 and NEON, or 32 on AVX2");
+  Declaration d = declare_cpu(target, Family::block, Width{1}, p.lanes, 1);
+  d.line = std::string("block(") + name_of(target) + ", {.lanes = " + to_string(p.lanes) + "})";
+  d.variant.cost = p.bias / static_cast<float>(p.lanes);  // for each window of a vector
   return d;
 }
 

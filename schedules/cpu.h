@@ -30,6 +30,14 @@ struct Weave {
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);
 
+// Any permutation that repeats every few bytes, in vectors of 16 bytes or, for AVX2, 32. It has no schedule:
+// runtime/cpu/block_kernel.h says why.
+struct Block {
+  int lanes;
+  float bias = 1;
+};
+Declaration block(Target target, Block parameters);
+
 // One element at a time, for any strides.
 Declaration gather(Target target, Element element);
 

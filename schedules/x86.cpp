@@ -61,8 +61,12 @@ void add_avx2(Catalog& c) {
   }
   c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
   for (const Number number : kNumbers) add_prelu(c, avx2, number, 32);
-  // Planes as small as 3x3.
-  for (const Number number : {f16, bf16}) c.add(rows(avx2, Prelu{number, Slope::uniform}, {.lanes = 8}));
+  c.add(block(avx2, {.lanes = 16}));
+  c.add(block(avx2, {.lanes = 32, .bias = 1.5F}));
+  // Planes as small as 2x2.
+  for (const Number number : {f16, bf16}) {
+    for (const int lanes : {4, 8}) c.add(rows(avx2, Prelu{number, Slope::uniform}, {.lanes = lanes}));
+  }
 }
 
 // Plain rows stay with AVX2: 64-byte moves were never faster, and on unaligned rows slower.

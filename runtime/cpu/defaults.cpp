@@ -22,14 +22,24 @@ const Variant* best_variant(const Forms& forms, int64_t bytes) {
   const Processor& host = processor();
   const bool large = is_large(bytes);
   const Variant* best = nullptr;
-  float least = 0;
-  forms.for_each_variant([&](const Variant& v) {
-    if (!host.runs(v.target) || (best != nullptr && v.cost > least)) return;
+  float least = Forms::kNoLimit;
+  const auto consider = [&](const Variant& v) {
+    if (!host.runs(v.target) || v.cost > least) return;
     // Direct stores want whole lines of the output in turn. Into the stage, the input's lines matter more.
-    const float cost = forms.cost(v) * (v.family == Family::tile && v.down != large ? 2.F : 1.F);
-    if (cost == 0 || (best != nullptr && cost > least)) return;  // a tie goes to the higher level
+    const float cost = forms.cost(v, least) * (v.family == Family::tile && v.down != large ? 2.F : 1.F);
+    if (cost == 0 || cost > least) return;  // a tie goes to the higher level
     best = &v;
     least = cost;
+  };
+  // The block family comes last, because the lower the cost to beat, the sooner it gives up.
+  bool blocks = false;
+  forms.for_each_variant([&](const Variant& v) {
+    if (v.family != Family::block) return consider(v);
+    blocks = forms.grouping(v).valid;
+  });
+  if (!blocks) return best;
+  forms.for_each_variant([&](const Variant& v) {
+    if (v.family == Family::block) consider(v);
   });
   return best;
 }

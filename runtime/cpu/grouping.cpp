@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cpu/pattern.h"
 #include "planning/simplify.h"
 
 namespace riffle::detail::cpu {
@@ -11,6 +12,8 @@ namespace {
 constexpr int64_t kEnough = kTableLength / 2;
 // Rows with fewer slopes than this are joined.
 constexpr int64_t kShortRow = 64;
+// A smaller tensor is moved in the time that a pattern takes to plan.
+constexpr int64_t kLeastForBlocks = 1024;
 
 Slope slope_along(const Nest& nest, const Loop& loop) {
   if (nest.number == Number::bits) return Slope::none;
@@ -106,9 +109,14 @@ uint64_t Group::mask() const {
 Forms::Forms(const Nest& nest) : elements_(nest) {
   const auto of = [&](Family family) -> Grouping& { return groupings_[static_cast<int>(family)]; };
   if (nest.number == Number::bits) {
-    if (is_contiguous(nest, nest.loops[0], 1)) {
+    const bool has_rows = is_contiguous(nest, nest.loops[0], 1);
+    has_bytes_ = has_rows || nest.bytes() >= kLeastForBlocks;
+    if (has_bytes_) {
       bytes_ = nest;
       change_width(bytes_, 1);
+    }
+    if (nest.bytes() >= kLeastForBlocks) group_block(bytes_, of(Family::block));
+    if (has_rows) {
       group_rows(bytes_, of(Family::rows));
       // Only a row that becomes one element lets the other families in.
       const int64_t row = bytes_.loops[0].extent;
@@ -130,8 +138,19 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   group_ways(elements_, kIn, 0, of(Family::unweave));
 }
 
-float Forms::cost(const Variant& v) const {
+// A store counts as half a window.
+float Forms::block_cost(const Variant& v, float limit) const {
   const Grouping& g = grouping(v);
+  const auto y = g.axis[kY].size;
+  const float each = v.cost * static_cast<float>(v.cell[kX] * divide_up(y, g.steps)) /
+                     static_cast<float>(g.axis[kX].size * y);
+  const PatternSize size = make_pattern(bytes_, g, v.cell[kX], static_cast<int>(limit / each), nullptr);
+  return each * (static_cast<float>(size.windows) + 0.5F * static_cast<float>(size.vectors));
+}
+
+float Forms::cost(const Variant& v, float limit) const {
+  const Grouping& g = grouping(v);
+  if (v.family == Family::block) return g.valid ? block_cost(v, limit) : 0;
   if (!g.valid || (v.slope != g.slope && v.slope != Slope::any) || v.width != nest(v).width) return 0;
   const int64_t x = g.axis[kX].size;
   const int64_t y = g.axis[kY].size;

@@ -1,6 +1,8 @@
 // Which loops can make up a kernel's x and y, and which kernel suits them best.
 #pragma once
 
+#include <iterator>
+
 #include "planning/registry.h"
 
 namespace riffle::detail::cpu {
@@ -28,19 +30,21 @@ struct Grouping {
   Group axis[2];
   Slope slope = Slope::none;
   int period = 0;  // rows: x is many short rows, and reads a copy of the slope that repeats after this many
+  int steps = 0;   // block: of y, in one run
 };
 
 // A simplified nest in the two widths that kernels take it in, and how each family sees it.
 class Forms {
  public:
+  static constexpr float kNoLimit = 1e3;
+
   explicit Forms(const Nest& nest);
 
-  // The time that the variant would take, in arbitrary units; 0 if it cannot serve.
-  float cost(const Variant& variant) const;
+  // The time that the variant would take, in arbitrary units; 0 if it cannot serve. It may also give 0 in
+  // place of more than `limit`.
+  float cost(const Variant& variant, float limit = kNoLimit) const;
 
-  const Nest& nest(const Variant& variant) const {
-    return variant.family == Family::rows && variant.number == Number::bits ? bytes_ : elements_;
-  }
+  const Nest& nest(const Variant& variant) const { return counts_bytes(variant) ? bytes_ : elements_; }
   const Grouping& grouping(const Variant& variant) const {
     return groupings_[static_cast<int>(variant.family)];
   }
@@ -50,15 +54,21 @@ class Forms {
   void for_each_variant(Visit visit) const {
     const Algorithm algorithm = elements_.backward ? Algorithm::backward : Algorithm::move;
     for (const Variant& v : variants_for(false, algorithm, elements_.number, elements_.width)) visit(v);
-    if (elements_.number != Number::bits || elements_.width == 1 || !groupings_[0].valid) return;
+    if (elements_.number != Number::bits || elements_.width == 1 || !has_bytes_) return;
     for (const Variant& v : variants_for(false, algorithm, Number::bits, 1)) {
-      if (v.family == Family::rows) visit(v);
+      if (counts_bytes(v)) visit(v);
     }
   }
 
  private:
+  static bool counts_bytes(const Variant& v) {
+    return v.number == Number::bits && (v.family == Family::rows || v.family == Family::block);
+  }
+  float block_cost(const Variant& variant, float limit) const;
+
+  bool has_bytes_ = false;
   Nest elements_, bytes_;
-  Grouping groupings_[5];
+  Grouping groupings_[std::size(kFamilyNames)];
 };
 
 }  // namespace riffle::detail::cpu

@@ -61,6 +61,10 @@ class Builder {
     }
     if (v_.family == Family::gather)
       p_.choice.store = kDirect, p_.choice.prefetch = kNoPrefetch;  // it has no runs
+    if (v_.family == Family::block) {
+      make_pattern(nest_, grouping_, v_.cell[kX], Pattern::kMaxWindows, &p_.pattern);
+      p_.choice.prefetch = kNoPrefetch;
+    }
     if (!p_.writes_out || (in_place && p_.ragged && !p_.staged())) p_.choice.store = kStaged;
     make_levels();
     find_runs();
@@ -70,7 +74,10 @@ class Builder {
 
  private:
   bool is_free(int loop) const { return (taken_ >> loop & 1U) == 0; }
-  int cell(Axis axis) const { return axis == kZ ? 1 : v_.cell[axis]; }
+  int cell(Axis axis) const {
+    if (v_.family == Family::block) return axis == kY ? grouping_.steps : 1;
+    return axis == kZ ? 1 : v_.cell[axis];
+  }
 
   // About `wanted` points of a group: at least a cell, and unless that is more, at most `limit`.
   void take(Axis axis, const Group& group, int64_t wanted, int64_t limit) {
@@ -133,6 +140,16 @@ class Builder {
     take(kX, grouping_.axis[kX], p_.period != 0 ? limit : strip, limit);
   }
 
+  // The runs of the output that read the same stretch of the input as a block's y does. A strip has them all.
+  int64_t interleaved_rows() const {
+    const int y = grouping_.axis[kY].loops[0];
+    int64_t rows = 1;
+    for (int i = y + 1; i < loops_.size(); ++i) {
+      if (std::abs(loops_[i].stride[kIn]) < std::abs(loops_[y].stride[kIn])) rows *= loops_[i].extent;
+    }
+    return rows;
+  }
+
   void cut_forward(int smaller) {
     const int64_t strip = kStripBytes >> shift_ >> smaller;
     const int64_t out_run = p_.choice.out_run >> shift_ >> smaller;
@@ -157,6 +174,13 @@ class Builder {
         take(kY, y, y.size, kTableLength);
         take(kX, x, std::min(out_run, z / y.size), kUnlimited);
         break;
+      case Family::block: {
+        take(kX, x, x.size, kUnlimited);
+        const int64_t rows = interleaved_rows();
+        take(kY, y, std::min(strip, out_run) / (x.size * rows), kUnlimited);
+        if (rows > 1) order = kIn;
+        break;
+      }
       default:
         take_row(strip, kUnlimited);
         take_free(kY, kOut, std::min(out_run, strip) / cuts_[kX].most());
@@ -226,6 +250,7 @@ class Builder {
 
   // Along these axes the kernel computes its offsets, and may run past the table's length.
   bool is_linear(int axis) const {
+    if (v_.family == Family::block) return axis != kZ;
     return v_.family == Family::weave
                ? axis == kY
                : axis == kX && (v_.family == Family::rows || v_.family == Family::unweave);

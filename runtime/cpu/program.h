@@ -2,6 +2,7 @@
 // the levels count through the strips. It is plain data, so a one-shot call keeps it on its stack.
 #pragma once
 
+#include "cpu/pattern.h"
 #include "planning/backend.h"
 #include "planning/kernel_arguments.h"
 
@@ -58,6 +59,7 @@ struct Program {
   Runs in_runs, out_runs;
   Reduction reduction;
 
+  Pattern pattern;  // of the block family
   Table table;
   int32_t out_table[kAxes][kTableLength];  // the output's own offsets, when the kernel writes to the stage
 

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "cpu/block_kernel.h"
 #include "cpu/pool.h"
 #include "cpu/processor.h"
 #include "cpu/program.h"
@@ -90,6 +91,19 @@ bool add_up(const Variant& kernel, const char* in, int32_t count, int32_t step, 
   return arguments.call();
 }
 
+// Where part i of `parts` starts, among `count` things.
+int64_t boundary(int64_t count, int64_t parts, int64_t i) {
+  return count / parts * i + std::min(i, count % parts);
+}
+
+int32_t slopes_of(const Reduction& r, const Strip& strip) {
+  return r.axis < 0 ? r.slopes : strip.extent[r.axis];
+}
+
+char* partial_sums(const Reduction& r, const Arguments& arguments, int64_t unit) {
+  return static_cast<char*>(arguments.workspace.memory.handle()) + unit * r.slopes * r.partial->width;
+}
+
 class Task {
  public:
   // `scratch` may be null if the program needs none.
@@ -123,16 +137,6 @@ class Task {
     return sound_;
   }
 
-  bool add_up_parts(int64_t first_tile, int64_t last_tile) {
-    const Reduction& r = p_.reduction;
-    for (int64_t tile = first_tile; tile < last_tile; ++tile) {
-      const Strip strip = Cursor(p_, arguments_, tile * r.tile_strips).strip();
-      sound_ &= add_up(*r.finish, partial_sums(tile * r.parts), slopes_of(strip), 1,
-                       static_cast<int32_t>(r.parts), r.slopes, strip.at[kSums], r.out_step);
-    }
-    return sound_;
-  }
-
  private:
   void repeat_slopes() {
     const char* first = static_cast<const char*>(arguments_.memory[kSlope].handle()) + p_.origin[kSlope];
@@ -145,6 +149,11 @@ class Task {
   }
 
   void call_kernel(const Strip& strip) {
+    if (const Variant& v = *p_.choice.variant; v.family == Family::block) {
+      return move_blocks(p_.pattern, v.cell[kX],
+                         {strip.at[kIn], p_.staged() ? scratch_->stage : strip.at[kOut], strip.extent[kY],
+                          strip.extent[kZ], p_.table[kIn][kZ], p_.table[kOut][kZ]});
+    }
     std::copy_n(strip.extent, kAxes, scalars_ + kFirstExtent);
     for (int operand = 0; operand < p_.operands; ++operand)
       kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
@@ -209,25 +218,17 @@ class Task {
     const Reduction& r = p_.reduction;
     const int64_t start = unit / r.parts * r.tile_strips;
     const int64_t part = unit % r.parts;
-    const auto boundary = [&](int64_t i) {
-      return start + r.tile_strips / r.parts * i + std::min(i, r.tile_strips % r.parts);
-    };
     std::memset(scratch_->sums, 0,
                 static_cast<size_t>(p_.span[kSums]) * width_of(accumulator_of(p_.choice.variant->number)));
-    if (!p_.empty) run_strips(boundary(part), boundary(part + 1));
+    if (!p_.empty)
+      run_strips(start + boundary(r.tile_strips, r.parts, part),
+                 start + boundary(r.tile_strips, r.parts, part + 1));
     if (r.finish == nullptr) return;
     const Strip strip = Cursor(p_, arguments_, start).strip();
     const bool whole = r.parts == 1;
-    sound_ &= add_up(whole ? *r.finish : *r.partial, scratch_->sums, slopes_of(strip), r.slope_step, r.terms,
-                     r.term_step, whole ? strip.at[kSums] : partial_sums(unit), whole ? r.out_step : 1);
-  }
-
-  int32_t slopes_of(const Strip& strip) const {
-    return p_.reduction.axis < 0 ? p_.reduction.slopes : strip.extent[p_.reduction.axis];
-  }
-  char* partial_sums(int64_t unit) const {
-    return static_cast<char*>(arguments_.workspace.memory.handle()) +
-           unit * p_.reduction.slopes * p_.reduction.partial->width;
+    sound_ &= add_up(whole ? *r.finish : *r.partial, scratch_->sums, slopes_of(r, strip), r.slope_step,
+                     r.terms, r.term_step, whole ? strip.at[kSums] : partial_sums(r, arguments_, unit),
+                     whole ? r.out_step : 1);
   }
 
   const Program& p_;
@@ -253,9 +254,16 @@ bool run_units(const Program& p, const Arguments& arguments, int64_t first, int6
   return Task(p, arguments, nullptr).run(first, last);
 }
 
-[[gnu::noinline]] bool add_up_parts(const Program& program, const Arguments& arguments) {
-  Scratch scratch;
-  return Task(program, arguments, &scratch).add_up_parts(0, program.reduction.tiles);
+bool add_up_parts(const Program& program, const Arguments& arguments) {
+  const Reduction& r = program.reduction;
+  const ExactArithmetic exact(true);
+  bool sound = true;
+  for (int64_t tile = 0; tile < r.tiles; ++tile) {
+    const Strip strip = Cursor(program, arguments, tile * r.tile_strips).strip();
+    sound &= add_up(*r.finish, partial_sums(r, arguments, tile * r.parts), slopes_of(r, strip), 1,
+                    static_cast<int32_t>(r.parts), r.slopes, strip.at[kSums], r.out_step);
+  }
+  return sound;
 }
 
 bool run_on_threads(const Program& program, const Arguments& arguments, int64_t units, const Cpu& cpu) {
@@ -275,8 +283,8 @@ bool run_on_threads(const Program& program, const Arguments& arguments, int64_t 
       cpu.parallel_for != nullptr ? threads : std::min<int64_t>(units, int64_t{threads} * kTasksPerThread)};
   const auto task = [](void* data, int i) {
     Work& w = *static_cast<Work*>(data);
-    const auto boundary = [&](int64_t k) { return w.units / w.tasks * k + std::min(k, w.units % w.tasks); };
-    if (!run_units(w.program, w.arguments, boundary(i), boundary(i + 1))) w.sound = false;
+    if (!run_units(w.program, w.arguments, boundary(w.units, w.tasks, i), boundary(w.units, w.tasks, i + 1)))
+      w.sound = false;
   };
   if (cpu.parallel_for != nullptr) {
     cpu.parallel_for(cpu.context, threads, task, &work);

@@ -30,8 +30,9 @@ enum class Family : uint8_t {
   weave,    // a tile whose x is one tiny cell, with the output contiguous over x and y together
   unweave,  // a tile whose y is one tiny cell, with the input contiguous over y and x together
   gather,   // nowhere in the input; in the output, within a cell
+  block,    // CPU: the output is contiguous over a short x and y together. A cell is a vector of that run.
 };
-inline constexpr const char* kFamilyNames[] = {"rows", "tile", "weave", "unweave", "gather"};
+inline constexpr const char* kFamilyNames[] = {"rows", "tile", "weave", "unweave", "gather", "block"};
 
 // How the slope changes along the axis on which a kernel computes its vectors.
 enum class Slope : uint8_t { none, uniform, dense, any };
@@ -57,7 +58,7 @@ struct Variant {
   bool down = false;             // a tile goes along y first; a sum's threads go along z
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
-  int (*entry)(void** arguments) = nullptr;
+  int (*entry)(void** arguments) = nullptr;  // null for the block family
 
   // The axis of the kernel's planar vectors, which `slope` describes.
   constexpr Axis vector_axis() const { return family == Family::tile || family == Family::weave ? kY : kX; }

@@ -82,6 +82,7 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
   std::vector<Halide::Module> modules;
   for (size_t i = shard; i < kernels.size(); i += shards) {
     const Declaration& d = kernels[i].declaration;
+    if (!d.is_generated()) continue;
     modules.push_back(compile(d, options));
     if (d.variant.target == cuda)
       write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back()));
@@ -100,7 +101,7 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
 void write_assembly(const std::vector<Selected>& kernels, Options& options) {
   fs::create_directories(options["--output"]);
   for (const auto& [d, shipped] : kernels) {
-    if (d.name.find(options["--only"]) == std::string::npos) continue;
+    if (!d.is_generated() || d.name.find(options["--only"]) == std::string::npos) continue;
     const std::string stem = (fs::path(options["--output"]) / symbol_of(d)).string();
     const Halide::Module module = compile(d, options);
     module.compile(

@@ -21,7 +21,8 @@ bool has_type(const Selection& selection, const Variant& variant) {
                        (types.contains("f16") || types.contains("bf16"));
     return helps || types.contains(kNumberNames[static_cast<int>(variant.number)]);
   }
-  return variant.family == Family::rows || types.contains(std::to_string(8 * variant.width));
+  return variant.family == Family::rows || variant.family == Family::block ||
+         types.contains(std::to_string(8 * variant.width));
 }
 
 void check_names(const char* what, const std::set<std::string>& names, const std::set<std::string>& known) {
@@ -62,8 +63,9 @@ std::string table_source(const std::vector<Selected>& kernels) {
   std::ostringstream out;
   out << "// Written by riffle-generate from the declarations in schedules/.\n#include "
          "\"planning/registry.h\"\n\n";
-  for (const Selected& kernel : kernels)
-    out << "extern \"C\" int " << symbol_of(kernel.declaration) << "_argv(void**);\n";
+  for (const auto& [d, shipped] : kernels) {
+    if (d.is_generated()) out << "extern \"C\" int " << symbol_of(d) << "_argv(void**);\n";
+  }
   out << "\nnamespace riffle::detail {\n\nstatic constexpr Variant kVariants[] = {\n"
       << std::showpoint << std::boolalpha;
   for (const Selected& kernel : kernels) {
@@ -74,7 +76,8 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << v.width << ", {" << v.cell[kX] << ", " << v.cell[kY] << "}, " << v.cells << ", {" << v.depth[kX]
         << ", " << v.depth[kY] << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, "
         << v.threads << ", " << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost
-        << "F, " << symbol_of(kernel.declaration) << "_argv},\n";
+        << "F, " << (kernel.declaration.is_generated() ? symbol_of(kernel.declaration) + "_argv" : "nullptr")
+        << "},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

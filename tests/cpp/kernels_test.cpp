@@ -42,10 +42,10 @@ class Fenced {
 };
 
 Status run_fenced(const Problem& problem, const PlanImpl& plan, bool at_start) {
+  const bool has_slope = problem.steps[0].op == Operator::prelu || problem.backward();
   const Fenced in(problem.input, at_start);
   const Fenced out(problem.output, at_start);
-  const Fenced slope(problem.steps[0].op == Operator::transpose ? nullptr : &problem.steps[0].slope,
-                     at_start);
+  const Fenced slope(has_slope ? &problem.steps[0].slope : nullptr, at_start);
   const Fenced dy(problem.dy, at_start);
   const Fenced dslope(problem.dslope, at_start);
   std::vector<long double> workspace(plan.outline.workspace_size);
@@ -67,7 +67,7 @@ class Kernel : public DeviceTest, public testing::WithParamInterface<const Varia
 TEST_P(Kernel, MatchesTheReferenceAndStaysWithinItsTensors) {
   const Variant& variant = *GetParam();
   const bool gpu = is_gpu(variant.target);
-  const int wanted = gpu ? 6 : 24;
+  const int wanted = gpu ? 6 : variant.family == Family::block ? 200 : 24;
   RandomCases random(std::hash<std::string>()(variant.name));
   int reached = 0;
   for (uint64_t attempt = 0; attempt < 2000 && reached < wanted; ++attempt) {

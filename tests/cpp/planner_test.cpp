@@ -52,7 +52,7 @@ constexpr Typical kTypical[] = {
     {"transpose dtype=i8 shape=128,256,56,56 perm=0,2,3,1", Family::tile},
     {"pixel_shuffle dtype=f16 shape=2,256,270,480 factor=2", Family::weave},
     {"pixel_unshuffle dtype=f16 shape=16,3,1080,1920 factor=2", Family::unweave},
-    {"transpose dtype=f32 shape=1000,1000 strides=4000,3 perm=0,1", Family::gather},
+    {"transpose dtype=f32 shape=1000,1000 strides=8000,3 out_strides=4000,2 perm=0,1", Family::gather},
 };
 
 TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {

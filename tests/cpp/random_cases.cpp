@@ -172,6 +172,7 @@ std::string RandomCases::chain() {
 }
 
 std::string RandomCases::for_variant(const Variant& v) {
+  if (v.family == Family::block) return movement();  // it takes most
   const bool gpu = is_gpu(v.target);
   const auto length = [&](int axis) -> int64_t {
     const int64_t cell = v.cell[axis];
