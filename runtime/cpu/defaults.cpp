@@ -6,7 +6,7 @@ namespace riffle::detail::cpu {
 namespace {
 
 // With its input it overflows the last-level cache. One core does not get more than 32 MiB of a larger one.
-bool is_large(int64_t bytes) { return bytes >= std::min<int64_t>(processor().cache_bytes, 32 << 20) * 3 / 4; }
+bool is_large(int64_t bytes) { return bytes >= std::min<int64_t>(processor().cache_bytes, 32 << 20) / 2; }
 
 bool starts_rows_on_lines(const Nest& nest, const Grouping& grouping) {
   int64_t offsets = nest.base[kOut];

@@ -25,7 +25,7 @@ namespace {
 struct Numbers {
   uint64_t first = 0, second = 0;
 };
-[[maybe_unused]] Numbers read_numbers(const char* path) {
+Numbers read_numbers(const char* path) {
   char text[64] = {};
   if (std::FILE* file = std::fopen(path, "re")) {
     if (std::fgets(text, sizeof text, file) == nullptr) text[0] = '\0';
@@ -71,8 +71,12 @@ Target supported_level() {
 int64_t last_level_cache() {
 #if defined(__x86_64__)
   // A Xeon's is large, but all the socket's cores share it, and one core writes to it no faster than past it.
-  if (supported_level() == Target::avx512 && __builtin_cpu_is("intel")) return int64_t{10} << 20;
+  if (supported_level() == Target::avx512 && __builtin_cpu_is("intel")) return int64_t{15} << 20;
 #endif
+  // Linux gives the cache that this core shares, in KiB. On AMD's processors sysconf may add up all the
+  // socket's.
+  const uint64_t kibibytes = read_numbers("/sys/devices/system/cpu/cpu0/cache/index3/size").first;
+  if (kibibytes > 0) return static_cast<int64_t>(kibibytes) << 10;
 #if defined(_SC_LEVEL3_CACHE_SIZE)
   if (const int64_t bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0) return bytes;
 #endif
