@@ -36,12 +36,6 @@ Device device_of(const View& x, uintptr_t stream, int threads) {
 const TensorDesc* desc_of(const View* view) { return view == nullptr ? nullptr : &view->desc; }
 void* data_of(const View* view) { return view == nullptr ? nullptr : view->data; }
 
-template <class Call>
-auto without_gil(Call call) {
-  const nb::gil_scoped_release released;
-  return call();
-}
-
 std::vector<int64_t> output_shape(const View& x, const Steps& steps) {
   const Result<TensorDesc> output = output_of({&x.desc, steps.data(), steps.size()});
   require(output.status());
@@ -115,7 +109,10 @@ void define(nb::module_& m) {
   m.def("output_shape", output_shape);
   m.def("describe", describe);
   m.def("run", run, "x"_a, "steps"_a, "slope"_a.none(), "out"_a, "stream"_a, "threads"_a);
-  m.def("run_quickly", run_quickly, "x"_a.none(), "step"_a, "slope"_a.none(), "out"_a.none(), "threads"_a);
+  m.def("run_quickly", run_quickly, "x"_a.none(), "step"_a, "slope"_a.none(), "out"_a.none(), "threads"_a,
+        "below_autograd"_a = false);
+  m.def("run_backward_quickly", run_backward_quickly, "x"_a, "step"_a, "slope"_a, "dy"_a, "dx"_a.none(),
+        "dslope"_a.none(), "threads"_a);
   m.def("meet_numpy", meet_numpy);
   m.def("meet_torch", meet_torch);
   m.def("run_backward", run_backward, "x"_a, "step"_a, "slope"_a, "dy"_a, "dx"_a.none(), "dslope"_a.none(),

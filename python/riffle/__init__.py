@@ -72,7 +72,8 @@ def prelu(
 
     The modes are "channel", "scalar" (or "all"), "element" and "broadcast".
     """
-    result: _Array = _core.run_quickly(x, _steps.prelu_for_any_slope(mode, layout), slope, out, _call.threads)
+    step = _steps.prelu_for_any_slope("prelu", mode, layout)
+    result: _Array = _core.run_quickly(x, step, slope, out, _call.threads)
     if result is None:
         call = _Call("prelu", x)
         slopes = call.view("slope", slope)

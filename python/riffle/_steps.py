@@ -93,5 +93,5 @@ def prelu(name: str, slope: _core.View | None, mode: str, layout: str) -> _core.
 
 
 @_remembered
-def prelu_for_any_slope(mode: str, layout: str) -> _core.Step:
-    return prelu("prelu", None, mode, layout)
+def prelu_for_any_slope(name: str, mode: str, layout: str) -> _core.Step:
+    return prelu(name, None, mode, layout)

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _core, _steps
-from ._call import Call
+from . import _call, _core, _steps
 
 _library = torch.library.Library("riffle", "DEF")
 ops = torch.ops.riffle
+_core.meet_torch(torch)
 
 
 def _define(
@@ -31,10 +31,19 @@ def _define(
     torch.library.register_autograd(f"riffle::{name}", backward, setup_context=remember, lib=_library)
 
 
-def _call(name: str, x: Tensor) -> Call:
-    call = Call(name, x.detach())
-    call.threads = call.threads or torch.get_num_threads()
+def _threads() -> int:
+    return _call.threads or torch.get_num_threads()
+
+
+def _open(name: str, x: Tensor) -> _call.Call:
+    call = _call.Call(name, x.detach())
+    call.threads = _threads()
     return call
+
+
+def _move(name: str, x: Tensor, step: _core.Step, out: Tensor | None) -> Any:
+    result = _core.run_quickly(x, step, None, out, _threads(), True)
+    return _open(name, x).run((step,), out) if result is None else result
 
 
 def _transposed(x: Tensor, perm: Sequence[int]) -> Tensor:
@@ -42,7 +51,7 @@ def _transposed(x: Tensor, perm: Sequence[int]) -> Tensor:
 
 
 def _transpose(x: Tensor, perm: Sequence[int]) -> Any:
-    return _call("transpose", x).run((_steps.transpose(perm, x.dim),), None)
+    return _move("transpose", x, _steps.transpose(perm, x.dim), None)
 
 
 def _transpose_backward(ctx: Any, dy: Tensor) -> Any:
@@ -55,16 +64,19 @@ def _alike(x: Tensor, *_: Any) -> Tensor:
 
 
 def _channel_shuffle(name: str, x: Tensor, groups: int, layout: str) -> Any:
-    return _call(name, x).run((_steps.channel_shuffle(name, groups, layout),), _alike(x))
+    return _move(name, x, _steps.channel_shuffle(name, groups, layout), _alike(x))
+
+
+def _is_channels_last(x: Tensor, layout: str) -> bool:
+    return layout.lower() == "nchw" and x.dim() == 4 and x.stride(1) == 1 and x.stride(2) > 1
 
 
 def _resized(x: Tensor, shape: Sequence[int], layout: str) -> Tensor:
-    last = layout.lower() == "nchw" and x.dim() == 4 and x.stride(1) == 1 and x.stride(2) > 1
     return torch.empty(
         shape,
         dtype=x.dtype,
         device=x.device,
-        memory_format=torch.channels_last if last else torch.contiguous_format,
+        memory_format=torch.channels_last if _is_channels_last(x, layout) else torch.contiguous_format,
     )
 
 
@@ -82,9 +94,10 @@ def _pixel_shuffled(name: str, x: Tensor, factor: int, layout: str, order: str) 
 
 
 def _pixel_shuffle(name: str, x: Tensor, factor: int, layout: str, order: str) -> Any:
-    call = _call(name, x)
-    steps = (_steps.pixel_shuffle(name, factor, layout, order),)
-    return call.run(steps, _resized(x, _core.output_shape(call.source, steps), layout))
+    step = _steps.pixel_shuffle(name, factor, layout, order)
+    if not _is_channels_last(x, layout):
+        return _move(name, x, step, None)
+    return _move(name, x, step, _resized(x, _core.output_shape(_open(name, x).source, (step,)), layout))
 
 
 def _undo(inverse: str, ctx: Any, dy: Tensor) -> Any:
@@ -92,9 +105,13 @@ def _undo(inverse: str, ctx: Any, dy: Tensor) -> Any:
 
 
 def _prelu(x: Tensor, slope: Tensor, mode: str, layout: str) -> Any:
-    call = _call("prelu", x)
-    slopes = call.view("slope", slope.detach())
-    return call.run((_steps.prelu("prelu", slopes, mode, layout),), _alike(x), slopes)
+    y = _alike(x)
+    step = _steps.prelu_for_any_slope("prelu", mode, layout)
+    if _core.run_quickly(x, step, slope, y, _threads(), True) is None:
+        call = _open("prelu", x)
+        slopes = call.view("slope", slope.detach())
+        call.run((_steps.prelu("prelu", slopes, mode, layout),), y, slopes)
+    return y
 
 
 def _prelu_gradients(ctx: Any, dy: Tensor) -> Any:
@@ -117,10 +134,12 @@ def _prelu_backward(
     x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str, wants_dx: bool, wants_dslope: bool
 ) -> tuple[Tensor, Tensor]:
     dx, dslope = _gradients_alike(x, slope, dy, mode, layout, wants_dx, wants_dslope)
-    call = _call("prelu_backward", x)
-    slopes = call.view("slope", slope.detach())
-    step = _steps.prelu("prelu_backward", slopes, mode, layout)
-    call.run_backward(step, slopes, dy.detach(), dx if wants_dx else None, dslope if wants_dslope else None)
+    wanted = dx if wants_dx else None, dslope if wants_dslope else None
+    step = _steps.prelu_for_any_slope("prelu_backward", mode, layout)
+    if not _core.run_backward_quickly(x, step, slope, dy, *wanted, _threads()):
+        call = _open("prelu_backward", x)
+        slopes = call.view("slope", slope.detach())
+        call.run_backward(_steps.prelu("prelu_backward", slopes, mode, layout), slopes, dy.detach(), *wanted)
     return dx, dslope
 
 

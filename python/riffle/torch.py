@@ -25,27 +25,27 @@ __all__ = [
 
 
 def transpose(x: Tensor, perm: Sequence[int] | None = None) -> Tensor:
-    return cast(Tensor, _ops.transpose(x, list(range(x.dim() - 1, -1, -1) if perm is None else perm)))
+    return cast(Tensor, _ops.transpose.default(x, list(range(x.dim() - 1, -1, -1) if perm is None else perm)))
 
 
 def channel_shuffle(x: Tensor, groups: int, *, layout: str = "nchw") -> Tensor:
-    return cast(Tensor, _ops.channel_shuffle(x, groups, layout))
+    return cast(Tensor, _ops.channel_shuffle.default(x, groups, layout))
 
 
 def channel_unshuffle(x: Tensor, groups: int, *, layout: str = "nchw") -> Tensor:
-    return cast(Tensor, _ops.channel_unshuffle(x, groups, layout))
+    return cast(Tensor, _ops.channel_unshuffle.default(x, groups, layout))
 
 
 def pixel_shuffle(x: Tensor, factor: int, *, layout: str = "nchw", order: str = "crd") -> Tensor:
-    return cast(Tensor, _ops.pixel_shuffle(x, factor, layout, order))
+    return cast(Tensor, _ops.pixel_shuffle.default(x, factor, layout, order))
 
 
 def pixel_unshuffle(x: Tensor, factor: int, *, layout: str = "nchw", order: str = "crd") -> Tensor:
-    return cast(Tensor, _ops.pixel_unshuffle(x, factor, layout, order))
+    return cast(Tensor, _ops.pixel_unshuffle.default(x, factor, layout, order))
 
 
 def prelu(x: Tensor, slope: Tensor, *, mode: str = "channel", layout: str = "nchw") -> Tensor:
-    return cast(Tensor, _ops.prelu(x, slope, mode, layout))
+    return cast(Tensor, _ops.prelu.default(x, slope, mode, layout))
 
 
 class PReLU(nn.PReLU):

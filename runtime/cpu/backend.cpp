@@ -5,8 +5,7 @@
 #include "cpu/program.h"
 #include "operators/error.h"
 
-namespace riffle::detail {
-namespace cpu {
+namespace riffle::detail::cpu {
 namespace {
 
 Placement placement_of(const Footprint& footprint, const Arguments& arguments) {
@@ -70,6 +69,15 @@ class CpuBackend final : public BackendImpl {
     return {};
   }
 
+  // On the stack.
+  Status run_once(const Request& request, const Arguments& arguments, const Device& device) const override {
+    Program program;
+    RIFFLE_TRY(
+        make_program(request.nest, request.choice, placement_of(request.footprint, arguments), program));
+    RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+    return run_program(program, arguments, device.cpu());
+  }
+
   std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {
     std::vector<const Variant*> variants;
     const Forms forms(nest);
@@ -87,14 +95,4 @@ const BackendImpl& backend() {
   return kBackend;
 }
 
-}  // namespace cpu
-
-Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu) {
-  cpu::Program program;
-  RIFFLE_TRY(cpu::make_program(request.nest, request.choice, cpu::placement_of(request.footprint, arguments),
-                               program));
-  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
-  return cpu::run_program(program, arguments, cpu);
-}
-
-}  // namespace riffle::detail
+}  // namespace riffle::detail::cpu

@@ -131,8 +131,7 @@ Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st*
   for (int operand = 0; operand < kOperands; ++operand) {
     const gpu::Binding& binding = launch.bindings[operand];
     if (binding.source == gpu::Binding::kUnused) continue;
-    handles[operand] =
-        reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
+    handles[operand] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
   }
   int group = 256;  // fits however many registers the kernel takes
   if (launch.scalars[kGroupSize] > group) {
@@ -150,27 +149,30 @@ Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st*
   return driver().check(code, "cuLaunchKernel");
 }
 
+Status run_program(const gpu::Program& program, const Footprint& footprint, const Arguments& arguments,
+                   const Cuda& cuda) {
+  ContextScope scope;
+  RIFFLE_TRY(scope.enter(cuda.stream, arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle(),
+                         arguments.follows_memory));
+  if (cuda.check_pointers || always_checks_pointers()) {
+    for (int i = 0; i < kOperands; ++i)
+      RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));
+    RIFFLE_TRY(check_pointer("the workspace", arguments.workspace.memory,
+                             {0, static_cast<int64_t>(program.workspace_size)}));
+  }
+  if (program.launches.size() > 1)
+    RIFFLE_TRY(load(program, scope));  // so that a failure comes before any write
+  for (const gpu::Launch& launch : program.launches) RIFFLE_TRY(queue(launch, arguments, cuda.stream));
+  return {};
+}
+
 class CudaExecutable final : public Executable {
  public:
   explicit CudaExecutable(const Footprint& checked) : footprint(checked) {}
 
   Status run(const Arguments& arguments, const Device& device) const override {
-    ContextScope scope;
-    RIFFLE_TRY(scope.enter(device.cuda().stream,
-                           arguments.memory[footprint.span[kOut].empty() ? kSums : kOut].handle(),
-                           arguments.follows_memory));
-    const gpu::Program& program = programs.choose(arguments);
-    if (device.cuda().check_pointers || always_checks_pointers()) {
-      for (int i = 0; i < kOperands; ++i)
-        RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));
-      RIFFLE_TRY(check_pointer("the workspace", arguments.workspace.memory,
-                               {0, static_cast<int64_t>(program.workspace_size)}));
-    }
-    if (program.launches.size() > 1)
-      RIFFLE_TRY(load(program, scope));  // so that a failure comes before any write
-    for (const gpu::Launch& launch : program.launches)
-      RIFFLE_TRY(queue(launch, arguments, device.cuda().stream));
-    return {};
+    return run_program(gpu::is_aligned(footprint, arguments) ? programs.aligned : programs.unaligned,
+                       footprint, arguments, device.cuda());
   }
 
   Footprint footprint;
@@ -203,6 +205,15 @@ class CudaBackend final : public BackendImpl {
     outline = made->programs.outline();
     executable = std::move(made);
     return {};
+  }
+
+  Status run_once(const Request& request, const Arguments& arguments, const Device& device) const override {
+    gpu::Limits limits;
+    if (!gpu::is_aligned(request.footprint, arguments)) limits.alignment = request.footprint.alignment;
+    gpu::Program program;
+    RIFFLE_TRY(gpu::make_program(request.nest, limits, request.choice, program));
+    RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size, Backend::cuda));
+    return run_program(program, request.footprint, arguments, device.cuda());
   }
 
   std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {

@@ -180,22 +180,21 @@ std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits) {
 }
 
 Status Programs::make(const Request& request, Limits limits) {
-  for (const Operand operand : {kIn, kOut, kGrad}) used[operand] = !request.footprint.span[operand].empty();
   RIFFLE_TRY(make_program(request.nest, limits, request.choice, aligned));
   limits.alignment = request.footprint.alignment;
   if (make_program(request.nest, limits, aligned.choice, unaligned).ok()) return {};
   return make_program(request.nest, limits, {}, unaligned);
 }
 
-const Program& Programs::choose(const Arguments& arguments, uintptr_t bases) const {
-  uintptr_t bits = bases;
+bool is_aligned(const Footprint& footprint, const Arguments& arguments) {
+  uintptr_t bits = 0;
   for (const Operand operand : {kIn, kOut, kGrad}) {
     const ConstMemory memory = arguments.memory[operand];
-    if (used[operand])
+    if (!footprint.span[operand].empty())
       bits |= memory.kind() == ConstMemory::Kind::pointer ? reinterpret_cast<uintptr_t>(memory.handle())
                                                           : memory.offset();
   }
-  return bits % kVectorBytes == 0 ? aligned : unaligned;
+  return bits % kVectorBytes == 0;
 }
 
 }  // namespace riffle::detail::gpu

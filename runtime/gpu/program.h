@@ -45,15 +45,15 @@ Status make_program(const Nest& nest, const Limits& limits, const Choice& choice
 // The variants that make_program would take as a choice.
 std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits);
 
+// Whether the tensors that move in vectors start on multiples of 16 bytes; for OpenCL, within their buffers.
+bool is_aligned(const Footprint& footprint, const Arguments& arguments);
+
 // A plan's programs: for memory that is aligned to 16 bytes, and for any.
 struct Programs {
   Status make(const Request& request, Limits limits);
-  // `bases`: the bits of any addresses from which the offsets of OpenCL buffers count.
-  const Program& choose(const Arguments& arguments, uintptr_t bases = 0) const;
   Outline outline() const;
 
   Program aligned, unaligned;
-  bool used[kOperands] = {};
 };
 
 // For the planners of both directions.

@@ -79,7 +79,8 @@ class BufferExecutable final : public Executable {
     uintptr_t hosts = 0;
     RIFFLE_TRY(find_place(device.opencl(), place));
     RIFFLE_TRY(check_objects(footprint, arguments, workspace_size(), place, hosts));
-    const gpu::Program* program = &programs.choose(arguments, hosts);
+    const bool aligned = hosts % kVectorBytes == 0 && gpu::is_aligned(footprint, arguments);
+    const gpu::Program* program = aligned ? &programs.aligned : &programs.unaligned;
 
     // All that can fail comes before the first launch.
     Kernels kernels;

@@ -53,6 +53,8 @@ class BackendImpl {
   // Code::unsupported if the request's variant cannot serve it.
   virtual Status plan(const Request& request, const Device& device,
                       std::unique_ptr<const Executable>& executable, Outline& outline) const = 0;
+  // Plans, calls check_memory and runs. A back end may plan for these arguments alone.
+  virtual Status run_once(const Request& request, const Arguments& arguments, const Device& device) const;
   // Every variant that could be forced.
   virtual std::vector<const Variant*> candidates(const Nest& nest, const Device& device) const = 0;
 
@@ -65,9 +67,6 @@ class BackendImpl {
 
 // Null if this build lacks it.
 const BackendImpl* find_backend(Backend backend);
-
-// Plans and runs on the stack.
-Status run_once_on_cpu(const Request& request, const Arguments& arguments, const Cpu& cpu);
 
 // Null, misaligned and overlapping memory, and a workspace below `workspace_size`.
 Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size,

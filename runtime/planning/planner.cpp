@@ -92,6 +92,14 @@ Status no_kernel(const Nest& nest) {
                kNumberNames[static_cast<int>(nest.number)]);
 }
 
+Status BackendImpl::run_once(const Request& request, const Arguments& arguments, const Device& device) const {
+  std::unique_ptr<const Executable> executable;
+  Outline outline;
+  RIFFLE_TRY(plan(request, device, executable, outline));
+  RIFFLE_TRY(check_memory(request.footprint, arguments, outline.workspace_size, device.backend()));
+  return executable->run(arguments, device);
+}
+
 Status PlanImpl::run(const Arguments& arguments, const Device& device) const noexcept try {
   if (device.backend() != backend) {
     return invalid("%s: the plan is for the %s back end, and the device is of %s", footprint.name,
@@ -127,10 +135,10 @@ Status run_once(const Problem& problem, const Arguments& arguments, const Device
   Description description;
   try {
     RIFFLE_TRY(prepare(problem, device, description));
-    if (device.backend() == Backend::cpu && !writes_nothing(description.nest) && !has_tuning()) {
-      return named(
-          description.footprint,
-          run_once_on_cpu({problem, description.footprint, description.nest, {}}, arguments, device.cpu()));
+    if (!writes_nothing(description.nest) && !has_tuning()) {
+      const Request request{problem, description.footprint, description.nest, {}};
+      return named(description.footprint,
+                   find_backend(device.backend())->run_once(request, arguments, device));
     }
     PlanImpl plan;
     std::string note;
