@@ -62,7 +62,9 @@ void add_avx2(Catalog& c) {
   c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
   for (const Number number : kNumbers) add_prelu(c, avx2, number, 32);
   c.add(block(avx2, {.lanes = 16}));
-  c.add(block(avx2, {.lanes = 32, .bias = 1.5F}));
+  c.add(block(avx2, {.lanes = 32, .bias = 1.35F}));
+  c.add(gather(avx2, Prelu{f16, Slope::any}));  // the baseline's converts in software
+  c.add(backward(avx2, {f16, Slope::any}, 1));
   // Planes as small as 2x2.
   for (const Number number : {f16, bf16}) {
     for (const int lanes : {4, 8}) c.add(rows(avx2, Prelu{number, Slope::uniform}, {.lanes = lanes}));

@@ -3,6 +3,7 @@
 #include "cpu/grouping.h"
 #include "cpu/processor.h"
 #include "cpu/program.h"
+#include "cpu/tandem.h"
 #include "operators/error.h"
 
 namespace riffle::detail::cpu {
@@ -30,6 +31,18 @@ class CpuExecutable final : public Executable {
   Placement other_for;
 };
 
+class TandemExecutable final : public Executable {
+ public:
+  explicit TandemExecutable(const Tandem& planned) : tandem(planned) {}
+
+  Status run(const Arguments& arguments, const Device& device) const override {
+    return run_tandem(tandem, programs, arguments, device.cpu());
+  }
+
+  Tandem tandem;
+  Program programs[2];
+};
+
 std::string blocking_of(const Program& p) {
   static constexpr const char* kStores[] = {"", "direct", "staged", "streamed"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
@@ -37,6 +50,33 @@ std::string blocking_of(const Program& p) {
          std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) + "x" +
          std::to_string(p.extent[kZ]) + " in the " + (p.choice.order == kInputOrder ? "input" : "output") +
          "'s order, " + kStores[p.choice.store] + " stores, " + kPrefetches[p.choice.prefetch] + " prefetch";
+}
+
+Status plan_both(const Tandem& tandem, std::unique_ptr<const Executable>& executable, Outline& outline) {
+  auto made = std::make_unique<TandemExecutable>(tandem);
+  for (const Role role : {kMover, kRectifier}) RIFFLE_TRY(make_program(tandem, role, made->programs[role]));
+  const Program& mover = made->programs[kMover];
+  const Variant* rectifier = tandem.choices[kRectifier].variant;
+  outline = {mover.choice, {mover.choice.variant, rectifier}, mover.choice.variant->name};
+  outline.blocking = std::to_string(tandem.pieces) + (tandem.pieces == 1 ? " piece" : " pieces") + " of " +
+                     blocking_of(mover) + "; " + rectifier->name + " then rectifies each in the cache";
+  executable = std::move(made);
+  return {};
+}
+
+// Apart, so that a tandem's programs do not lie on the stack beside this one.
+[[gnu::noinline]] Status plan_and_run(const Request& request, const Arguments& arguments, const Cpu& cpu) {
+  Program program;
+  RIFFLE_TRY(make_program(request.nest, request.choice, placement_of(request.footprint, arguments), program));
+  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+  return run_program(program, arguments, cpu);
+}
+
+void add_candidates(const Nest& nest, std::vector<const Variant*>& variants) {
+  const Forms forms(nest);
+  forms.for_each_variant([&](const Variant& v) {
+    if (processor().runs(v.target) && forms.cost(v) != 0) variants.push_back(&v);
+  });
 }
 
 class CpuBackend final : public BackendImpl {
@@ -52,6 +92,8 @@ class CpuBackend final : public BackendImpl {
 
   Status plan(const Request& request, const Device& /*device*/, std::unique_ptr<const Executable>& executable,
               Outline& outline) const override {
+    if (const auto tandem = plan_tandem(request.nest, request.choice))
+      return plan_both(*tandem, executable, outline);
     auto made = std::make_unique<CpuExecutable>(request.footprint);
     const Program& p = made->program;
     RIFFLE_TRY(make_program(request.nest, request.choice, {}, made->program));
@@ -71,19 +113,16 @@ class CpuBackend final : public BackendImpl {
 
   // On the stack.
   Status run_once(const Request& request, const Arguments& arguments, const Device& device) const override {
-    Program program;
-    RIFFLE_TRY(
-        make_program(request.nest, request.choice, placement_of(request.footprint, arguments), program));
-    RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
-    return run_program(program, arguments, device.cpu());
+    const std::optional<Tandem> tandem = plan_tandem(request.nest, request.choice);
+    if (!tandem) return plan_and_run(request, arguments, device.cpu());
+    RIFFLE_TRY(check_memory(request.footprint, arguments, 0, Backend::cpu));
+    return run_tandem(*tandem, nullptr, arguments, device.cpu());
   }
 
   std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {
     std::vector<const Variant*> variants;
-    const Forms forms(nest);
-    forms.for_each_variant([&](const Variant& v) {
-      if (processor().runs(v.target) && forms.cost(v) != 0) variants.push_back(&v);
-    });
+    add_candidates(nest, variants);
+    if (takes_tandem(nest)) add_candidates(nest_of(Tandem(nest), kMover), variants);
     return variants;
   }
 };

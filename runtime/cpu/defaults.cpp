@@ -18,7 +18,7 @@ bool starts_rows_on_lines(const Nest& nest, const Grouping& grouping) {
 
 }  // namespace
 
-const Variant* best_variant(const Forms& forms, int64_t bytes) {
+Ranked best_variant(const Forms& forms, int64_t bytes) {
   const Processor& host = processor();
   const bool large = is_large(bytes);
   const Variant* best = nullptr;
@@ -37,11 +37,11 @@ const Variant* best_variant(const Forms& forms, int64_t bytes) {
     if (v.family != Family::block) return consider(v);
     blocks = forms.grouping(v).valid;
   });
-  if (!blocks) return best;
+  if (!blocks) return {best, least};
   forms.for_each_variant([&](const Variant& v) {
     if (v.family == Family::block) consider(v);
   });
-  return best;
+  return {best, least};
 }
 
 void complete(const Forms& forms, bool misaligned, Choice& choice) {

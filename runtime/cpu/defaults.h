@@ -6,8 +6,11 @@
 
 namespace riffle::detail::cpu {
 
-// Null if no variant can serve.
-const Variant* best_variant(const Forms& forms, int64_t bytes);
+struct Ranked {
+  const Variant* variant;  // null if none can serve
+  float cost;
+};
+Ranked best_variant(const Forms& forms, int64_t bytes);
 
 // Fills in the blocking for choice.variant. `misaligned`: the output does not start on a cache line.
 void complete(const Forms& forms, bool misaligned, Choice& choice);

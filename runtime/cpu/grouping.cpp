@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kEnough = kTableLength / 2;
 // Rows with fewer slopes than this are joined.
 constexpr int64_t kShortRow = 64;
+constexpr int64_t kLeastUses = 8;
 // A smaller tensor is moved in the time that a pattern takes to plan.
 constexpr int64_t kLeastForBlocks = 1024;
 
@@ -27,19 +28,45 @@ bool is_contiguous(const Nest& nest, const Loop& loop, int64_t stride) {
          (!nest.backward || loop.stride[kGrad] == stride);
 }
 
-void group_rows(const Nest& nest, Grouping& g) {
+// Short rows that all have the same slopes become one long row.
+void join_alike_rows(const Nest& nest, Grouping& g) {
   const Loops& loops = nest.loops;
-  g.valid = is_contiguous(nest, loops[0], 1);
-  if (!g.valid) return;
-  g.axis[kX].add(loops, 0);
-  g.slope = slope_along(nest, loops[0]);
   const auto shares_slopes = [](const Loop& loop) { return loop.stride[kSlope] == 0 && loop.is_summed(); };
-  if (nest.number != Number::bits && loops.size() > 1 && loops[0].extent < kShortRow &&
-      !shares_slopes(loops[0]) && is_contiguous(nest, loops[1], loops[0].extent) &&
+  if (loops.size() > 1 && loops[0].extent < kShortRow && !shares_slopes(loops[0]) &&
+      is_contiguous(nest, loops[1], loops[0].extent) &&
       std::all_of(loops.begin() + 1, loops.end(), shares_slopes) && g.axis[kX].add(loops, 1)) {
-    g.slope = Slope::dense;
+    g.copies_slopes = true;
     g.period = static_cast<int>(loops[0].extent);
   }
+}
+
+// Forward, so do rows with any slopes, if each copy of those is used often enough.
+void join_any_rows(const Nest& nest, Grouping& g) {
+  const Loops& loops = nest.loops;
+  // A row with one slope costs less to start than one with many, and its copy more to make.
+  if (g.slope != Slope::any && loops[0].extent >= (g.slope == Slope::dense ? 4 * kShortRow : kShortRow / 2))
+    return;
+  Group x = g.axis[kX];
+  while (x.count < loops.size() && x.size < kSlopeBytes && is_contiguous(nest, loops[x.count], x.size) &&
+         x.add(loops, x.count))
+    continue;
+  int64_t uses = 1;
+  for (int i = loops.size() - 1; i >= 0 && (i >= x.count || loops[i].stride[kSlope] == 0); --i)
+    uses *= loops[i].stride[kSlope] == 0 ? loops[i].extent : 1;
+  if (uses < kLeastUses || (x.count == 1 && g.slope != Slope::any)) return;
+  g.axis[kX] = x;
+  g.copies_slopes = true;
+}
+
+void group_rows(const Nest& nest, Grouping& g) {
+  g.valid = is_contiguous(nest, nest.loops[0], 1);
+  if (!g.valid) return;
+  g.axis[kX].add(nest.loops, 0);
+  g.slope = slope_along(nest, nest.loops[0]);
+  if (nest.number == Number::bits) return;
+  join_alike_rows(nest, g);
+  if (!g.copies_slopes && !nest.backward) join_any_rows(nest, g);
+  if (g.copies_slopes) g.slope = Slope::dense;
 }
 
 // Each group grows by the loop that continues it in its own tensor. Where both want a loop, the output has
@@ -160,7 +187,11 @@ float Forms::cost(const Variant& v, float limit) const {
   if (v.cells != 0) return v.cost * static_cast<float>(v.cells * v.cell[kX]) / static_cast<float>(x);
   const float overlap = waste(x, v.cell[kX]) * waste(y, v.cell[kY]);
   // On such rows every 64-byte vector lies across two cache lines.
-  return v.cost * overlap * (overlap > 1 && v.target == Target::avx512 && v.width >= 4 ? 2.F : 1.F);
+  const float split = overlap > 1 && v.target == Target::avx512 ? 2.F : 1.F;
+  // Looking a row's slope up is the same for every kernel of rows, and matters only beside a tandem's time.
+  const float lookup =
+      v.family == Family::rows && v.number != Number::bits ? 3.F / static_cast<float>(x * v.width) : 0;
+  return v.cost * overlap * split + lookup;
 }
 
 }  // namespace riffle::detail::cpu

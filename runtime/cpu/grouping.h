@@ -7,6 +7,8 @@
 
 namespace riffle::detail::cpu {
 
+inline constexpr int kSlopeBytes = 8 << 10;  // the most in a SlopeCopy
+
 // Loops that one axis may run over, innermost first. Only the outermost may be taken in part.
 struct Group {
   // So that a kernel's offsets, over its three axes, fit 32 bits.
@@ -29,8 +31,9 @@ struct Grouping {
   bool valid = false;
   Group axis[2];
   Slope slope = Slope::none;
-  int period = 0;  // rows: x is many short rows, and reads a copy of the slope that repeats after this many
-  int steps = 0;   // block: of y, in one run
+  bool copies_slopes = false;  // rows: the kernel reads a SlopeCopy
+  int period = 0;              // backward with such a copy: it repeats after this many
+  int steps = 0;               // block: of y, in one run
 };
 
 // A simplified nest in the two widths that kernels take it in, and how each family sees it.

@@ -66,6 +66,9 @@ class Builder {
       p_.choice.prefetch = kNoPrefetch;
     }
     if (!p_.writes_out || (in_place && p_.ragged && !p_.staged())) p_.choice.store = kStaged;
+    p_.slope_copy.count = grouping_.copies_slopes ? cuts_[kX].count : 0;
+    for (int i = 0; i < p_.slope_copy.count; ++i)
+      p_.slope_copy.levels[i] = {loops_[i].extent, loops_[i].stride[kSlope]};
     make_levels();
     find_runs();
     for (int operand = 0; operand < p_.operands; ++operand) make_table(static_cast<Operand>(operand));
@@ -130,14 +133,14 @@ class Builder {
   void take_free(Axis axis, Operand operand, int64_t wanted) {
     if (taken_ + 1 == uint64_t{1} << loops_.size()) return;
     take_free(axis, operand, std::min<int64_t>(wanted, kTableLength), kTableLength, Group::kCapacity,
-              [](const Loop&) { return true; });
+              [&](const Loop& loop) { return !grouping_.copies_slopes || loop.stride[kSlope] == 0; });
   }
 
   // A row goes whole, up to a strip's size; joined rows up to the size of the slope's copy.
   void take_row(int64_t strip, int64_t limit) {
     if (v_.family == Family::gather) limit = std::min<int64_t>(limit, kTableLength);
-    if (p_.period != 0) limit = std::min<int64_t>(limit, (kSlopeBytes >> shift_) - p_.period);
-    take(kX, grouping_.axis[kX], p_.period != 0 ? limit : strip, limit);
+    if (grouping_.copies_slopes) limit = std::min<int64_t>(limit, (kSlopeBytes >> shift_) - grouping_.period);
+    take(kX, grouping_.axis[kX], grouping_.copies_slopes ? limit : strip, limit);
   }
 
   // The runs of the output that read the same stretch of the input as a block's y does. A strip has them all.
@@ -195,7 +198,7 @@ class Builder {
     const int64_t strip = kStripBytes >> shift_ >> smaller;
     const int64_t accumulators = kSumBytes / width_of(accumulator_of(nest_.number));
     const bool summed = loops_[0].is_summed();
-    take_row(strip, summed ? kUnlimited : accumulators - p_.period);
+    take_row(strip, summed ? kUnlimited : accumulators - grouping_.period);
     const int64_t limit = std::min<int64_t>(kTableLength, summed ? accumulators / v_.cell[kX] : kUnlimited);
     take_free(kY, kIn, strip / cuts_[kX].most(), limit, 1,
               [&](const Loop& loop) { return loop.is_summed() != summed; });
@@ -223,7 +226,8 @@ class Builder {
     }
     const Operand order = p_.choice.order == kInputOrder ? kIn : kOut;
     const auto rank = [&](const Level& level) {
-      return std::pair(level.step[kSums] != 0, std::abs(level.step[order]));
+      const bool new_slopes = level.step[kSums] != 0 || (grouping_.copies_slopes && level.step[kSlope] != 0);
+      return std::pair(new_slopes, std::abs(level.step[order]));
     };
     std::sort(p_.levels, p_.levels + p_.level_count,
               [&](const Level& a, const Level& b) { return rank(a) < rank(b); });
@@ -283,7 +287,7 @@ class Builder {
   void make_table(Operand operand) {
     p_.origin[operand] = nest_.base[operand] * nest_.width;
     if (operand == kSums) return;
-    if (operand == kSlope && p_.period != 0) return use_scratch(kSlope, {1, 0, 0});
+    if (operand == kSlope && grouping_.copies_slopes) return use_scratch(kSlope, {1, 0, 0});
     const bool staged = operand == kOut && p_.staged();
     int64_t low = 0;
     int64_t high = 0;
@@ -308,9 +312,9 @@ class Builder {
     const bool summed = loops_[0].is_summed();
     const Cut& kept = cuts_[summed ? kY : kX];
     if (kept.count > 0) r.out_step = static_cast<int32_t>(loops_[kept.loops[0]].stride[kSums]);
-    if (p_.period != 0) {
-      r.slopes = r.term_step = p_.period;
-      r.terms = p_.most[kX] / p_.period;
+    if (grouping_.period != 0) {
+      r.slopes = r.term_step = grouping_.period;
+      r.terms = p_.most[kX] / grouping_.period;
     } else {
       r.axis = summed ? kY : kX;
       r.slopes = p_.most[r.axis];
@@ -345,7 +349,7 @@ Status make_program(const Nest& nest, const Choice& choice, Placement placement,
   const Forms forms(nest);
   p.choice = choice;
   if (choice.variant == nullptr) {
-    p.choice.variant = best_variant(forms, nest.bytes());
+    p.choice.variant = best_variant(forms, nest.bytes()).variant;
     if (p.choice.variant == nullptr) return no_kernel(nest);
   } else {
     bool serves = false;
@@ -361,8 +365,6 @@ Status make_program(const Nest& nest, const Choice& choice, Placement placement,
   p.computes = nest.number != Number::bits;
   p.empty = nest.empty;
   p.writes_out = nest.writes_out;
-  p.period = grouping.period;
-  p.period_stride = nest.loops[0].stride[kSlope];
   p.reduction = {};
   if (nest.writes_sums) {
     const auto sum = [](Number number) {

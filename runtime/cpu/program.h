@@ -3,15 +3,15 @@
 #pragma once
 
 #include "cpu/pattern.h"
+#include "cpu/slope_copy.h"
 #include "planning/backend.h"
 #include "planning/kernel_arguments.h"
 
 namespace riffle::detail::cpu {
 
-// Each task's scratch memory, which is on its stack.
+// Each task's scratch memory, which is on its stack, beside kSlopeBytes.
 inline constexpr int kStageBytes = 40 << 10;
 inline constexpr int kSumBytes = 16 << 10;
-inline constexpr int kSlopeBytes = 8 << 10;
 
 struct Level {
   int64_t count;
@@ -54,8 +54,7 @@ struct Program {
   int level_count;
   Level levels[Loops::kCapacity];
 
-  int period;  // see Grouping
-  int64_t period_stride;
+  SlopeCopy slope_copy;
   Runs in_runs, out_runs;
   Reduction reduction;
 
@@ -76,5 +75,8 @@ struct Placement {
 Status make_program(const Nest& nest, const Choice& choice, Placement placement, Program& program);
 
 Status run_program(const Program& program, const Arguments& arguments, const Cpu& cpu);
+
+// Only kernels that were built with assertions can fail.
+Status assertion_failed(const Variant& variant);
 
 }  // namespace riffle::detail::cpu

@@ -1,21 +1,15 @@
-// Runs a program: the split among threads, and each task's walk through its strips.
-#include <atomic>
+// Runs a program: each task's walk through its strips.
 #include <cstring>
 
 #include "cpu/block_kernel.h"
-#include "cpu/pool.h"
 #include "cpu/processor.h"
 #include "cpu/program.h"
+#include "cpu/threads.h"
 #include "cpu/traffic.h"
 #include "operators/error.h"
 
 namespace riffle::detail::cpu {
 namespace {
-
-// Below this a thread's share is done in about the time that it takes to wake.
-constexpr int64_t kBytesPerThread = 384 << 10;
-// More tasks than threads, so that a thread that wakes late or is preempted does not hold up the call.
-constexpr int kTasksPerThread = 8;
 
 struct Strip {
   char* at[kOperands];
@@ -91,11 +85,6 @@ bool add_up(const Variant& kernel, const char* in, int32_t count, int32_t step, 
   return arguments.call();
 }
 
-// Where part i of `parts` starts, among `count` things.
-int64_t boundary(int64_t count, int64_t parts, int64_t i) {
-  return count / parts * i + std::min(i, count % parts);
-}
-
 int32_t slopes_of(const Reduction& r, const Strip& strip) {
   return r.axis < 0 ? r.slopes : strip.extent[r.axis];
 }
@@ -118,7 +107,6 @@ class Task {
       scalars_[kFirstBase + operand] = p_.base[operand];
       kernel_.set_extent(operand, p_.span[operand]);
     }
-    if (p_.period != 0) repeat_slopes();
   }
 
   // A unit is a strip, or for backward one part of a tile.
@@ -138,14 +126,13 @@ class Task {
   }
 
  private:
-  void repeat_slopes() {
-    const char* first = static_cast<const char*>(arguments_.memory[kSlope].handle()) + p_.origin[kSlope];
-    for (int64_t i = 0; i < p_.period; ++i)
-      std::memcpy(scratch_->slopes + i * width_, first + i * p_.period_stride * width_, width_);
-    const int64_t size = p_.most[kX] * width_;
-    for (int64_t done = p_.period * width_; done < size; done *= 2) {
-      std::memcpy(scratch_->slopes + done, scratch_->slopes, std::min(done, size - done));
+  const char* copy_slopes(const Strip& strip) {
+    if (strip.at[kSlope] != copied_ || strip.extent[kX] > copied_size_) {
+      copied_ = strip.at[kSlope];
+      copied_size_ = strip.extent[kX];
+      p_.slope_copy.fill(scratch_->slopes, copied_, copied_size_, static_cast<int>(width_));
     }
+    return scratch_->slopes;
   }
 
   void call_kernel(const Strip& strip) {
@@ -158,7 +145,7 @@ class Task {
     for (int operand = 0; operand < p_.operands; ++operand)
       kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
     if (p_.staged()) kernel_.set_host(kOut, scratch_->stage);
-    if (p_.period != 0) kernel_.set_host(kSlope, scratch_->slopes);
+    if (p_.slope_copy.count != 0) kernel_.set_host(kSlope, copy_slopes(strip));
     if (p_.operands == kOperands) kernel_.set_host(kSums, scratch_->sums);
     sound_ &= kernel_.call();
   }
@@ -238,6 +225,8 @@ class Task {
   ExactArithmetic exact_;
   int32_t scalars_[kFirstLevel] = {};
   KernelArguments kernel_;
+  const char* copied_ = nullptr;  // the slopes that the scratch holds
+  int32_t copied_size_ = 0;
   bool sound_ = true;
 };
 
@@ -249,7 +238,7 @@ class Task {
 }
 
 bool run_units(const Program& p, const Arguments& arguments, int64_t first, int64_t last) {
-  if (p.staged() || p.period != 0 || p.operands == kOperands)
+  if (p.staged() || p.slope_copy.count != 0 || p.operands == kOperands)
     return run_with_scratch(p, arguments, first, last);
   return Task(p, arguments, nullptr).run(first, last);
 }
@@ -266,47 +255,21 @@ bool add_up_parts(const Program& program, const Arguments& arguments) {
   return sound;
 }
 
-bool run_on_threads(const Program& program, const Arguments& arguments, int64_t units, const Cpu& cpu) {
-  const int64_t allowed = cpu.parallel_for != nullptr && cpu.threads > 0 ? cpu.threads
-                          : cpu.threads > 0 ? std::min(cpu.threads, usable_cores())
-                                            : usable_cores();
-  const int threads = static_cast<int>(std::min({allowed, units, program.bytes / kBytesPerThread}));
-  if (threads == 1) return run_units(program, arguments, 0, units);
-
-  struct Work {
-    const Program& program;
-    const Arguments& arguments;
-    int64_t units, tasks;
-    std::atomic<bool> sound{true};
-  } work{
-      program, arguments, units,
-      cpu.parallel_for != nullptr ? threads : std::min<int64_t>(units, int64_t{threads} * kTasksPerThread)};
-  const auto task = [](void* data, int i) {
-    Work& w = *static_cast<Work*>(data);
-    if (!run_units(w.program, w.arguments, boundary(w.units, w.tasks, i), boundary(w.units, w.tasks, i + 1)))
-      w.sound = false;
-  };
-  if (cpu.parallel_for != nullptr) {
-    cpu.parallel_for(cpu.context, threads, task, &work);
-  } else {
-    run_in_pool(threads, static_cast<int>(work.tasks), task, &work);
-  }
-  return work.sound;
-}
-
 }  // namespace
 
 Status run_program(const Program& program, const Arguments& arguments, const Cpu& cpu) {
-  if (cpu.threads < 0) return invalid("threads is %d; expected 0 or more", cpu.threads);
+  RIFFLE_TRY(check_threads(cpu));
   const Reduction& r = program.reduction;
   const int64_t units = program.operands == kOperands ? r.tiles * r.parts : program.strips;
-  const bool serial = cpu.threads == 1 || program.bytes < 2 * kBytesPerThread;
-  bool sound =
-      serial ? run_units(program, arguments, 0, units) : run_on_threads(program, arguments, units, cpu);
+  bool sound = share_out(units, program.bytes, cpu, [&](int64_t first, int64_t last) {
+    return run_units(program, arguments, first, last);
+  });
   if (r.parts > 1 && r.finish != nullptr) sound = add_up_parts(program, arguments) && sound;
-  return sound ? Status()
-               : error(Code::device_error, "an assertion failed in the kernel %s",
-                       program.choice.variant->name);
+  return sound ? Status() : assertion_failed(*program.choice.variant);
+}
+
+Status assertion_failed(const Variant& variant) {
+  return error(Code::device_error, "an assertion failed in the kernel %s", variant.name);
 }
 
 }  // namespace riffle::detail::cpu

@@ -39,6 +39,11 @@ TEST(Allocation, IsNotNeededToRunAPlanOrAOneShotCallOnTheCpu) {
   const Plan plan = value_of(Chain(desc).transpose().plan());
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return plan.run(x.data(), y.data()); })));
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return transpose({x.data(), desc}, {y.data(), desc}); })));
+
+  // A movement and PReLU in two kernels, with a last piece that is planned as it runs.
+  const TensorDesc pixels(f16, {1, 101, 103, 27});
+  const Plan tandem = value_of(Chain(pixels).pixel_shuffle({3, Layout::nhwc}).prelu({f16, {1}}).plan());
+  EXPECT_TRUE(succeeds(with_allocations(0, [&] { return tandem.run(x.data(), y.data(), x.data()); })));
 }
 
 TEST(Allocation, ThatFailsAnywhereInPlanningIsAnError) {

@@ -55,14 +55,36 @@ constexpr Typical kTypical[] = {
     {"transpose dtype=f32 shape=1000,1000 strides=8000,3 out_strides=4000,2 perm=0,1", Family::gather},
 };
 
+PlanPointer untuned_plan(const std::string& line) {
+  const Choice untuned;
+  return value_of(make_plan(parse_case(line).problem(), Cpu{}, &untuned));
+}
+
 TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {
   for (const auto& [line, family] : kTypical) {
-    const Choice untuned;
-    const Variant* variant =
-        value_of(make_plan(parse_case(line).problem(), Cpu{}, &untuned))->outline.choice.variant;
+    const Variant* variant = untuned_plan(line)->outline.choice.variant;
     EXPECT_EQ(variant->family, family) << line << ": " << variant->name;
     EXPECT_TRUE(cpu::processor().runs(variant->target));
   }
+}
+
+TEST(CpuPlanner, ShufflesBytesWhereNoCellFits) {
+  if (cpu::processor().highest == Target::baseline) GTEST_SKIP() << "SSE2 has no byte shuffle";
+  for (const char* line : {"channel_shuffle dtype=u8 shape=8,28,28,24 groups=2 layout=nhwc",
+                           "pixel_shuffle dtype=f32 shape=1,90,160,12 factor=2 layout=nhwc",
+                           "transpose dtype=f16 shape=5000,3,3 perm=0,2,1"}) {
+    EXPECT_EQ(untuned_plan(line)->outline.choice.variant->family, Family::block) << line;
+  }
+}
+
+TEST(CpuPlanner, TakesTwoKernelsOnlyWhereNoFusedOneSuits) {
+  const auto kernels = [](const char* line) { return untuned_plan(line)->outline.kernels; };
+  EXPECT_EQ(kernels("prelu dtype=f32 shape=8,64,56,56 | channel_shuffle groups=2").size(), 1U);
+  const auto two =
+      kernels("channel_shuffle dtype=f16 shape=8,28,28,272 groups=4 layout=nhwc | prelu layout=nhwc");
+  ASSERT_EQ(two.size(), 2U);
+  EXPECT_EQ(two[0]->family, Family::weave);
+  EXPECT_EQ(two[1]->number, Number::f16);
 }
 
 #if RIFFLE_HAS_CUDA

@@ -128,6 +128,16 @@ TEST_P(Gradients, OfTheSlopeAreZeroForAnEmptyX) {
   expect_right("prelu_backward dtype=f32 shape=0,40,700 mode=element dslope_strides=-1,41");
 }
 
+// On the CPU these read copies of the slopes, which change from strip to strip and end within a loop.
+TEST_P(Rectifier, TakesTinyPlanesAndSlopesInAnyOrder) {
+  for (const char* rest :
+       {"dtype=f16 shape=9,1501,3,3", "dtype=f64 shape=70,300,2,2 slope_strides=-2",
+        "dtype=f32 shape=9,50,101 mode=element slope_strides=1,50", "dtype=bf16 shape=8,9001 slope_strides=3",
+        "dtype=f32 shape=5,3,2500,2 mode=broadcast slope=3,1,2"}) {
+    for (const bool in_place : {false, true}) expect_right(std::string("prelu ") + rest, {4, in_place, true});
+  }
+}
+
 TEST_P(Gradients, HaveTheSameBitsWhateverTheThreadsAndTheAlignmentAndNeedLittleWorkspace) {
   for (const char* rest :
        {"dtype=f32 shape=3,7,60013", "dtype=bf16 shape=1,2000003 mode=scalar",

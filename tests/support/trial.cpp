@@ -123,7 +123,10 @@ Arguments Trial::arguments(size_t workspace_size) {
 }
 
 std::string Trial::check(const PlanImpl& plan, const Device& device) {
-  const size_t scratch = plan.outline.workspace_size;
+  return check([&](const Arguments& call) { return plan.run(call, device); }, plan.outline.workspace_size);
+}
+
+std::string Trial::check(const std::function<Status(const Arguments&)>& run, size_t scratch) {
   const Arguments call = arguments(scratch);
   Set& set = sets_[turn_];
   constexpr uint8_t kNan = 0xFF;
@@ -131,7 +134,7 @@ std::string Trial::check(const PlanImpl& plan, const Device& device) {
   for (const Operand operand : {kOut, kSums}) {
     if (descs_[operand] != nullptr) send(set, operand);
   }
-  if (const Status status = plan.run(call, device); !status.ok()) return status.message();
+  if (const Status status = run(call); !status.ok()) return status.message();
   if (scratch != 0) {
     Bytes after(kGuardBytes);
     device_.download(after.data(), workspace_.at(scratch), kGuardBytes);

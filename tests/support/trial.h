@@ -1,6 +1,7 @@
 // A case with its memory on a device, and the reference's results to hold a plan against.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -46,6 +47,8 @@ class Trial {
 
   // Runs the plan once. Gives what is wrong with the outputs or the bytes around them; empty if nothing is.
   std::string check(const detail::PlanImpl& plan, const Device& device);
+  // The same for any call, which gets a workspace of `scratch` bytes.
+  std::string check(const std::function<Status(const detail::Arguments&)>& run, size_t scratch = 0);
   // As the latest check found it.
   const Bytes& found(detail::Operand operand) const { return found_[operand]; }
 

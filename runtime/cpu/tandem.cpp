@@ -1,0 +1,141 @@
+#include "cpu/tandem.h"
+
+#include <cstdlib>
+
+#include "cpu/defaults.h"
+#include "cpu/threads.h"
+#include "operators/error.h"
+#include "planning/simplify.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+constexpr int64_t kPieceBytes = 192 << 10;
+// In the units of a variant's cost.
+constexpr float kPlanningCost = 4000;
+constexpr float kSecondVisitCost = 0.03F;  // for each byte
+
+Nest nest_of(const Tandem& t, Role role, const int64_t* extents) {
+  Nest nest = t.nest;
+  for (int i = 0; i < nest.loops.size(); ++i) {
+    Loop& loop = nest.loops[i];
+    loop.extent = extents[i];
+    if (role == kMover) loop.stride[kSlope] = 0;
+    if (role == kRectifier) loop.stride[kIn] = loop.stride[kOut];
+  }
+  if (role == kMover) nest.number = Number::bits;
+  if (role == kRectifier) nest.base[kIn] = nest.base[kOut];
+  simplify(nest);
+  return nest;
+}
+
+Placement placement_of(Role role) { return {role == kRectifier, false}; }
+
+// Apart, so that a piece whose program is ready does not pay for the frame.
+[[gnu::noinline]] bool plan_and_run(const Tandem& t, Role role, const int64_t* extents,
+                                    const Arguments& arguments) {
+  const Nest nest = nest_of(t, role, extents);
+  Program program;
+  // A short piece may not suit the kernel. Those that serve every call then do.
+  return (make_program(nest, t.choices[role], placement_of(role), program).ok() ||
+          make_program(nest, {}, placement_of(role), program).ok()) &&
+         run_program(program, arguments, Cpu{1}).ok();
+}
+
+bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, int64_t piece) {
+  int64_t extents[Loops::kCapacity];
+  int64_t offsets[kOperands] = {};
+  for (int i = 0; i < t.nest.loops.size(); ++i) {
+    const Loop& loop = t.nest.loops[i];
+    const int64_t count = divide_up(loop.extent, t.extents[i]);
+    const int64_t first = piece % count * t.extents[i];
+    piece /= count;
+    extents[i] = std::min(t.extents[i], loop.extent - first);
+    if (extents[i] != t.extents[i]) programs = nullptr;
+    for (const Operand operand : {kIn, kOut, kSlope}) offsets[operand] += first * loop.stride[operand];
+  }
+  for (const Operand operand : {kIn, kOut, kSlope}) {
+    arguments.memory[operand] =
+        static_cast<const char*>(arguments.memory[operand].handle()) + offsets[operand] * t.nest.width;
+  }
+  for (const Role role : {kMover, kRectifier}) {
+    if (role == kRectifier) arguments.memory[kIn] = arguments.memory[kOut];
+    if (!(programs != nullptr ? run_program(programs[role], arguments, Cpu{1}).ok()
+                              : plan_and_run(t, role, extents, arguments)))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+// Halves the loop that reaches farthest in both tensors, which keeps the runs of both long.
+Tandem::Tandem(const Nest& whole) : nest(whole) {
+  const Loops& loops = nest.loops;
+  for (int i = 0; i < loops.size(); ++i) extents[i] = loops[i].extent;
+  const auto reach = [&](int i) {
+    const int64_t steps = extents[i] - 1;
+    const int64_t out = loops[i].stride[kOut];
+    return std::pair(steps * std::min(std::abs(loops[i].stride[kIn]), out), steps * out);
+  };
+  for (int64_t bytes = nest.bytes(); bytes > kPieceBytes;) {
+    int longest = 0;
+    for (int i = 1; i < loops.size(); ++i) longest = reach(i) > reach(longest) ? i : longest;
+    int64_t& extent = extents[longest];
+    const int64_t unit = extent > 128 ? 32 : 1;
+    const int64_t half = divide_up(extent, 2 * unit) * unit;
+    bytes = bytes / extent * half;
+    extent = half;
+  }
+  for (int i = 0; i < loops.size(); ++i) pieces *= divide_up(loops[i].extent, extents[i]);
+}
+
+bool takes_tandem(const Nest& nest) {
+  if (nest.number == Number::bits || nest.backward) return false;
+  const auto moves = [](const Loop& loop) { return loop.stride[kIn] != loop.stride[kOut]; };
+  return std::any_of(nest.loops.begin(), nest.loops.end(), moves) &&
+         variants_for(false, Algorithm::move, Number::bits, nest.width).first != nullptr;
+}
+
+std::optional<Tandem> plan_tandem(const Nest& nest, const Choice& choice) {
+  const bool chosen = choice.variant != nullptr;
+  if ((chosen && choice.variant->number != Number::bits) || !takes_tandem(nest)) return std::nullopt;
+  const auto bytes = static_cast<float>(nest.bytes());
+  float fused = Forms::kNoLimit;
+  if (!chosen) {
+    if (nest.bytes() < 1024) return std::nullopt;
+    fused = best_variant(Forms(nest), nest.bytes()).cost;
+    if (fused * bytes < 2 * kPlanningCost) return std::nullopt;
+  }
+  Tandem t(nest);
+  float cost = kSecondVisitCost + kPlanningCost * static_cast<float>(t.pieces) / bytes;
+  for (const Role role : {kMover, kRectifier}) {
+    const Nest piece = nest_of(t, role);
+    const Ranked best = best_variant(Forms(piece), piece.bytes());
+    if (best.variant == nullptr) return std::nullopt;
+    t.choices[role] = role == kMover ? choice : Choice{};
+    if (t.choices[role].variant == nullptr) t.choices[role].variant = best.variant;
+    cost += best.cost;
+  }
+  if (!chosen && cost >= fused) return std::nullopt;
+  return t;
+}
+
+Nest nest_of(const Tandem& t, Role role) { return nest_of(t, role, t.extents); }
+
+Status make_program(const Tandem& t, Role role, Program& program) {
+  return make_program(nest_of(t, role), t.choices[role], placement_of(role), program);
+}
+
+Status run_tandem(const Tandem& t, const Program* programs, const Arguments& arguments, const Cpu& cpu) {
+  RIFFLE_TRY(check_threads(cpu));
+  const bool sound = share_out(t.pieces, t.nest.bytes(), cpu, [&](int64_t first, int64_t last) {
+    for (int64_t piece = first; piece < last; ++piece) {
+      if (!run_piece(t, programs, arguments, piece)) return false;
+    }
+    return true;
+  });
+  return sound ? Status() : assertion_failed(*t.choices[kMover].variant);
+}
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,39 @@
+#include "cpu/threads.h"
+
+#include <atomic>
+
+#include "cpu/pool.h"
+#include "cpu/processor.h"
+
+namespace riffle::detail::cpu {
+
+bool run_on_threads(int64_t units, int64_t bytes, const Cpu& cpu, RunUnits run, const void* context) {
+  // More tasks than threads, so that a thread that wakes late or is preempted does not hold up the call.
+  constexpr int kTasksPerThread = 8;
+  const int64_t allowed = cpu.parallel_for != nullptr && cpu.threads > 0 ? cpu.threads
+                          : cpu.threads > 0 ? std::min(cpu.threads, usable_cores())
+                                            : usable_cores();
+  const int threads = static_cast<int>(std::min({allowed, units, bytes / kBytesPerThread}));
+  if (threads == 1) return run(context, 0, units);
+
+  struct Work {
+    RunUnits run;
+    const void* context;
+    int64_t units, tasks;
+    std::atomic<bool> sound{true};
+  } work{
+      run, context, units,
+      cpu.parallel_for != nullptr ? threads : std::min<int64_t>(units, int64_t{threads} * kTasksPerThread)};
+  const auto task = [](void* data, int i) {
+    Work& w = *static_cast<Work*>(data);
+    if (!w.run(w.context, boundary(w.units, w.tasks, i), boundary(w.units, w.tasks, i + 1))) w.sound = false;
+  };
+  if (cpu.parallel_for != nullptr) {
+    cpu.parallel_for(cpu.context, threads, task, &work);
+  } else {
+    run_in_pool(threads, static_cast<int>(work.tasks), task, &work);
+  }
+  return work.sound;
+}
+
+}  // namespace riffle::detail::cpu

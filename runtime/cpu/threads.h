@@ -1,0 +1,38 @@
+// How a call's units of work are split among threads.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "operators/error.h"
+#include "riffle/device.h"
+
+namespace riffle::detail::cpu {
+
+// Below this a thread's share is done in about the time that it takes to wake.
+inline constexpr int64_t kBytesPerThread = 384 << 10;
+
+// Where part i of `parts` starts, among `count` things.
+inline int64_t boundary(int64_t count, int64_t parts, int64_t i) {
+  return count / parts * i + std::min(i, count % parts);
+}
+
+inline Status check_threads(const Cpu& cpu) {
+  return cpu.threads < 0 ? invalid("threads is %d; expected 0 or more", cpu.threads) : Status();
+}
+
+using RunUnits = bool (*)(const void* context, int64_t first, int64_t last);
+bool run_on_threads(int64_t units, int64_t bytes, const Cpu& cpu, RunUnits run, const void* context);
+
+// Calls run(first, last) on ranges that cover the units, and gives whether each call gave true. `bytes` is
+// the size of the whole, and `cpu` has passed check_threads.
+template <class Run>
+bool share_out(int64_t units, int64_t bytes, const Cpu& cpu, const Run& run) {
+  if (cpu.threads == 1 || bytes < 2 * kBytesPerThread) return run(0, units);
+  const RunUnits call = [](const void* context, int64_t first, int64_t last) {
+    return (*static_cast<const Run*>(context))(first, last);
+  };
+  return run_on_threads(units, bytes, cpu, call, &run);
+}
+
+}  // namespace riffle::detail::cpu
