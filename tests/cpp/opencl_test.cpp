@@ -19,6 +19,19 @@ class OpenClCalls : public DeviceTest {
 
 cl_mem object_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.handle.get()); }
 
+cl_uint holders(const TestDevice& device) {
+  cl_uint count = 0;
+  RIFFLE_CL(clGetContextInfo, context_of(device), CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, nullptr);
+  return count;
+}
+
+// A driver lets go of a finished command in its own time.
+cl_uint holders_once_down_to(const TestDevice& device, cl_uint expected) {
+  for (int wait = 0; wait < 500 && holders(device) > expected; ++wait)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return holders(device);
+}
+
 TEST_F(OpenClCalls, WaitForTheirListAndGiveOneEventForAllTheirLaunches) {
   cl_command_queue_properties offered = 0;
   RIFFLE_CL(clGetDeviceInfo, id_of(*hardware), CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, nullptr);
@@ -51,22 +64,54 @@ TEST_F(OpenClCalls, WorkInContextsThatComeAndGoAndLetGoOfThem) {
   const PlanPointer plan = value_of(make_plan(item.problem(), device));
   for (int round = 0; round < 3; ++round) {
     const auto own = open_opencl();
-    const auto holders = [&] {
-      cl_uint count = 0;
-      RIFFLE_CL(clGetContextInfo, context_of(*own), CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count,
-                nullptr);
-      return count;
-    };
-    const cl_uint before = holders();
+    const cl_uint before = holders(*own);
     EXPECT_EQ(Trial(item, *own).check(*plan, own->device()), "");
     if (round == 0) continue;  // a caller need not release
     release_opencl_context(context_of(*own));
-    for (int wait = 0; wait < 500 && holders() != before; ++wait)
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    EXPECT_EQ(holders(), before);
+    EXPECT_EQ(holders_once_down_to(*own, before), before);
   }
   release_opencl_context(context_of(*hardware));
   EXPECT_EQ(Trial(item, *hardware).check(*plan, device), "");
+}
+
+// Each program that is built holds its context.
+TEST_F(OpenClCalls, BuildOnlyTheKernelsThatTheyUseAndEachOnce) {
+  const auto own = open_opencl();
+  const Buffer x = own->allocate(1 << 16);
+  const Buffer y = own->allocate(1 << 16);
+  const cl_uint before = holders(*own);
+  const auto swap_rows = [&](size_t offset, int64_t rows) {
+    EXPECT_TRUE(succeeds(transpose({x.at(offset), i32, {rows, 4, 64}}, {y.at(), i32, {4, rows, 64}},
+                                   {1, 0, 2}, own->device())));
+    own->synchronize();
+  };
+  for (const int64_t rows : {8, 8, 12}) swap_rows(4, rows);
+  if (holders(*own) == before) GTEST_SKIP() << "this driver does not count a context's programs";
+  EXPECT_EQ(holders_once_down_to(*own, before + 1), before + 1);
+  for (const int64_t rows : {8, 12}) swap_rows(0, rows);
+  EXPECT_EQ(holders_once_down_to(*own, before + 2), before + 2);
+}
+
+TEST_F(OpenClCalls, RunOnePlanOnEachDeviceOfAContext) {
+  cl_platform_id platform = nullptr;
+  cl_device_id ids[2] = {};
+  cl_uint count = 0;
+  RIFFLE_CL(clGetDeviceInfo, id_of(*hardware), CL_DEVICE_PLATFORM, sizeof(void*), &platform, nullptr);
+  RIFFLE_CL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, 2, ids, &count);
+  if (count < 2) GTEST_SKIP() << "the platform has one device";
+  const auto context = RIFFLE_CL_CREATE(clCreateContext, clReleaseContext, nullptr, 2, ids, nullptr, nullptr);
+  const Plan plan = value_of(Chain({i32, {2, 3}}).transpose().plan(device));
+  for (cl_device_id id : ids) {
+    const auto queue = RIFFLE_CL_CREATE(clCreateCommandQueue, clReleaseCommandQueue, context.get(), id, 0);
+    Values values = {0, 1, 2, 3, 4, 5, 0, 0, 0, 0, 0, 0};
+    const auto both = RIFFLE_CL_CREATE(clCreateBuffer, clReleaseMemObject, context.get(),
+                                       CL_MEM_COPY_HOST_PTR, 48, values.data());
+    ASSERT_TRUE(succeeds(plan.run(both.get(), ClBuffer{both.get(), 24}, OpenCl{queue.get()})));
+    RIFFLE_CL(clEnqueueReadBuffer, queue.get(), both.get(), CL_TRUE, 0, 48, values.data(), 0, nullptr,
+              nullptr);
+    EXPECT_EQ(values, (Values{0, 1, 2, 3, 4, 5, 0, 3, 1, 4, 2, 5}));
+  }
+  release_opencl_context(context.get());
 }
 
 TEST_F(OpenClCalls, ShareAPlanAmongThreads) {

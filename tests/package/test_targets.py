@@ -1,6 +1,7 @@
 """Processors and devices that this machine is not."""
 
 import platform
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -80,6 +81,16 @@ def test_neon_weaves_use_structured_loads_and_stores(tmp_path):
     for ways in (2, 3, 4):
         assert f"st{ways}\t" in (tmp_path / f"riffle_neon_weave_8_{ways}x16.s").read_text()
         assert f"ld{ways}\t" in (tmp_path / f"riffle_neon_unweave_8_16x{ways}.s").read_text()
+
+
+def test_the_longest_opencl_kernels_fit_the_argument_size_of_every_device(tmp_path):
+    options = ("--targets", "opencl", "--platform", "x86-64-linux", "--only", "f64/1x1-depth30")
+    run(BUILD / "riffle-generate", "assembly", *options, "--output", tmp_path)
+    lists = [
+        re.search(r"__kernel void _kernel\w+\((.*?)\)", p.read_text(), re.S)[1] for p in tmp_path.glob("*.cl")
+    ]
+    sizes = [sum(8 if re.search(r"\*|long", item) else 4 for item in text.split(",")) for text in lists]
+    assert 900 < max(sizes) <= 1024
 
 
 def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
