@@ -13,7 +13,7 @@ endif()
 string(TOLOWER "${CMAKE_SYSTEM_NAME}" system)
 string(REPLACE darwin osx system "${system}")
 set(default_targets ${cpu_targets} opencl)
-if(system STREQUAL linux)
+if(system STREQUAL "linux")
   list(APPEND default_targets cuda)
 endif()
 
