@@ -45,7 +45,8 @@ extern "C" int riffle_gpu_launch(Launcher* launcher, const char* entry, int bloc
                                         {threads_x, threads_y, threads_z},
                                         shared_bytes,
                                         arguments,
-                                        sizes, is_buffer});
+                                        sizes,
+                                        is_buffer});
   return 0;
 }
 

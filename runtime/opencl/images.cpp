@@ -113,7 +113,8 @@ class ImageExecutable final : public Executable {
     std::shared_ptr<Kernel> kernel;
     RIFFLE_TRY(find_place(device.opencl(), place));
     RIFFLE_TRY(check_objects(footprint_, arguments, 0, place, hosts));
-    for (const Operand operand : {kIn, kOut, kSlope}) RIFFLE_TRY(check_image(operand, arguments.memory[operand]));
+    for (const Operand operand : {kIn, kOut, kSlope})
+      RIFFLE_TRY(check_image(operand, arguments.memory[operand]));
     RIFFLE_TRY(find_kernel(place, kSource, "riffle_image", options_, kernel));
 
     const int64_t threads = int64_t{1} << (31 - __builtin_clz(std::min(kThreads, kernel->most_threads)));

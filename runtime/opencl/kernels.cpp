@@ -102,7 +102,9 @@ Status KernelSetter::value(size_t size, const void* value) {
   return check(driver().set_argument(kernel_, next_++, size, value), "clSetKernelArg");
 }
 
-Status KernelSetter::object(_cl_mem* object) { return value(sizeof(void*), static_cast<const void*>(&object)); }
+Status KernelSetter::object(_cl_mem* object) {
+  return value(sizeof(void*), static_cast<const void*>(&object));
+}
 
 Status KernelSetter::buffer(ClBuffer buffer) {
   const uint64_t offset = buffer.offset;

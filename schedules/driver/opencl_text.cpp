@@ -23,7 +23,8 @@ void convert_halves(std::string& line) {
   const auto replace = [&](const char* function, const std::regex& call, const char* statement) {
     if (line.find(function) == std::string::npos) return;
     std::smatch match;
-    if (!std::regex_match(line, match, call)) throw std::runtime_error("cannot adapt the OpenCL line " + line);
+    if (!std::regex_match(line, match, call))
+      throw std::runtime_error("cannot adapt the OpenCL line " + line);
     line = match.format(statement);
   };
   replace(kWidenF16, widen, "float$1 $2 = vload_half$1(0, (const half*)&$3);");

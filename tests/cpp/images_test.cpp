@@ -55,7 +55,8 @@ TEST_F(OpenClImages, TakeBuffersPast2To32Elements) {
   hardware->upload(far.at(kFar), x_and_slope.data(), 10);
   const Image image = hardware->images()->allocate(f16, {4, 1});
   const Tensor pixels(image.memory(), f16, {4});
-  ASSERT_TRUE(succeeds(prelu({far.at(kFar + 6), f16, {4}, {-1}}, {far.at(kFar + 8), f16, {1}}, pixels, {}, device)));
+  ASSERT_TRUE(
+      succeeds(prelu({far.at(kFar + 6), f16, {4}, {-1}}, {far.at(kFar + 8), f16, {1}}, pixels, {}, device)));
   ASSERT_TRUE(succeeds(transpose(pixels, {far.at(kFar + 16), f16, {4}}, {}, device)));
   std::vector<uint16_t> found(4);
   hardware->download(found.data(), far.at(kFar + 16), 8);
