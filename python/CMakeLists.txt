@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS module.cpp quick.cpp view.cpp)
 target_link_libraries(_core PRIVATE riffle riffle_internal)
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 install(TARGETS _core DESTINATION riffle COMPONENT python EXCLUDE_FROM_ALL)
