@@ -50,8 +50,13 @@ void add_avx2(Catalog& c) {
   for (const int width : {1, 2, 4, 8}) {
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width}));
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width, .down = true}));
-    if (width > 1)
-      c.add(tile(avx2, Width{width}, {.x = 64 / width, .y = 16 / width}));  // a full line for each store
+  }
+  // A full line for each store.
+  c.add(tile(avx2, Width{8}, {.x = 8, .y = 2}));
+  for (const bool down : {false, true}) {
+    c.add(tile(avx2, Width{2}, {.x = 32, .y = 8, .down = down}));
+    c.add(tile(avx2, Width{4}, {.x = 16, .y = 4, .down = down}));
+    c.add(tile(avx2, Width{8}, {.x = 8, .y = 4, .down = down}));
   }
   add_weaves(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
@@ -73,9 +78,13 @@ void add_avx2(Catalog& c) {
 
 // Plain rows stay with AVX2: 64-byte moves were never faster, and on unaligned rows slower.
 void add_avx512(Catalog& c) {
-  c.add(tile(avx512, Width{1}, {.x = 64, .y = 16}));
-  c.add(tile(avx512, Width{2}, {.x = 32, .y = 8}));
-  c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = true}));
+  for (const bool down : {false, true}) {
+    c.add(tile(avx512, Width{1}, {.x = 64, .y = 16, .down = down}));
+    c.add(tile(avx512, Width{2}, {.x = 32, .y = 8, .down = down}));
+    c.add(tile(avx512, Width{2}, {.x = 32, .y = 16, .down = down}));
+    c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = down}));
+    c.add(tile(avx512, Width{8}, {.x = 16, .y = 4, .down = down}));
+  }
   // For the tuner: these win on some shapes, and on Sapphire Rapids lose by half on others.
   c.add(tile(avx512, Width{4}, {.x = 16, .y = 4, .bias = 2}));
   c.add(tile(avx512, Width{8}, {.x = 8, .y = 4, .bias = 2}));

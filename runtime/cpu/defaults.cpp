@@ -16,6 +16,18 @@ bool starts_rows_on_lines(const Nest& nest, const Grouping& grouping) {
   return offsets * nest.width % 64 == 0;
 }
 
+// Rows that lie a large power of two apart crowd into a few sets of the caches, and evict each other. A tile
+// that goes down finishes each line of the input at once; one that goes across, each of the output.
+bool goes_down(const Forms& forms, const Variant& tile) {
+  const Nest& nest = forms.nest(tile);
+  const Grouping& grouping = forms.grouping(tile);
+  const auto crowding = [&](Axis axis, Operand operand) {
+    const int64_t bytes = nest.loops[grouping.axis[axis].loops[0]].stride[operand] * nest.width | 4096;
+    return bytes & -bytes;
+  };
+  return crowding(kX, kIn) >= std::max<int64_t>(512, crowding(kY, kOut));
+}
+
 }  // namespace
 
 Ranked best_variant(const Forms& forms, int64_t bytes) {
@@ -25,8 +37,9 @@ Ranked best_variant(const Forms& forms, int64_t bytes) {
   float least = Forms::kNoLimit;
   const auto consider = [&](const Variant& v) {
     if (!host.runs(v.target) || v.cost > least) return;
-    // Direct stores want whole lines of the output in turn. Into the stage, the input's lines matter more.
-    const float cost = forms.cost(v, least) * (v.family == Family::tile && v.down != large ? 2.F : 1.F);
+    float cost = forms.cost(v, least);
+    // The stage's rows never crowd.
+    if (cost != 0 && v.family == Family::tile && v.down != (large || goes_down(forms, v))) cost *= 2;
     if (cost == 0 || cost > least) return;  // a tie goes to the higher level
     best = &v;
     least = cost;
