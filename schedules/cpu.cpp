@@ -143,8 +143,9 @@ Declaration unweave(Target target, Element element, Weave p) {
 }
 
 Declaration block(Target target, Block p) {
-  if (target == baseline || (p.lanes != 16 && (p.lanes != 32 || vector_bytes(target) < 32)))
-    throw std::runtime_error("block takes 16 lanes on AVX2 and NEON, or 32 on AVX2");
+  if (target == baseline || (p.lanes != 16 && p.lanes != 32 && p.lanes != 64) ||
+      p.lanes > vector_bytes(target))
+    throw std::runtime_error("block takes 16 lanes on NEON, 16 or 32 on AVX2, and also 64 on AVX-512");
   Declaration d = declare_cpu(target, Family::block, Width{1}, p.lanes, 1);
   d.line = std::string("block(") + name_of(target) + ", {.lanes = " + to_string(p.lanes) + "})";
   d.variant.cost = p.bias / static_cast<float>(p.lanes);  // for each window of a vector

@@ -30,8 +30,8 @@ struct Weave {
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);
 
-// Any permutation that repeats every few bytes, in vectors of 16 bytes or, for AVX2, 32. It has no schedule:
-// runtime/cpu/block_kernel.h says why.
+// Any permutation that repeats every few bytes, in vectors of 16, 32 or 64 bytes. On AVX-512 it needs
+// VBMI. It has no schedule: runtime/cpu/block_kernel.h says why.
 struct Block {
   int lanes;
   float bias = 1;

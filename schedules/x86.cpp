@@ -52,9 +52,9 @@ void add_avx2(Catalog& c) {
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width, .down = true}));
   }
   // A full line for each store.
+  c.add(tile(avx2, Width{2}, {.x = 32, .y = 8}));  // going down, it is slower than 16x8
   c.add(tile(avx2, Width{8}, {.x = 8, .y = 2}));
   for (const bool down : {false, true}) {
-    c.add(tile(avx2, Width{2}, {.x = 32, .y = 8, .down = down}));
     c.add(tile(avx2, Width{4}, {.x = 16, .y = 4, .down = down}));
     c.add(tile(avx2, Width{8}, {.x = 8, .y = 4, .down = down}));
   }
@@ -89,6 +89,7 @@ void add_avx512(Catalog& c) {
   c.add(tile(avx512, Width{4}, {.x = 16, .y = 4, .bias = 2}));
   c.add(tile(avx512, Width{8}, {.x = 8, .y = 4, .bias = 2}));
   add_weaves(c, avx512, 64);
+  c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }
 

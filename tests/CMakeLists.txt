@@ -59,7 +59,8 @@ if("opencl" IN_LIST RIFFLE_TEST_BACKENDS)
               POCL_MAX_WORK_GROUP_SIZE=16)
   riffle_test(two-devices riffle-tests "OpenClCalls.RunOnePlanOnEachDevice*" "POCL_DEVICES=pthread pthread")
 endif()
-riffle_test(lowest-level riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.*/cpu" RIFFLE_MAX_ISA=baseline)
+riffle_test(lowest-level riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.*/cpu:CpuPlanner.Finishes*"
+            RIFFLE_MAX_ISA=baseline)
 
 if(RIFFLE_BUILD_FUZZERS)
   foreach(name planner case_file tuning_file)

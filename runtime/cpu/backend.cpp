@@ -75,7 +75,7 @@ Status plan_both(const Tandem& tandem, std::unique_ptr<const Executable>& execut
 void add_candidates(const Nest& nest, std::vector<const Variant*>& variants) {
   const Forms forms(nest);
   forms.for_each_variant([&](const Variant& v) {
-    if (processor().runs(v.target) && forms.cost(v) != 0) variants.push_back(&v);
+    if (processor().runs(v) && forms.cost(v) != 0) variants.push_back(&v);
   });
 }
 

@@ -81,11 +81,39 @@ RIFFLE_SHUFFLES void move_runs(const Pattern& pattern, const Batch& batch) {
   }
 }
 
+#if defined(__x86_64__)
+// NOLINTBEGIN(portability-simd-intrinsics)
+// vpermb takes its bytes from anywhere in a window, and merges under a mask where the others make zeros.
+[[gnu::target("avx512bw,avx512vbmi")]] void permute_runs(const Pattern& pattern, const Batch& batch) {
+  const Batch runs = batch;
+  const int32_t* window = pattern.windows;
+  const uint8_t* masks = pattern.masks;
+  for (const auto *v = pattern.vectors, *end = v + pattern.vector_count; v != end; ++v) {
+    __m512i sums[kTogether] = {};
+    for (const int32_t* last = window + v->windows; window != last; ++window, masks += sizeof sums[0]) {
+      const __m512i indices = _mm512_loadu_si512(masks);
+      const __mmask64 taken =
+          _mm512_testn_epi8_mask(indices, _mm512_set1_epi8(static_cast<char>(Pattern::kZero)));
+#pragma GCC unroll 4
+      for (int i = 0; i < kTogether; ++i)
+        sums[i] =
+            _mm512_mask_permutexvar_epi8(sums[i], taken, indices, _mm512_loadu_si512(runs.in[i] + *window));
+    }
+    const int32_t offset = v->offset;
+#pragma GCC unroll 4
+    for (int i = 0; i < kTogether; ++i) _mm512_storeu_si512(runs.out[i] + offset, sums[i]);
+  }
+}
+// NOLINTEND(portability-simd-intrinsics)
+#endif
+
 }  // namespace
 
 void move_blocks(const Pattern& pattern, [[maybe_unused]] int vector, const Blocks& blocks) {
 #if defined(__x86_64__)
-  const auto move = vector == sizeof(Wide) ? move_runs<Wide> : move_runs<Narrow>;
+  const auto move = vector == sizeof(__m512i) ? permute_runs
+                    : vector == sizeof(Wide)  ? move_runs<Wide>
+                                              : move_runs<Narrow>;
 #else
   const auto move = move_runs<Narrow>;
 #endif

@@ -17,15 +17,21 @@ bool starts_rows_on_lines(const Nest& nest, const Grouping& grouping) {
 }
 
 // Rows that lie a large power of two apart crowd into a few sets of the caches, and evict each other. A tile
-// that goes down finishes each line of the input at once; one that goes across, each of the output.
-bool goes_down(const Forms& forms, const Variant& tile) {
-  const Nest& nest = forms.nest(tile);
-  const Grouping& grouping = forms.grouping(tile);
-  const auto crowding = [&](Axis axis, Operand operand) {
-    const int64_t bytes = nest.loops[grouping.axis[axis].loops[0]].stride[operand] * nest.width | 4096;
-    return bytes & -bytes;
+// that goes down finishes each line of the input at once. Other tiles, and a gather, finish the output's.
+float crowding_cost(const Forms& forms, const Variant& v, bool staged) {
+  const Grouping& tile = forms.grouping(Family::tile);
+  if (!tile.valid || (v.family != Family::tile && v.family != Family::gather)) return 1;
+  if (staged) return v.down ? 1 : 2;  // the stage's rows never crowd
+  const auto crowding = [&](Axis axis, Operand operand) -> int64_t {
+    const Group& rows = tile.axis[axis];
+    const int64_t bytes = forms.nest(v).loops[rows.loops[0]].stride[operand] * v.width | 4096;
+    return rows.size <= 8 ? 0 : bytes & -bytes;  // a set has room for so few
   };
-  return crowding(kX, kIn) >= std::max<int64_t>(512, crowding(kY, kOut));
+  constexpr int64_t kCrowded = 512;
+  const int64_t output = crowding(kY, kOut);
+  if (v.down && v.cell[kX] * v.width < 64 && output >= kCrowded) return 4;  // it stores half lines
+  if (crowding(kX, kIn) < std::max(kCrowded, output)) return v.down ? 2 : 1;
+  return v.down ? 1 : 3;
 }
 
 }  // namespace
@@ -36,10 +42,9 @@ Ranked best_variant(const Forms& forms, int64_t bytes) {
   const Variant* best = nullptr;
   float least = Forms::kNoLimit;
   const auto consider = [&](const Variant& v) {
-    if (!host.runs(v.target) || v.cost > least) return;
+    if (!host.runs(v) || v.cost > least) return;
     float cost = forms.cost(v, least);
-    // The stage's rows never crowd.
-    if (cost != 0 && v.family == Family::tile && v.down != (large || goes_down(forms, v))) cost *= 2;
+    if (cost != 0) cost *= crowding_cost(forms, v, large);
     if (cost == 0 || cost > least) return;  // a tie goes to the higher level
     best = &v;
     least = cost;

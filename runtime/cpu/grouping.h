@@ -48,9 +48,8 @@ class Forms {
   float cost(const Variant& variant, float limit = kNoLimit) const;
 
   const Nest& nest(const Variant& variant) const { return counts_bytes(variant) ? bytes_ : elements_; }
-  const Grouping& grouping(const Variant& variant) const {
-    return groupings_[static_cast<int>(variant.family)];
-  }
+  const Grouping& grouping(Family family) const { return groupings_[static_cast<int>(family)]; }
+  const Grouping& grouping(const Variant& variant) const { return grouping(variant.family); }
 
   // Calls visit(variant) for each variant of the right algorithm and element.
   template <class Visit>

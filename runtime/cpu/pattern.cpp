@@ -9,10 +9,11 @@ namespace {
 
 // Longer runs waste less on their last vector, and take longer to plan.
 constexpr int64_t kUsualBytes = 256;
+constexpr int64_t kUsualVector = 32;
 
 int64_t steps_in_run(int64_t x, int64_t y, int64_t tensor_bytes) {
-  const int64_t bytes = std::clamp<int64_t>(tensor_bytes / 64, 2 * Pattern::kMaxVector, kUsualBytes);
-  const int64_t whole = Pattern::kMaxVector / std::gcd<int64_t>(Pattern::kMaxVector, x);  // whole vectors
+  const int64_t bytes = std::clamp<int64_t>(tensor_bytes / 64, Pattern::kMaxVector, kUsualBytes);
+  const int64_t whole = kUsualVector / std::gcd(kUsualVector, x);  // whole vectors
   const int64_t most = std::clamp<int64_t>(bytes / x, 1, y);
   if (y > 8 * most && whole <= most) return most - most % whole;
   const int64_t even = divide_up(y, divide_up(y, most));  // so that the last run overlaps little
@@ -48,15 +49,16 @@ struct Sources {
 };
 
 // The window that starts at the lowest of the pieces in `left`, which loses those that it holds.
-int32_t take_window(const Sources& sources, const int32_t* offsets, uint32_t& left, uint8_t* mask) {
-  const int last = Pattern::kWindow - sources.piece;
+int32_t take_window(const Sources& sources, int window, const int32_t* offsets, uint64_t& left,
+                    uint8_t* mask) {
+  const int last = window - sources.piece;
   int32_t start = sources.high - last;  // a window stays among the run's own bytes, and so within the tensor
-  for (uint32_t rest = left; rest != 0; rest &= rest - 1)
-    start = std::min(start, offsets[__builtin_ctz(rest)]);
-  for (uint32_t rest = left; rest != 0; rest &= rest - 1) {
-    const int i = __builtin_ctz(rest);
+  for (uint64_t rest = left; rest != 0; rest &= rest - 1)
+    start = std::min(start, offsets[__builtin_ctzll(rest)]);
+  for (uint64_t rest = left; rest != 0; rest &= rest - 1) {
+    const int i = __builtin_ctzll(rest);
     if (offsets[i] - start > last) continue;
-    left &= ~(1U << i);
+    left &= ~(uint64_t{1} << i);
     for (int byte = 0; mask != nullptr && byte < sources.piece; ++byte)
       mask[i * sources.piece + byte] = static_cast<uint8_t>(offsets[i] - start + byte);
   }
@@ -83,18 +85,20 @@ PatternSize make_pattern(const Nest& nest, const Grouping& g, int vector, int mo
   const int bytes = static_cast<int>(g.axis[kX].size) * g.steps;
   if (bytes < vector) return {};
   const Sources sources(nest, g);
-  if (sources.high + sources.piece - sources.low < Pattern::kWindow) return {};
-  most_windows = std::min(most_windows, Pattern::kMaxWindows);
+  const int window = Pattern::window_of(vector);
+  if (sources.high + sources.piece - sources.low < window) return {};
+  most_windows = std::min({most_windows, Pattern::kMaxWindows, Pattern::kMaskBytes / vector});
 
   PatternSize size;
   for (int done = 0; done < bytes; done += vector, ++size.vectors) {
     const int offset = std::min(done, bytes - vector);
     const int before = size.windows;
-    for (uint32_t left = ~0U >> (32 - vector / sources.piece); left != 0; ++size.windows) {
+    for (uint64_t left = ~uint64_t{0} >> (64 - vector / sources.piece); left != 0; ++size.windows) {
       if (size.windows >= most_windows) return {};
       uint8_t* mask = pattern == nullptr ? nullptr : pattern->masks + ptrdiff_t{size.windows} * vector;
       if (mask != nullptr) std::memset(mask, Pattern::kZero, vector);
-      const int32_t start = take_window(sources, sources.offsets + offset / sources.piece, left, mask);
+      const int32_t start =
+          take_window(sources, window, sources.offsets + offset / sources.piece, left, mask);
       if (pattern != nullptr) pattern->windows[size.windows] = start;
     }
     if (pattern != nullptr) pattern->vectors[size.vectors] = {offset, size.windows - before};

@@ -1,6 +1,6 @@
 // The block family's plan. A few steps of y fill a short run of the output, and every other such run is the
-// same permutation of its input. So each of its vectors is worked out once, as byte shuffles of 16-byte
-// windows.
+// same permutation of its input. So each of its vectors is worked out once, as byte shuffles of windows
+// of the input.
 #pragma once
 
 #include "cpu/grouping.h"
@@ -8,11 +8,14 @@
 namespace riffle::detail::cpu {
 
 struct Pattern {
-  static constexpr int kWindow = 16;
   static constexpr int kMaxBytes = 512;
   static constexpr int kMaxWindows = 256;
-  static constexpr int kMaxVector = 32;
+  static constexpr int kMaskBytes = 8 << 10;
+  static constexpr int kMinVector = 16, kMaxVector = 64;
   static constexpr uint8_t kZero = 0x80;  // in a mask, for both pshufb and tbl
+
+  // AVX2 shuffles within halves.
+  static constexpr int window_of(int vector) { return vector == 32 ? 16 : vector; }
 
   struct Vector {
     int32_t offset;  // in the output
@@ -21,9 +24,9 @@ struct Pattern {
 
   int32_t steps, in_step, out_step;  // of y
   int32_t vector_count;
-  Vector vectors[kMaxBytes / kWindow];
-  int32_t windows[kMaxWindows];  // their offsets in the input, vector after vector
-  alignas(kMaxVector) uint8_t masks[kMaxWindows * kMaxVector];  // a vector's size for each window
+  Vector vectors[kMaxBytes / kMinVector];
+  int32_t windows[kMaxWindows];                   // their offsets in the input, vector after vector
+  alignas(kMaxVector) uint8_t masks[kMaskBytes];  // a vector's size for each window
 };
 
 // `nest` counts in bytes. x becomes the output's innermost loops, and y the one that continues them.

@@ -55,6 +55,8 @@ Target supported_level() {
                       __builtin_cpu_supports("avx512dq");
   return avx512 ? Target::avx512 : Target::avx2;
 }
+
+bool permutes_bytes() { return supported_level() == Target::avx512 && __builtin_cpu_supports("avx512vbmi"); }
 #else
 constexpr Target kLowest = Target::neon;
 constexpr Target kHighest = Target::neon_f16;
@@ -66,6 +68,8 @@ Target supported_level() {
   return Target::neon_f16;  // every 64-bit Apple processor since the A11
 #endif
 }
+
+bool permutes_bytes() { return false; }
 #endif
 
 int64_t last_level_cache() {
@@ -84,7 +88,7 @@ int64_t last_level_cache() {
 }
 
 Processor detect() {
-  Processor p{kLowest, supported_level(), last_level_cache(), {}};
+  Processor p{kLowest, supported_level(), last_level_cache(), permutes_bytes(), {}};
   const char* cap = std::getenv("RIFFLE_MAX_ISA");
   if (cap == nullptr || *cap == '\0') return p;
   // The other architecture's names are accepted, so that one environment serves a mixed fleet.

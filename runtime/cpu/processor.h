@@ -12,9 +12,13 @@ namespace riffle::detail::cpu {
 struct Processor {
   Target lowest, highest;  // the levels that may run: the processor's and the OS's, capped by RIFFLE_MAX_ISA
   int64_t cache_bytes;     // of the last level, as far as one core gains from it
+  bool permutes_bytes;     // AVX-512 VBMI, which Skylake and Cascade Lake lack
   Status status;           // not ok if RIFFLE_MAX_ISA names no level
 
-  bool runs(Target target) const { return target >= lowest && target <= highest; }
+  bool runs(const Variant& v) const {
+    return v.target >= lowest && v.target <= highest &&
+           (permutes_bytes || v.target != Target::avx512 || v.family != Family::block);
+  }
 };
 
 const Processor& processor();

@@ -355,7 +355,7 @@ Status make_program(const Nest& nest, const Choice& choice, Placement placement,
     bool serves = false;
     forms.for_each_variant(
         [&](const Variant& v) { serves = serves || (&v == choice.variant && forms.cost(v) != 0); });
-    if (!serves || !processor().runs(choice.variant->target)) return cannot_serve(*choice.variant);
+    if (!serves || !processor().runs(*choice.variant)) return cannot_serve(*choice.variant);
   }
   complete(forms, placement.misaligned, p.choice);
 

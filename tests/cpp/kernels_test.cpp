@@ -58,8 +58,8 @@ class Kernel : public DeviceTest, public testing::WithParamInterface<const Varia
  protected:
   void SetUp() override {
     const Target target = GetParam()->target;
-    if (!is_gpu(target) && !cpu::processor().runs(target))
-      GTEST_SKIP() << "this processor does not run " << name_of(target);
+    if (!is_gpu(target) && !cpu::processor().runs(*GetParam()))
+      GTEST_SKIP() << "this processor does not run " << GetParam()->name;
     open(target == Target::cuda ? Backend::cuda : target == Target::opencl ? Backend::opencl : Backend::cpu);
   }
 };

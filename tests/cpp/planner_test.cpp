@@ -64,7 +64,19 @@ TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {
   for (const auto& [line, family] : kTypical) {
     const Variant* variant = untuned_plan(line)->outline.choice.variant;
     EXPECT_EQ(variant->family, family) << line << ": " << variant->name;
-    EXPECT_TRUE(cpu::processor().runs(variant->target));
+    EXPECT_TRUE(cpu::processor().runs(*variant));
+  }
+}
+
+TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsCrowdTheCache) {
+  const Target level = cpu::processor().highest;
+  const bool can_go_down = level == Target::avx2 || level == Target::avx512;
+  for (const std::string dtype : {"u8", "f16", "f32", "f64"}) {
+    for (const auto& [shape, down] : {std::pair("97,1024", true), {"1024,97", false}, {"8000,8000", true}}) {
+      const Variant* v = untuned_plan("transpose dtype=" + dtype + " shape=" + shape)->outline.choice.variant;
+      EXPECT_EQ(v->family, Family::tile) << shape << ": " << v->name;
+      EXPECT_EQ(v->down, down && can_go_down) << shape << ": " << v->name;
+    }
   }
 }
 
