@@ -1,5 +1,7 @@
 import argparse
+import ctypes
 import json
+import platform
 import re
 import statistics
 import sys
@@ -27,6 +29,14 @@ PEERS: dict[str, Callable[[Problem], Iterator[Contender]]] = {
 }
 SAMPLE_SECONDS = 2e-3
 QUIET_SECONDS = 0.05  # for a peer's spinning threads to go to sleep
+
+
+def keep_freed_memory() -> None:
+    """Or else a peer that allocates would pay for fresh pages in every call."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
 def seconds(work: Contender, calls: int, device: str) -> float:
@@ -105,6 +115,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="draw the first table into this .svg or .png")
     options = parser.parse_args()
 
+    keep_freed_memory()
     on_cpu = options.backend == "cpu"
     peers = options.peers or [
         name for name in PEERS if (name != "torch.compile" if on_cpu else "torch" in name)
