@@ -17,14 +17,17 @@ bool starts_rows_on_lines(const Nest& nest, const Grouping& grouping) {
 }
 
 // Rows that lie a large power of two apart crowd into a few sets of the caches, and evict each other. A tile
-// that goes down finishes each line of the input at once. Other tiles, and a gather, finish the output's.
+// that goes down finishes each line of the input at once. Other kernels finish the output's.
 float crowding_cost(const Forms& forms, const Variant& v, bool staged) {
   const Grouping& tile = forms.grouping(Family::tile);
-  if (!tile.valid || (v.family != Family::tile && v.family != Family::gather)) return 1;
+  const bool many_rows = v.family == Family::block ? std::min(tile.axis[kX].size, tile.axis[kY].size) > 32
+                                                   : v.family == Family::tile || v.family == Family::gather;
+  if (!tile.valid || !many_rows) return 1;
   if (staged) return v.down ? 1 : 2;  // the stage's rows never crowd
+  const Nest& nest = forms.elements();
   const auto crowding = [&](Axis axis, Operand operand) -> int64_t {
     const Group& rows = tile.axis[axis];
-    const int64_t bytes = forms.nest(v).loops[rows.loops[0]].stride[operand] * v.width | 4096;
+    const int64_t bytes = nest.loops[rows.loops[0]].stride[operand] * nest.width | 4096;
     return rows.size <= 8 ? 0 : bytes & -bytes;  // a set has room for so few
   };
   constexpr int64_t kCrowded = 512;

@@ -47,6 +47,7 @@ class Forms {
   // place of more than `limit`.
   float cost(const Variant& variant, float limit = kNoLimit) const;
 
+  const Nest& elements() const { return elements_; }
   const Nest& nest(const Variant& variant) const { return counts_bytes(variant) ? bytes_ : elements_; }
   const Grouping& grouping(Family family) const { return groupings_[static_cast<int>(family)]; }
   const Grouping& grouping(const Variant& variant) const { return grouping(variant.family); }
