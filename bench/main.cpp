@@ -133,8 +133,7 @@ int run(const std::vector<std::string>& arguments) {
     detail::Description description;
     const Status status = detail::describe(item.problem(), description);
     if (!status.ok()) throw std::runtime_error(item.place + ": " + status.message());
-    const bool* image = description.footprint.image;
-    if (std::count(image, image + detail::kOperands, true) != 0 && opened.device->images() == nullptr) {
+    if (description.footprint.has_image() && opened.device->images() == nullptr) {
       throw std::runtime_error(item.place + ": the case has an image, and this device has none");
     }
     if (!description.nest.empty) options.cases.push_back(item);

@@ -53,12 +53,10 @@ Ranked best_variant(const Forms& forms, int64_t bytes) {
     least = cost;
   };
   // The block family comes last, because the lower the cost to beat, the sooner it gives up.
-  bool blocks = false;
   forms.for_each_variant([&](const Variant& v) {
-    if (v.family != Family::block) return consider(v);
-    blocks = forms.grouping(v).valid;
+    if (v.family != Family::block) consider(v);
   });
-  if (!blocks) return {best, least};
+  if (!forms.grouping(Family::block).valid) return {best, least};
   forms.for_each_variant([&](const Variant& v) {
     if (v.family == Family::block) consider(v);
   });

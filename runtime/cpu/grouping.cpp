@@ -137,12 +137,12 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   const auto of = [&](Family family) -> Grouping& { return groupings_[static_cast<int>(family)]; };
   if (nest.number == Number::bits) {
     const bool has_rows = is_contiguous(nest, nest.loops[0], 1);
-    has_bytes_ = has_rows || nest.bytes() >= kLeastForBlocks;
-    if (has_bytes_) {
+    const bool tries_blocks = nest.bytes() >= kLeastForBlocks;
+    if (has_rows || tries_blocks) {
       bytes_ = nest;
       change_width(bytes_, 1);
     }
-    if (nest.bytes() >= kLeastForBlocks) group_block(bytes_, of(Family::block));
+    if (tries_blocks) group_block(bytes_, of(Family::block));
     if (has_rows) {
       group_rows(bytes_, of(Family::rows));
       // Only a row that becomes one element lets the other families in.

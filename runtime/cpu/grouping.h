@@ -57,7 +57,8 @@ class Forms {
   void for_each_variant(Visit visit) const {
     const Algorithm algorithm = elements_.backward ? Algorithm::backward : Algorithm::move;
     for (const Variant& v : variants_for(false, algorithm, elements_.number, elements_.width)) visit(v);
-    if (elements_.number != Number::bits || elements_.width == 1 || !has_bytes_) return;
+    if (elements_.number != Number::bits || elements_.width == 1) return;
+    if (!grouping(Family::rows).valid && !grouping(Family::block).valid) return;
     for (const Variant& v : variants_for(false, algorithm, Number::bits, 1)) {
       if (counts_bytes(v)) visit(v);
     }
@@ -69,7 +70,6 @@ class Forms {
   }
   float block_cost(const Variant& variant, float limit) const;
 
-  bool has_bytes_ = false;
   Nest elements_, bytes_;
   Grouping groupings_[std::size(kFamilyNames)];
 };

@@ -1,6 +1,5 @@
 #include "cpu/pattern.h"
 
-#include <climits>
 #include <cstring>
 #include <numeric>
 

@@ -56,7 +56,7 @@ Target supported_level() {
   return avx512 ? Target::avx512 : Target::avx2;
 }
 
-bool permutes_bytes() { return supported_level() == Target::avx512 && __builtin_cpu_supports("avx512vbmi"); }
+bool permutes_bytes() { return __builtin_cpu_supports("avx512vbmi") != 0; }
 #else
 constexpr Target kLowest = Target::neon;
 constexpr Target kHighest = Target::neon_f16;

@@ -169,8 +169,8 @@ class BackwardPlanner {
 
   const Variant* sum_kernel(Number number, bool block, bool down) const {
     for (const Variant& v : variants_for(true, Algorithm::sum, number, width_of(number))) {
-      const bool fits = v.threads <= limits_.threads && v.shared_bytes <= limits_.shared_bytes;
-      if (v.target == limits_.target && fits && (v.threads != 0) == block && v.down == down) return &v;
+      if (v.target == limits_.target && limits_.fit(v) && (v.threads != 0) == block && v.down == down)
+        return &v;
     }
     return nullptr;
   }

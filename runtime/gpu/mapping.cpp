@@ -111,9 +111,7 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
   Loops& y = m.axis[kY];
   Loops& z = m.axis[kZ];
   z = nest.loops;
-  if (!limits.fixed_blocks || v.threads > limits.threads || v.shared_bytes > limits.shared_bytes ||
-      !extend(x, z, kOut) || !extend(y, z, kIn))
-    return false;
+  if (!limits.fixed_blocks || !limits.fit(v) || !extend(x, z, kOut) || !extend(y, z, kIn)) return false;
   // The shorter axis grows first. Longer axes waste less of their last block.
   const auto grow = [&](Axis axis) {
     Loops& group = m.axis[axis];
@@ -130,7 +128,7 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
   for (const Axis axis : {kX, kY}) {
     const int64_t points = m.axis[axis].points();
     const int64_t side = int64_t{v.block[axis]} * v.cell[axis];
-    const int64_t blocks = (points + side - 1) / side;
+    const int64_t blocks = divide_up(points, side);
     if (blocks > kMaxGridSide && axis != (v.down ? kY : kX)) return false;
     // An idle thread costs no bandwidth, so a little waste is nearly free.
     const float waste = static_cast<float>(blocks * side) / static_cast<float>(points);

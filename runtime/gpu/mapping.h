@@ -14,6 +14,8 @@ struct Limits {
   int threads = 1024;            // in a block
   int shared_bytes = 48 << 10;
   bool fixed_blocks = true;  // kernels that need a certain number of threads may be used
+
+  bool fit(const Variant& v) const { return v.threads <= threads && v.shared_bytes <= shared_bytes; }
 };
 
 struct Mapping {

@@ -115,7 +115,7 @@ Nest cut_off(Nest& first, int loop, int64_t steps) {
 int64_t round_half(int64_t extent) {
   int64_t unit = 1;
   while (unit < 256 && unit * 16 < extent) unit *= 2;
-  return (extent / 2 + unit - 1) / unit * unit;
+  return divide_up(extent / 2, unit) * unit;
 }
 
 Launch& Program::add(const Mapping& m, int operands) {

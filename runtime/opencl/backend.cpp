@@ -105,9 +105,8 @@ class BufferExecutable final : public Executable {
   gpu::Program plain;  // for a device on which a fixed work-group turns out too large
 };
 
-// It builds the kernels for memory that has this alignment.
-Status plan_buffers(const Request& request, const Place& place, int alignment,
-                    std::unique_ptr<const Executable>& executable, Outline& outline) {
+Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable,
+                    Outline& outline) {
   if (request.nest.number == Number::f64) {
     uint64_t doubles = 0;
     if (!query(driver().device_info, place.device, kDoubleConfig, doubles).ok() || doubles == 0) {
@@ -117,7 +116,7 @@ Status plan_buffers(const Request& request, const Place& place, int alignment,
   auto made = std::make_unique<BufferExecutable>(request.footprint);
   gpu::Limits limits;
   RIFFLE_TRY(find_limits(place, limits));
-  limits.alignment = alignment;
+  limits.alignment = request.alignment;
   for (int before = 0; before != limits.threads;) {
     before = limits.threads;
     Kernels kernels;
@@ -166,20 +165,14 @@ class OpenClBackend final : public BackendImpl {
     Place place;
     RIFFLE_TRY(find_place(device.opencl(), place));
     if (request.footprint.has_image()) return plan_images(request, place, executable, outline);
-    return plan_buffers(request, place, kVectorBytes, executable, outline);
+    return plan_buffers(request, place, executable, outline);
   }
 
   // A driver takes long over a kernel, so a call on unaligned memory does not ask for the aligned ones.
   Status run_once(const Request& request, const Arguments& arguments, const Device& device) const override {
-    if (request.footprint.has_image() || gpu::is_aligned(request.footprint, arguments))
-      return BackendImpl::run_once(request, arguments, device);
-    Place place;
-    std::unique_ptr<const Executable> executable;
-    Outline outline;
-    RIFFLE_TRY(find_place(device.opencl(), place));
-    RIFFLE_TRY(plan_buffers(request, place, request.footprint.alignment, executable, outline));
-    RIFFLE_TRY(check_memory(request.footprint, arguments, outline.workspace_size, Backend::opencl));
-    return executable->run(arguments, device);
+    Request exact = request;
+    if (!gpu::is_aligned(request.footprint, arguments)) exact.alignment = request.footprint.alignment;
+    return BackendImpl::run_once(exact, arguments, device);
   }
 
   std::vector<const Variant*> candidates(const Nest& nest, const Device& device) const override {

@@ -122,7 +122,7 @@ class ImageExecutable final : public Executable {
     const uint32_t column_bits = bits_for(std::min<int64_t>({columns, threads, 32}));
     const int64_t groups = ((columns - 1) >> column_bits) + 1;
     const int64_t group_rows = (threads >> column_bits) * kRows;
-    const int64_t items = groups * ((axes_[kHeight].points() + group_rows - 1) / group_rows) * threads;
+    const int64_t items = groups * divide_up(axes_[kHeight].points(), group_rows) * threads;
     const std::vector<uint32_t> plan = encode(groups, column_bits);
 
     const std::lock_guard lock(kernel->mutex);

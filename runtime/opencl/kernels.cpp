@@ -102,13 +102,9 @@ Status KernelSetter::value(size_t size, const void* value) {
   return check(driver().set_argument(kernel_, next_++, size, value), "clSetKernelArg");
 }
 
-Status KernelSetter::object(_cl_mem* object) {
-  return value(sizeof(void*), static_cast<const void*>(&object));
-}
-
 Status KernelSetter::buffer(ClBuffer buffer) {
   const uint64_t offset = buffer.offset;
-  RIFFLE_TRY(object(buffer.memory));
+  RIFFLE_TRY(value(sizeof(void*), static_cast<const void*>(&buffer.memory)));
   return value(sizeof offset, &offset);
 }
 

@@ -34,7 +34,6 @@ class KernelSetter {
   explicit KernelSetter(const Kernel& kernel) : kernel_(kernel.kernel.get()) {}
 
   Status value(size_t size, const void* value);
-  Status object(_cl_mem* object);
   // Two arguments: the object, and the offset as a ulong.
   Status buffer(ClBuffer buffer);
 

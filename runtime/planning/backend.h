@@ -41,6 +41,7 @@ struct Request {
   const Footprint& footprint;
   const Nest& nest;  // simplified
   Choice choice;
+  int alignment = kVectorBytes;  // OpenCL builds its kernels at once for memory that is aligned to this
 };
 
 class BackendImpl {
