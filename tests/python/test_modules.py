@@ -269,10 +269,10 @@ def test_modes_see_pytorchs_operators(name):
     assert lists[0] == lists[1] != [] and lists[2] == lists[3] != []
 
 
-def network():
+def network(channels=16):
     layers = [
-        nn.Conv2d(3, 16, 1),
-        nn.PReLU(16),
+        nn.Conv2d(3, channels, 1),
+        nn.PReLU(channels),
         nn.ChannelShuffle(2),
         nn.PixelShuffle(2),
         nn.PReLU(),
@@ -283,7 +283,7 @@ def network():
 
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_exported_program_loads_with_no_riffle(tmp_path, strict):
-    theirs, x = network(), torch.randn(2, 3, 64, 64)
+    theirs, x = network(64), torch.randn(2, 3, 64, 64)
     program = torch.export.export(rt.convert(copy.deepcopy(theirs)), (x,), strict=strict)
     assert "riffle" not in program.graph_module.code
     torch.export.save(program, tmp_path / "model.pt2")
@@ -334,8 +334,16 @@ def test_torchscript_gets_pytorchs_operators(way, gradients):
         assert torch.equal(torch.jit.load(io.BytesIO(file.getvalue()))(-x), theirs(-x))
 
 
-@pytest.mark.parametrize(("size", "shuffles"), [(8, 0), (64, 2)])
-def test_the_compiler_gets_prelu_and_riffle_keeps_large_cpu_shuffles(device, size, shuffles):
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+def riffles_operators(model, x):
+    """How many the compiler gets, in a graph that gives stock's result."""
     torch.compiler.reset()
     targets = []
 
@@ -343,18 +351,28 @@ def test_the_compiler_gets_prelu_and_riffle_keeps_large_cpu_shuffles(device, siz
         targets.extend(str(node.target) for node in graph.graph.nodes)
         return graph
 
-    theirs, x = network().to(device), torch.randn(2, 3, size, size, device=device)
-    compiled = torch.compile(rt.convert(copy.deepcopy(theirs)), backend=backend, fullgraph=True)
-    assert torch.equal(compiled(x), theirs(x))
-    assert [target for target in targets if "riffle" in target] == ["riffle._shuffle.default"] * shuffles * (
-        device == "cpu"
-    )
+    compiled = torch.compile(rt.convert(copy.deepcopy(model)), backend=backend, fullgraph=True)
+    assert torch.equal(compiled(x), model(x))
+    return sum("riffle" in target for target in targets)
+
+
+@pytest.mark.parametrize(("size", "shuffles"), [(8, 0), (64, 2)])
+def test_the_compiler_gets_prelu_and_riffle_keeps_large_cpu_shuffles(two_threads, device, size, shuffles):
+    x = torch.randn(2, 3, size, size, device=device)
+    assert riffles_operators(network(64).to(device), x) == shuffles * (device == "cpu")
+
+
+def test_the_compiler_gets_the_shuffles_of_images(two_threads):
+    deep, image = torch.randn(1, 12, 128, 128), torch.randn(1, 3, 256, 256)
+    assert riffles_operators(nn.PixelShuffle(2), deep) == 0
+    assert riffles_operators(nn.PixelShuffle(2), deep.contiguous(memory_format=torch.channels_last)) == 1
+    assert riffles_operators(nn.PixelUnshuffle(2), image) == 0
 
 
 @every_format
-def test_a_compiled_training_step_agrees_through_riffles_shuffle(memory_format):
+def test_a_compiled_training_step_agrees_through_riffles_shuffle(two_threads, memory_format):
     torch.compiler.reset()
-    theirs = network().to(memory_format=memory_format)
+    theirs = network(64).to(memory_format=memory_format)
     del theirs[2]  # the compiler's own channel shuffle forgets the memory format
     ours = torch.compile(rt.convert(copy.deepcopy(theirs)), fullgraph=True, dynamic=True)
     for size in 64, 72:

@@ -13,8 +13,10 @@ from .. import _core
 from .._chain import Step, Steps
 from . import _standard
 
-# Below this the call through Python costs more than the kernel gains.
-_LEAST_ELEMENTS = 1 << 16
+# Below this share for each thread, the call through Python costs more than the kernel gains.
+_LEAST_THREAD_ELEMENTS = 1 << 15
+# A tensor with fewer channels is taken for an image: the network's input or its result.
+_LEAST_INNER_CHANNELS = 16
 
 _library = torch.library.Library("riffle", "FRAGMENT")
 
@@ -60,11 +62,29 @@ def _takes_custom_operators() -> bool:
     )
 
 
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _least_elements() -> int:
+    return _LEAST_THREAD_ELEMENTS * max(2, torch.get_num_threads())
+
+
+def _is_outer_layer(x: Tensor, step: Step) -> bool:
+    """Whether it takes an image, or gives a contiguous one.
+
+    The compiler keeps channels_last between convolutions. It changes an image's layout within its own
+    shuffle, but needs a pass more beside Riffle's: networks then run at 0.82 to 0.96 on Zen 5.
+    """
+    if step[2].lower() != "nchw" or x.dim() != 4:
+        return False
+    if step[0] == "pixel_unshuffle":
+        return x.shape[1] < _LEAST_INNER_CHANNELS
+    return x.stride(1) != 1 and x.shape[1] < _LEAST_INNER_CHANNELS * step[1] ** 2
+
+
 def shuffle(x: Tensor, step: Step) -> Tensor | None:
     """Riffle's operator, where it wins."""
     if not (step[0].startswith("pixel") and type(x) is Tensor and x.is_cpu and _takes_custom_operators()):
         return None
-    if x.is_complex() or x.is_quantized or x.numel() < _LEAST_ELEMENTS:
+    if x.is_complex() or x.is_quantized or x.numel() < _least_elements() or _is_outer_layer(x, step):
         return None
     return _shuffle(x, *step)  # type: ignore[no-any-return]
 
