@@ -91,9 +91,14 @@ nb::tuple Call::run_backward(Steps& steps, Array dy, Wanted wanted, Format forma
   const Array dx = gradient(wanted.dx, route->result);
   const Array dslope = gradient(wanted.dslope, route->dslope);
   const size_t bytes = plan.outline.workspace_size;
-  const Array workspace = bytes == 0 ? Array() : x_.library->scratch(x_, static_cast<int64_t>(bytes));
+  // Asking an array library costs microseconds, and only a GPU's memory needs it.
+  const bool on_host = x_.gpu == kHost;
+  std::vector<std::max_align_t> host_workspace(on_host ? bytes / sizeof(std::max_align_t) + 1 : 0);
+  const Array gpu_workspace =
+      on_host || bytes == 0 ? Array() : x_.library->scratch(x_, static_cast<int64_t>(bytes));
+  void* workspace = on_host ? static_cast<void*>(host_workspace.data()) : gpu_workspace.data;
   detail::Arguments arguments{{x_.data, dx.data, steps.slopes[0].data, dy.data, dslope.data},
-                              {workspace.data, bytes}};
+                              {workspace, bytes}};
   run_plan(plan, arguments);
   return nb::make_tuple(wanted.dx ? dx.object : nb::none(), wanted.dslope ? dslope.object : nb::none());
 }

@@ -76,6 +76,7 @@ struct Cache {
 
 std::shared_ptr<const detail::PlanImpl> plan_for(const Array& x, detail::Problem problem, bool is_new) {
   problem.read_next = is_new;
+  problem.fine_parts = true;
   const Device device = x.gpu == kHost ? Device() : Cuda{x.library->current_stream(x)};
   const auto plan = without_gil([&] { return detail::make_plan(problem, device); });
   require(plan.status());

@@ -96,12 +96,12 @@ class CpuBackend final : public BackendImpl {
       return plan_both(*tandem, executable, outline);
     auto made = std::make_unique<CpuExecutable>(request.footprint);
     const Program& p = made->program;
-    const bool read_next = request.problem.read_next;
-    RIFFLE_TRY(make_program(request.nest, request.choice, {false, false, read_next}, made->program));
+    const Placement usual{false, false, request.problem.read_next, request.problem.fine_parts};
+    RIFFLE_TRY(make_program(request.nest, request.choice, usual, made->program));
     // A tile never runs in place, so at most one of these holds.
     made->other_for = {
         request.footprint.may_run_in_place && (p.staged() ? p.choice.store == kStreamed : p.ragged),
-        p.slice != 0 && p.choice.store == kStreamed, read_next};
+        p.slice != 0 && p.choice.store == kStreamed, usual.read_next, usual.fine_parts};
     if (made->other_for.in_place || made->other_for.misaligned) {
       made->other = std::make_unique<Program>();
       RIFFLE_TRY(make_program(request.nest, request.choice, made->other_for, *made->other));

@@ -71,6 +71,7 @@ struct Placement {
   bool in_place = false;    // it keeps the strips, and stages the output only if it must
   bool misaligned = false;  // the output does not start on a cache line
   bool read_next = false;   // as in Problem
+  bool fine_parts = false;  // likewise
 };
 
 Status make_program(const Nest& nest, const Choice& choice, Placement placement, Program& program);

@@ -44,6 +44,8 @@ struct Problem {
   const TensorDesc* dy = nullptr;      // prelu_backward only
   const TensorDesc* dslope = nullptr;  // prelu_backward only; null if not wanted
   bool read_next = false;              // the output is new, and the program's next step will read it
+  // Backward may cut its sums finer, for threads that are awake. More calls then need a workspace.
+  bool fine_parts = false;
 
   bool backward() const { return step_count == 1 && steps[0].op == Operator::prelu_backward; }
 };

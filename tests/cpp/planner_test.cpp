@@ -39,6 +39,17 @@ TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,4096", read_next), kStreamed);
 }
 
+TEST(CpuBackward, CutsItsSumsFinerOnlyOnRequest) {
+  const auto parts_of = [](bool fine_parts) {
+    const auto program = std::make_unique<cpu::Program>();
+    const Nest nest = nest_of("prelu_backward dtype=f32 shape=1,16,32,128 layout=nhwc");
+    require(cpu::make_program(nest, {}, {false, false, false, fine_parts}, *program));
+    return program->reduction.parts;
+  };
+  EXPECT_EQ(parts_of(false), 1);  // so a one-shot call of this size needs no workspace
+  EXPECT_EQ(parts_of(true), 8);
+}
+
 TEST(Simplify, DropsSortsAndMerges) {
   EXPECT_EQ(loops_of("transpose dtype=f32 shape=1,64,7,7 perm=0,2,3,1"), "bits32 64:49:1 49:1:64");
   EXPECT_EQ(loops_of("pixel_shuffle dtype=u8 shape=2,3,4,5 factor=1"), "bits8 120:1:1");

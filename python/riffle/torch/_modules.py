@@ -1,6 +1,7 @@
 """The stand-ins for torch.nn's modules. Each is the original, unless Riffle takes the call.
 
 TorchScript skips what is under `not is_scripting()`, which must therefore be a condition of its own.
+Each attribute is read once, as a module's are slow to find.
 """
 
 import torch
@@ -38,31 +39,34 @@ class PReLU(nn.PReLU):
 
 class PixelShuffle(nn.PixelShuffle):
     def forward(self, input: Tensor) -> Tensor:
+        factor = self.upscale_factor
         if not is_scripting():
-            step = "pixel_shuffle", self.upscale_factor, "nchw", "crd"
+            step = "pixel_shuffle", factor, "nchw", "crd"
             y = _compiled.shuffle(input, step) if is_dynamo_compiling() else offer(input, (step,), False)
             if y is not None:
                 return y
-        return F.pixel_shuffle(input, self.upscale_factor)
+        return F.pixel_shuffle(input, factor)
 
 
 class PixelUnshuffle(nn.PixelUnshuffle):
     def forward(self, input: Tensor) -> Tensor:
+        factor = self.downscale_factor
         if not is_scripting():
-            step = "pixel_unshuffle", self.downscale_factor, "nchw", "crd"
+            step = "pixel_unshuffle", factor, "nchw", "crd"
             y = _compiled.shuffle(input, step) if is_dynamo_compiling() else offer(input, (step,), False)
             if y is not None:
                 return y
-        return F.pixel_unshuffle(input, self.downscale_factor)
+        return F.pixel_unshuffle(input, factor)
 
 
 class ChannelShuffle(nn.ChannelShuffle):
     def forward(self, input: Tensor) -> Tensor:
+        groups = self.groups
         if not is_scripting():
-            step = "channel_shuffle", self.groups, "nchw"
+            step = "channel_shuffle", groups, "nchw"
             y = None if is_dynamo_compiling() else offer(input, (step,), False)
             if y is not None:
                 return y
             if _CHANNEL_SHUFFLE_LACKS_GRADIENT and _needs_gradient(input):
-                return _functions.channel_shuffle(input, self.groups)
-        return F.channel_shuffle(input, self.groups)
+                return _functions.channel_shuffle(input, groups)
+        return F.channel_shuffle(input, groups)
