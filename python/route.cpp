@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "legs.h"
+#include "operators/legs.h"
 
 namespace riffle::python {
 namespace {
@@ -116,7 +116,7 @@ Route make_route(const Array& x, const Steps& steps, const Array* out, Format fo
   const auto legs =
       cut_into_legs(x.desc(), planner_steps(steps), output, x.element.is_run_of_bytes() ? x.element.size : 1);
   require(legs.status());
-  for (const Leg& leg : *legs) {
+  for (const detail::Leg& leg : *legs) {
     const int before = count_slopes(steps, leg.first_step);
     route.passes.push_back({plan_for(x, leg.problem(), out == nullptr), leg.first_step,
                             count_slopes(steps, leg.end_step) > before ? before : -1});

@@ -5,12 +5,6 @@
 
 namespace riffle::detail {
 
-inline Step make_step(Operator op, const Dims& list) {
-  Step step(op);
-  step.list = list;
-  return step;
-}
-
 inline Step make_step(Operator op, const ChannelShuffle& options) {
   Step step(op);
   step.count = options.groups;

@@ -35,6 +35,13 @@ struct Step {
   TensorDesc slope;
 };
 
+// A reshape or a transposition.
+inline Step make_step(Operator op, const Dims& list) {
+  Step step(op);
+  step.list = list;
+  return step;
+}
+
 // A view: whoever makes it keeps what it points to.
 struct Problem {
   const TensorDesc* input = nullptr;

@@ -1,16 +1,13 @@
-#include "legs.h"
+#include "operators/legs.h"
 
 #include <optional>
 
-#include "api/steps.h"
 #include "operators/describe.h"
 #include "operators/error.h"
 #include "operators/steps.h"
 
-namespace riffle::python {
+namespace riffle::detail {
 namespace {
-
-using namespace detail;
 
 Dims with(Dims values, int64_t last) {
   values.push_back(last);
@@ -81,4 +78,4 @@ Result<std::vector<Leg>> cut_into_legs(const TensorDesc& input, const std::vecto
   return legs;
 }
 
-}  // namespace riffle::python
+}  // namespace riffle::detail

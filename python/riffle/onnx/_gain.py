@@ -1,0 +1,2 @@
+def why_not(nodes, values):
+    return None
