@@ -5,8 +5,7 @@ reorder out of its blocked layout and end with the one into it, and has at most 
 """
 
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping
-from dataclasses import dataclass, field
+from collections.abc import MutableMapping
 from typing import NamedTuple
 
 import onnx
@@ -18,6 +17,9 @@ from ._probe import BLOCKED_DOMAIN, probe
 
 DOMAIN = "riffle"
 
+Run = list[onnx.NodeProto]
+Values = MutableMapping[str, Value]
+
 
 class Outcome(NamedTuple):
     """What became of some nodes."""
@@ -27,19 +29,10 @@ class Outcome(NamedTuple):
     why_left: str | None = None
 
 
-@dataclass
-class _Run:
-    nodes: list[onnx.NodeProto] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)
-
-    def takes(self, node: onnx.NodeProto) -> bool:
-        if self.nodes[-1].op_type == "ReorderInput" or node.op_type == "ReorderOutput":
-            return False
-        return node.op_type != "PRelu" or "prelu" not in self.steps
-
-    @property
-    def output(self) -> str:
-        return str(self.nodes[-1].output[0])
+def _continues(run: Run, node: onnx.NodeProto) -> bool:
+    if run[-1].op_type == "ReorderInput" or node.op_type == "ReorderOutput":
+        return False
+    return node.op_type != "PRelu" or all(each.op_type != "PRelu" for each in run)
 
 
 class _Rewriter:
@@ -47,65 +40,63 @@ class _Rewriter:
         self.block = block
         self.outcomes: list[Outcome] = []
 
-    def rewrite(self, graph: onnx.GraphProto, inferred: onnx.GraphProto, outer: MutableMapping[str, Value]) -> None:
+    def rewrite(self, graph: onnx.GraphProto, inferred: onnx.GraphProto, outer: Values) -> None:
         """`inferred` is a copy of the graph that describes more values."""
         values = ChainMap(_graphs.values_in(inferred), outer)
         for node, twin in zip(graph.node, inferred.node, strict=True):
-            for inner in zip(_graphs.subgraphs(node), _graphs.subgraphs(twin), strict=True):
-                self.rewrite(*inner, values)
+            for inner, inner_twin in zip(_graphs.subgraphs(node), _graphs.subgraphs(twin), strict=True):
+                self.rewrite(inner, inner_twin, values)
 
         removed: set[str] = set()
         for run in self._runs(graph, values):
-            if not any(map(_steps.is_own_operator, run.nodes)):
-                continue
-            why_left = _gain.why_not(run.nodes, values)
-            self.outcomes.append(Outcome(tuple(node.op_type for node in run.nodes), run.output, why_left))
+            output, why_left = run[-1].output[0], _gain.why_not(run, values)
+            self.outcomes.append(Outcome(tuple(node.op_type for node in run), output, why_left))
             if why_left is None:
-                _describe(graph, run.output, self._result(run, values))
-                removed.update(node.output[0] for node in run.nodes[:-1])
-                run.nodes[-1].CopyFrom(_chain(run))  # there, all its inputs are ready
-        for i in reversed(range(len(graph.node))):
-            if removed.intersection(graph.node[i].output):
-                del graph.node[i]
-        for i in reversed(range(len(graph.value_info))):
-            if graph.value_info[i].name in removed:
-                del graph.value_info[i]
+                _describe(graph, output, self._result(run[-1], values))
+                removed.update(node.output[0] for node in run[:-1])
+                run[-1].CopyFrom(self._chain(run, values))  # there, all its inputs are ready
+        _remove(graph, removed)
 
-    def _runs(self, graph: onnx.GraphProto, values: Mapping[str, Value]) -> list[_Run]:
+    def _runs(self, graph: onnx.GraphProto, values: Values) -> list[Run]:
         readers = _graphs.count_readers(graph)
-        runs: dict[str, _Run] = {}  # by output
+        open_runs: dict[str, Run] = {}  # by output
         for node in filter(_steps.is_known, graph.node):
+            values.setdefault(node.output[0], Value(_steps.type_of(node, values)))
             try:
-                steps = _steps.steps_of(node, values, self.block)
+                _steps.steps_of(node, values, self.block)
             except _steps.Unsupported as why:
                 if node.op_type != "Reshape":
                     self.outcomes.append(Outcome((node.op_type,), node.output[0], str(why)))
                 continue
             x = node.input[0]
-            run = runs.pop(x) if x in runs and readers[x] == 1 and runs[x].takes(node) else _Run()
-            run.nodes.append(node)
-            run.steps += steps
-            runs[run.output] = run
-        return list(runs.values())
+            continues = x in open_runs and readers[x] == 1 and _continues(open_runs[x], node)
+            open_runs[node.output[0]] = [*(open_runs.pop(x) if continues else []), node]
+        runs = [run for run in open_runs.values() if any(map(_steps.is_own_operator, run))]
+        return [_gain.without_slow_reorders(run, values, self.block) for run in runs] if self.block else runs
 
-    def _result(self, run: _Run, values: Mapping[str, Value]) -> Value:
+    def _result(self, last: onnx.NodeProto, values: Values) -> Value:
         """The engine cannot infer it, and reuses memory only for shapes that it knows."""
-        last = run.nodes[-1]
-        type = _steps.type_of(last, values)
         if last.op_type != "ReorderInput" or self.block is None:
-            return Value(type, values.get(run.output, Value()).shape)
-        shape = values.get(last.input[0], Value()).shape or (None,) * 4
-        order = (0, 3, 1, 2) if _steps.attributes_of(last)["channels_last"] else range(4)
-        n, channels, height, width = (shape[axis] for axis in order)
+            return values[last.output[0]]
+        n, channels, *plane = _steps.shape_to_reorder(last, values)
         padded = -(-channels // self.block) * self.block if isinstance(channels, int) else None
-        return Value(type, (n, padded, height, width))
+        return Value(onnx.TensorProto.FLOAT, (n, padded, *plane))
+
+    def _chain(self, run: Run, values: Values) -> onnx.NodeProto:
+        inputs = [run[0].input[0], *(name for node in run for name in node.input[1:])]
+        steps = " | ".join(step for node in run for step in _steps.steps_of(node, values, self.block))
+        name = next(filter(_steps.is_own_operator, run)).name
+        return helper.make_node("Chain", inputs, run[-1].output, name, domain=DOMAIN, steps=steps, probe=b"")
 
 
-def _chain(run: _Run) -> onnx.NodeProto:
-    inputs = [run.nodes[0].input[0], *(name for node in run.nodes for name in node.input[1:])]
-    name = next(filter(_steps.is_own_operator, run.nodes)).name
-    steps = " | ".join(run.steps)
-    return helper.make_node("Chain", inputs, [run.output], name, domain=DOMAIN, steps=steps, probe=b"")
+def _remove(graph: onnx.GraphProto, names: set[str]) -> None:
+    """These values, and the nodes that make them."""
+    for i in reversed(range(len(graph.node))):
+        if names.intersection(graph.node[i].output):
+            del graph.node[i]
+    for i in reversed(range(len(graph.value_info))):
+        if graph.value_info[i].name in names:
+            del graph.value_info[i]
 
 
 def _describe(graph: onnx.GraphProto, name: str, value: Value) -> None:

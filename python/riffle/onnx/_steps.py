@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper
 
-from ._graphs import Value
+from ._graphs import Shape, Value
 from ._probe import BLOCKED_DOMAIN
 
 # By operator, the attributes that Riffle knows, with their defaults.
@@ -56,7 +56,14 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
 def type_of(node: onnx.NodeProto, values: Mapping[str, Value]) -> int:
     if is_reorder(node):
         return int(TensorProto.FLOAT)
-    return values.get(node.output[0], Value()).type or values.get(node.input[0], Value()).type
+    alike = (*node.output, *(node.input if node.op_type == "PRelu" else node.input[:1]))
+    return next((values[name].type for name in alike if name in values), int(TensorProto.UNDEFINED))
+
+
+def shape_to_reorder(node: onnx.NodeProto, values: Mapping[str, Value]) -> Shape:
+    """That of a ReorderInput's input, in the order NCHW."""
+    shape = values.get(node.input[0], Value()).shape or (None,) * 4
+    return (shape[0], shape[3], *shape[1:3]) if attributes_of(node)["channels_last"] else shape
 
 
 def _check_type(node: onnx.NodeProto, values: Mapping[str, Value]) -> None:
