@@ -95,7 +95,8 @@ inline constexpr Fallible<OrtSessionOptions*, OrtCustomOpDomain*> AddCustomOpDom
 inline constexpr Fallible<OrtSessionOptions*, const char*, const char*> AddSessionConfigEntry{130};
 inline constexpr Fallible<const OrtSessionOptions*, const char*, int*> HasSessionConfigEntry{237};
 
-inline constexpr Fallible<const OrtKernelInfo*, const char*, char*, size_t*> KernelInfoGetAttribute_string{87};
+inline constexpr Fallible<const OrtKernelInfo*, const char*, char*, size_t*> KernelInfoGetAttribute_string{
+    87};
 inline constexpr Fallible<const OrtKernelInfo*, int, OrtAllocator**> KernelInfoGetAllocator{278};
 inline constexpr Fallible<OrtAllocator*, size_t, void**> AllocatorAlloc{75};
 inline constexpr Fallible<OrtAllocator*, void*> AllocatorFree{76};
@@ -103,8 +104,10 @@ inline constexpr Release<OrtAllocator> ReleaseAllocator{132};
 
 inline constexpr Fallible<const OrtKernelContext*, size_t*> KernelContext_GetInputCount{88};
 inline constexpr Fallible<const OrtKernelContext*, size_t, const OrtValue**> KernelContext_GetInput{90};
-inline constexpr Fallible<OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**> KernelContext_GetOutput{91};
-inline constexpr Fallible<const OrtKernelContext*, void (*)(void*, size_t), size_t, size_t, void*> KernelContext_ParallelFor{274};
+inline constexpr Fallible<OrtKernelContext*, size_t, const int64_t*, size_t, OrtValue**>
+    KernelContext_GetOutput{91};
+inline constexpr Fallible<const OrtKernelContext*, void (*)(void*, size_t), size_t, size_t, void*>
+    KernelContext_ParallelFor{274};
 
 inline constexpr Fallible<OrtValue*, void**> GetTensorMutableData{51};
 inline constexpr Fallible<const OrtValue*, OrtTensorTypeAndShapeInfo**> GetTensorTypeAndShape{65};
@@ -121,8 +124,11 @@ inline constexpr Fallible<OrtSessionOptions*, int> SetSessionLogSeverityLevel{22
 inline constexpr Fallible<OrtSessionOptions*, int> SetSessionGraphOptimizationLevel{23};
 inline constexpr Fallible<OrtSessionOptions*, int> SetIntraOpNumThreads{24};
 inline constexpr Release<OrtSessionOptions> ReleaseSessionOptions{100};
-inline constexpr Fallible<const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtSession**> CreateSessionFromArray{8};
-inline constexpr Fallible<OrtSession*, const OrtRunOptions*, const char* const*, const OrtValue* const*, size_t, const char* const*, size_t, OrtValue**> Run{9};
+inline constexpr Fallible<const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtSession**>
+    CreateSessionFromArray{8};
+inline constexpr Fallible<OrtSession*, const OrtRunOptions*, const char* const*, const OrtValue* const*,
+                          size_t, const char* const*, size_t, OrtValue**>
+    Run{9};
 inline constexpr Release<OrtSession> ReleaseSession{95};
 
 }  // namespace riffle::ort

@@ -149,11 +149,13 @@ Status Chain::run(const OrtKernelContext* context, const Route& route, const std
   RIFFLE_TRY(scratch.allocate(route));
   SessionThreads threads{engine_, context};
   const Cpu cpu{cores_, SessionThreads::run, &threads};
-  const auto* slope = static_cast<const char*>(recipe_.slope_input == 0 ? nullptr : inputs[recipe_.slope_input].data);
+  const auto* slope =
+      static_cast<const char*>(recipe_.slope_input == 0 ? nullptr : inputs[recipe_.slope_input].data);
   const void* source = inputs[0].data;
   for (size_t i = 0; i < route.passes.size(); ++i) {
     void* target = i + 1 == route.passes.size() ? output : scratch.after(i);
-    RIFFLE_TRY(run_pass(route.passes[i], static_cast<const char*>(source), slope, static_cast<char*>(target), cpu));
+    RIFFLE_TRY(
+        run_pass(route.passes[i], static_cast<const char*>(source), slope, static_cast<char*>(target), cpu));
     RIFFLE_TRY(threads.failure);
     source = target;
   }

@@ -10,7 +10,8 @@ namespace riffle::ort {
 
 class Chain {
  public:
-  explicit Chain(Engine engine) : engine_(engine), allocator_(engine.own<OrtAllocator>(nullptr, ReleaseAllocator)) {}
+  explicit Chain(Engine engine)
+      : engine_(engine), allocator_(engine.own<OrtAllocator>(nullptr, ReleaseAllocator)) {}
 
   const Engine& engine() const { return engine_; }
 

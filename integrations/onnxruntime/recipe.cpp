@@ -17,7 +17,8 @@ bool is_block(int64_t block) { return block >= 1 && block <= kMostBlock; }
 // False if the step is unknown or out of place. The planner checks the other numbers.
 bool add_step(const std::string& name, const Dims& numbers, Recipe& recipe) {
   const auto shuffle = [&](Operator op, Order order) {
-    if (numbers.size() == 1) recipe.steps.push_back(make_step(op, PixelShuffle{numbers[0], Layout::nchw, order}));
+    if (numbers.size() == 1)
+      recipe.steps.push_back(make_step(op, PixelShuffle{numbers[0], Layout::nchw, order}));
     return numbers.size() == 1;
   };
   if (recipe.output_block != 0) return false;
@@ -61,7 +62,8 @@ Status parse_recipe(const std::string& text, Recipe& recipe) {
     std::string name;
     words >> name;
     Dims numbers;
-    for (int64_t number = 0; !words.eof() && !(words >> std::ws).eof() && words >> number;) numbers.push_back(number);
+    for (int64_t number = 0; !words.eof() && !(words >> std::ws).eof() && words >> number;)
+      numbers.push_back(number);
     if (words.fail() || !add_step(name, numbers, recipe)) {
       return invalid("the attribute steps has \"%s\", which Riffle %s does not take there", step.c_str(),
                      version());

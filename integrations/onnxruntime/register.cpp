@@ -40,7 +40,8 @@ CustomOp describe_chain() {
   op.get_provider = [](const CustomOp*) { return "CPUExecutionProvider"; };
   op.get_input_count = op.get_output_count = [](const CustomOp*) -> size_t { return 1; };
   op.get_input_type = op.get_output_type = [](const CustomOp*, size_t) { return kAnyType; };
-  op.get_input_characteristic = op.get_output_characteristic = [](const CustomOp*, size_t) { return kVariadic; };
+  op.get_input_characteristic =
+      op.get_output_characteristic = [](const CustomOp*, size_t) { return kVariadic; };
   op.get_least_inputs = op.get_least_outputs = [](const CustomOp*) { return 1; };
   op.inputs_share_type = op.outputs_share_type = [](const CustomOp*) { return 0; };
   op.get_input_memory = [](const CustomOp*, size_t) { return kDefaultMemory; };
@@ -50,7 +51,8 @@ CustomOp describe_chain() {
   return op;
 }
 
-// One for each copy of the engine in the process. Sessions may use it until the very end, so it is never freed.
+// One for each copy of the engine in the process. Sessions may use it until the very end, so it is never
+// freed.
 Status find_domain(const OrtApi* api, OrtCustomOpDomain*& found) {
   static const CustomOp chain = describe_chain();
   static auto* const domains = new std::map<const OrtApi*, OrtCustomOpDomain*>();

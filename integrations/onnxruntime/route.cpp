@@ -1,5 +1,6 @@
-// A blocked tensor is a strided one of shape [N, blocks, lanes, H, W], so its reorder is only a reshape in the
-// chain. That fails where the last block is partly padding: 28 channels are one block of 16 lanes and one of
+// A blocked tensor is a strided one of shape [N, blocks, lanes, H, W], so its reorder is only a reshape in
+// the chain. That fails where the last block is partly padding: 28 channels are one block of 16 lanes and one
+// of
 // 12. Such a tensor is two boxes, each with its own plan, and nothing but a PReLU shares their pass.
 #include "route.h"
 
@@ -49,8 +50,8 @@ Dims broadcast_strides(const Dims& slope) {
 // ONNX's Reshape copies the input's extent for a 0, unless `allows_zero`.
 Status read_shape(const TensorView& given, bool allows_zero, const Dims& input, Dims& shape) {
   if (given.dtype != i64 || given.shape.size() != 1) {
-    return invalid("Reshape: the shape has type %s and rank %zu; expected a list of i64", name_of(given.dtype),
-                   given.shape.size());
+    return invalid("Reshape: the shape has type %s and rank %zu; expected a list of i64",
+                   name_of(given.dtype), given.shape.size());
   }
   shape = {static_cast<const int64_t*>(given.data), static_cast<size_t>(given.shape[0])};
   for (size_t axis = 0; axis < std::min(shape.size(), kMaxRank); ++axis) {
@@ -103,7 +104,8 @@ class Router {
     RIFFLE_TRY(check_image("from_blocks", first_shape_));
     const int64_t channels = recipe_.input_channels;
     if (channels > first_shape_[1] || first_shape_[1] != round_up(channels, recipe_.input_block)) {
-      return invalid("from_blocks: the input has shape %s; expected %" PRId64 " channels in blocks of %" PRId64,
+      return invalid("from_blocks: the input has shape %s; expected %" PRId64
+                     " channels in blocks of %" PRId64,
                      ListText(first_shape_).c_str(), channels, recipe_.input_block);
     }
     first_shape_[1] = channels;
@@ -149,7 +151,8 @@ class Router {
     const auto width = static_cast<int64_t>(size_of(dtype_));
     const int64_t plane = nchw[2] * nchw[3] * width;
     Pass& pass = route_.passes.emplace_back();
-    if (output_block != 0) pass.padding = {nchw[0], whole * block * plane, block * plane, (whole + 1) * block * plane};
+    if (output_block != 0)
+      pass.padding = {nchw[0], whole * block * plane, block * plane, (whole + 1) * block * plane};
     for (const Box& box : {Box{0, whole, block}, Box{whole * block, 1, nchw[1] % block}}) {
       if (box.blocks == 0) continue;
       Part& part = pass.parts.emplace_back();
@@ -182,7 +185,8 @@ class Router {
     steps.push_back(make_step(Operator::reshape, output.shape));
     const Result<std::vector<Leg>> legs = cut_into_legs(input, steps, output, 1);
     RIFFLE_TRY(legs.status());
-    for (const Leg& leg : *legs) RIFFLE_TRY(plan(leg.problem(), route_.passes.emplace_back().parts.emplace_back()));
+    for (const Leg& leg : *legs)
+      RIFFLE_TRY(plan(leg.problem(), route_.passes.emplace_back().parts.emplace_back()));
     return {};
   }
 

@@ -16,7 +16,8 @@ struct Part {
   int64_t input_offset = 0, output_offset = 0, slope_offset = 0;
 };
 
-// Runs of the output that are cleared before the parts run, in bytes: each image's last block, if it is padded.
+// Runs of the output that are cleared before the parts run, in bytes: each image's last block, if it is
+// padded.
 struct Padding {
   int64_t count = 0, first = 0, size = 0, stride = 0;
 };

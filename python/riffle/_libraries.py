@@ -139,7 +139,7 @@ class _Paddle(Adapter):
     def capsule(self, array: Any, stream: int | None = None) -> Any:
         if not array.stop_gradient:
             if self.paddle.is_grad_enabled():
-                raise ValueError("it requires a gradient: detach it")
+                raise ValueError("it requires a gradient: use riffle.paddle, or detach it")
             array = array.detach()
         return super().capsule(array, -1 if stream is None and array.place.is_gpu_place() else stream)
 
@@ -150,7 +150,11 @@ class _Paddle(Adapter):
         return self.paddle.full([], value, like.dtype, device=like.place)
 
     def stream(self, array: Any) -> int:
-        return int(self.paddle.device.current_stream(array.place).stream_base.raw_stream)
+        place = self.paddle.CUDAPlace(array.place.gpu_device_id())  # current_stream takes no Tensor.place
+        return int(self.paddle.device.current_stream(place).stream_base.raw_stream)
+
+    def mark_written(self, array: Any) -> None:
+        array._bump_inplace_version()
 
 
 class _Jax(Adapter):

@@ -18,7 +18,7 @@ from ._rewrite import Outcome
 
 _SECONDS = 2
 # The threads of a session spin for a while after a run, and would slow the other session's.
-_PAUSE_SECONDS = 0.1
+_PAUSE_SECONDS = 0.2
 _TURNS = 3
 
 
@@ -62,12 +62,18 @@ def _print_outcomes(outcomes: list[Outcome]) -> None:
 def _make_input(given: Any, shape: list[int] | None) -> Any:
     """Random floats or zeros. An open first axis is taken for a batch of one."""
     if shape is None:
-        shape = [1 if i == 0 and not isinstance(extent, int) else extent for i, extent in enumerate(given.shape)]
+        shape = [
+            1 if i == 0 and not isinstance(extent, int) else extent for i, extent in enumerate(given.shape)
+        ]
     if not (given.type.startswith("tensor(") and all(isinstance(extent, int) for extent in shape)):
-        raise ValueError(f"the input {given.name!r} is a {given.type} of {given.shape}: give --shape or --input")
+        raise ValueError(
+            f"the input {given.name!r} is a {given.type} of {given.shape}: give --shape or --input"
+        )
     type = onnx.TensorProto.DataType.Value(given.type.removeprefix("tensor(").removesuffix(")").upper())
     dtype = onnx.helper.tensor_dtype_to_np_dtype(type)
-    return (np.random.default_rng(0).standard_normal(shape) if dtype.kind == "f" else np.zeros(shape)).astype(dtype)
+    return (np.random.default_rng(0).standard_normal(shape) if dtype.kind == "f" else np.zeros(shape)).astype(
+        dtype
+    )
 
 
 def _median_seconds(sessions: list[Any], feed: dict[str, Any]) -> list[float]:

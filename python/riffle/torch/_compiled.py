@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _core
+from .. import _core, _pieces
 from .._chain import Step, Steps
 from . import _standard
 
@@ -30,7 +30,7 @@ def _fake(x: Tensor, *step: Any) -> Tensor:
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    (ctx.inverse,) = _standard.inverse(inputs[0].shape, (inputs[1:],))
+    (ctx.inverse,) = _pieces.inverse(inputs[0].shape, (inputs[1:],))
 
 
 def _backward(ctx: Any, dy: Tensor) -> Any:

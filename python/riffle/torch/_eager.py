@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
 
-from .. import _core, _libraries
+from .. import _core, _libraries, _pieces
 from .._chain import Step, Steps
 from . import _compiled, _standard
 
@@ -108,7 +108,7 @@ def gradients(x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str, *wan
 class _Move(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, steps: Steps, format: int) -> Tensor:
-        ctx.inverse = _standard.inverse(x.shape, steps)
+        ctx.inverse = _pieces.inverse(x.shape, steps)
         return _core.run("riffle.torch", x, steps, None, format)
 
     @staticmethod

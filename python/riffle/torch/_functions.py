@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from .. import _chain, _core, _einops, _libraries
+from .. import _chain, _core, _einops, _libraries, _pieces
 from .._chain import Steps, frozen
 from .._core import KEPT, ROW_MAJOR
-from . import _eager, _standard
+from . import _eager
 from ._compiled import run as run_compiled
 from ._eager import run_eagerly
 
@@ -62,7 +62,7 @@ class Chain(_chain.Chain[Tensor]):
         if not is_dynamo_compiling():
             _einops.register(_chain.Chain)
             _eager.checked(self._x, steps)
-        return tuple(_standard.pieces(self._shape, steps[-1])[2] if steps else self._x.shape)
+        return tuple(_pieces.pieces(self._shape, steps[-1])[2] if steps else self._x.shape)
 
     def run(self, out: Tensor | None = None) -> Tensor:
         run = run_compiled if is_dynamo_compiling() else run_eagerly

@@ -3,103 +3,13 @@
 The shapes may be symbolic, and torch.compile traces all of this.
 """
 
-from collections.abc import Sequence
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .._chain import Step, Steps
 from .._core import CHANNELS_LAST, KEPT, LIKE_INPUT, ROW_MAJOR
-
-_PLANAR = {"nchw": True, "nhwc": False}
-_MODES = {
-    "channel": "channel",
-    "scalar": "scalar",
-    "all": "scalar",
-    "element": "element",
-    "broadcast": "broadcast",
-}
-# The pieces of a pixel shuffle's axes, by layout and order: c channels of h x w blocks of i x j pixels.
-_DEEP = {"nchw": {"crd": "cijhw", "dcr": "ijchw"}, "nhwc": {"crd": "hwcij", "dcr": "hwijc"}}
-_WIDE = {"nchw": "chiwj", "nhwc": "hiwjc"}
-_INVERSES = {
-    "channel_shuffle": "channel_unshuffle",
-    "channel_unshuffle": "channel_shuffle",
-    "pixel_shuffle": "pixel_unshuffle",
-    "pixel_unshuffle": "pixel_shuffle",
-}
-
-# A step splits the axes into pieces, permutes those, and gives the result a shape.
-Pieces = tuple[list[int], list[int], list[int]]
-
-
-def _channel_pieces(shape: list[int], name: str, groups: int, layout: str) -> Pieces:
-    axis = 1 if _PLANAR[layout.lower()] else len(shape) - 1
-    pair = [groups, shape[axis] // groups] if name == "channel_shuffle" else [shape[axis] // groups, groups]
-    perm = [*range(axis), axis + 1, axis, *range(axis + 2, len(shape) + 1)]
-    return [*shape[:axis], *pair, *shape[axis + 1 :]], perm, shape
-
-
-def _pixel_pieces(shape: list[int], name: str, factor: int, layout: str, order: str) -> Pieces:
-    planar, batch = _PLANAR[layout.lower()], shape[:-3]
-    c, h, w = shape[-3:] if planar else (shape[-1], shape[-3], shape[-2])
-    source, target = _DEEP[layout.lower()][order.lower()], _WIDE[layout.lower()]
-    if name == "pixel_shuffle":
-        extents = {"c": c // (factor * factor), "h": h, "w": w, "i": factor, "j": factor}
-        c, h, w = extents["c"], h * factor, w * factor
-    else:
-        extents = {"c": c, "h": h // factor, "w": w // factor, "i": factor, "j": factor}
-        c, h, w = c * factor * factor, extents["h"], extents["w"]
-        source, target = target, source
-    axis_of = {piece: len(batch) + i for i, piece in enumerate(source)}
-    perm = [*range(len(batch)), *[axis_of[piece] for piece in target]]
-    return (
-        [*batch, *[extents[piece] for piece in source]],
-        perm,
-        [*batch, *([c, h, w] if planar else [h, w, c])],
-    )
-
-
-def _product(extents: Sequence[int]) -> int:
-    count = 1
-    for extent in extents:
-        count = count * extent
-    return count
-
-
-def pieces(shape: Sequence[int], step: Step) -> Pieces:
-    shape, name, axes = list(shape), step[0], list(range(len(shape)))
-    if name == "prelu":
-        return shape, axes, shape
-    if name == "reshape":
-        wanted = list(step[1]) if isinstance(step[1], (tuple, list)) else [step[1]]
-        known = _product([extent for extent in wanted if extent != -1])
-        return shape, axes, [_product(shape) // known if extent == -1 else extent for extent in wanted]
-    if name == "transpose":
-        perm = axes[::-1] if step[1] is None else [axes[axis] for axis in step[1]]
-        return shape, perm, [shape[axis] for axis in perm]
-    return _channel_pieces(shape, *step) if name.startswith("channel") else _pixel_pieces(shape, *step)
-
-
-def _undone(perm: list[int]) -> list[int]:
-    place_of = {axis: i for i, axis in enumerate(perm)}
-    return [place_of[axis] for axis in range(len(perm))]
-
-
-def inverse(shape: Sequence[int], steps: Steps) -> Steps:
-    """The steps that undo these, which have no PReLU and start from `shape`."""
-    undoing: list[Step] = []
-    for step in steps:
-        _, perm, result = pieces(shape, step)
-        if step[0] == "reshape":
-            undoing.append(("reshape", tuple(shape)))
-        else:
-            undoing.append(
-                ("transpose", _undone(perm)) if step[0] == "transpose" else (_INVERSES[step[0]], *step[1:])
-            )
-        shape = result
-    return tuple(undoing[::-1])
+from .._pieces import MODES, PLANAR, pieces, slope_shape, undone
 
 
 def with_tensor_slope(x: Tensor, step: Step) -> Step:
@@ -107,17 +17,8 @@ def with_tensor_slope(x: Tensor, step: Step) -> Step:
     return (step[0], x.new_full((), step[1]), "scalar", step[3]) if type(step[1]) in (int, float) else step
 
 
-def _broadcast_shape(x: Tensor, slope: Tensor, mode: str, layout: str) -> Sequence[int]:
-    """The slope's, such that it lines up with x at the right."""
-    if slope.numel() == 1:
-        return []
-    if _MODES[mode.lower()] == "channel":
-        return [slope.numel(), *[1] * (x.dim() - 2 if _PLANAR[layout.lower()] else 0)]
-    return slope.shape
-
-
 def _prelu(x: Tensor, slope: Tensor, mode: str, layout: str) -> Tensor:
-    mode, planar = _MODES[mode.lower()], _PLANAR[layout.lower()]
+    mode, planar = MODES[mode.lower()], PLANAR[layout.lower()]
     if mode == "scalar" or slope.numel() == 1 or (mode == "channel" and planar):
         return F.prelu(x, slope if slope.dim() == 1 else slope.reshape(-1))
     # PyTorch's slopes run along axis 1.
@@ -127,7 +28,7 @@ def _prelu(x: Tensor, slope: Tensor, mode: str, layout: str) -> Tensor:
 
 
 def prelu_gradients(x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str) -> tuple[Tensor, Tensor]:
-    shape, positive = _broadcast_shape(x, slope, mode, layout), x > 0
+    shape, positive = slope_shape(x.dim(), slope.shape, mode, layout), x > 0
     dx = torch.where(positive, dy, slope.reshape(shape) * dy)
     return dx, torch.where(positive, 0, x * dy).sum_to_size(shape).reshape(slope.shape)
 
@@ -151,7 +52,7 @@ def apply(x: Tensor, step: Step) -> Tensor:
     if step[0] == "transpose":
         return x.permute(perm)
     pieced = x.reshape(split).permute(perm)
-    if step[0].startswith("channel") and _PLANAR[step[2].lower()] and x.dim() > 2 and x.stride(1) == 1:
+    if step[0].startswith("channel") and PLANAR[step[2].lower()] and x.dim() > 2 and x.stride(1) == 1:
         # Straight into channels_last, so that `finish` need not copy it again.
         order = [0, *range(3, len(split)), 1, 2]
         return pieced.permute(order).clone(memory_format=torch.contiguous_format).flatten(-2).movedim(-1, 1)
@@ -167,7 +68,7 @@ def _resolve(x: Tensor, steps: Steps, format: int) -> int:
         if step[0] in ("reshape", "transpose"):
             return ROW_MAJOR
         if step[0].startswith("pixel"):
-            if not (_PLANAR[step[2].lower()] and x.dim() == 4 and x.stride(1) == 1 and x.stride(2) > 1):
+            if not (PLANAR[step[2].lower()] and x.dim() == 4 and x.stride(1) == 1 and x.stride(2) > 1):
                 return ROW_MAJOR
             format = CHANNELS_LAST
     return format
@@ -197,7 +98,7 @@ def finish(x: Tensor, steps: Steps, y: Tensor, format: int) -> Tensor:
         return y.clone(memory_format=torch.contiguous_format) if is_view else y.contiguous()
     if not is_view and y.permute(order).is_contiguous():
         return y
-    return y.permute(order).clone(memory_format=torch.contiguous_format).permute(_undone(order))
+    return y.permute(order).clone(memory_format=torch.contiguous_format).permute(undone(order))
 
 
 def run(x: Tensor, steps: Steps, format: int) -> Tensor:
