@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 
 Work = Callable[[], object]
+_TURN_SECONDS = 0.002
 
 
 class Comparison(NamedTuple):
@@ -38,16 +39,26 @@ def _seconds(work: Work, calls: int, device: str) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def compare(theirs: Work, ours: Work, device: str, seconds: float, turn_seconds: float = 0.002) -> Comparison:
-    """Takes about `seconds`, and at least ten rounds. Each goes first in every other round."""
+def compare(theirs: Work, ours: Work, device: str, seconds: float, rest: float = 0) -> Comparison:
+    """Takes about `seconds`, and at least ten rounds. Each goes first in every other round.
+
+    With `rest`, each turn starts with so many seconds of sleep and some untimed calls, and is as long again.
+    """
     for work in ours, theirs:
         _seconds(work, 2, device)
-    calls = 1 + int(turn_seconds / _seconds(theirs, 2, device))
+    calls = 1 + int(max(rest, _TURN_SECONDS) / _seconds(theirs, 2, device))
+
+    def turn(work: Work) -> float:
+        if rest:
+            time.sleep(rest)
+            _seconds(work, 1 + calls // 4, device)
+        return _seconds(work, calls, device)
+
     rounds: list[dict[Work, float]] = []
     end = time.perf_counter() + seconds
     while len(rounds) < 10 or time.perf_counter() < end:
         for order in (theirs, ours), (ours, theirs):
-            rounds.append({work: _seconds(work, calls, device) for work in order})
+            rounds.append({work: turn(work) for work in order})
     ratios = sorted(taken[theirs] / taken[ours] for taken in rounds)
     # The median's 95% confidence interval reaches about the root of the count to either side.
     middle, reach = len(ratios) // 2, math.isqrt(len(ratios))

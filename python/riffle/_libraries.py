@@ -137,14 +137,16 @@ class _Paddle(Adapter):
         self.paddle = paddle
 
     def capsule(self, array: Any, stream: int | None = None) -> Any:
-        if not array.stop_gradient:
-            if self.paddle.is_grad_enabled():
-                raise ValueError("it requires a gradient: use riffle.paddle, or detach it")
-            array = array.detach()
-        return super().capsule(array, -1 if stream is None and array.place.is_gpu_place() else stream)
+        if not array.stop_gradient and self.paddle.is_grad_enabled():
+            raise ValueError("it requires a gradient: use riffle.paddle, or detach it")
+        if not array.is_dense() or array.is_dist():
+            raise ValueError("it is sparse or distributed; expected a dense tensor")
+        # This and `empty` skip Paddle's Python wrappers, which take longer than a small kernel.
+        return array.get_tensor()._to_dlpack() if stream is None else super().capsule(array.detach(), stream)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
-        return self.paddle.empty(list(shape), dtype or like.dtype, device=like.place)
+        kind = like.dtype if dtype is None else getattr(self.paddle, dtype)
+        return self.paddle._C_ops.empty(list(shape), kind, like.place)
 
     def scalar(self, like: Any, value: float) -> Any:
         return self.paddle.full([], value, like.dtype, device=like.place)

@@ -61,7 +61,7 @@ def test_the_package_names_no_path_of_its_build(prefix):
 def test_cpack_makes_the_archive(tmp_path):
     run("cpack", "-B", tmp_path, cwd=BUILD)
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
-        assert {"libriffle.a", "riffle.h", "riffle.pc", "riffle-bench", "LICENSE"} <= {
+        assert {"libriffle.a", "libriffle_onnxruntime.so", "riffle.h", "riffle.pc", "riffle-bench", "LICENSE"} <= {
             Path(name).name for name in archive.getnames()
         }
 

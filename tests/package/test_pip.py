@@ -8,10 +8,11 @@ from helpers import BUILD, ROOT, run
 
 FEW_KERNELS = "-DRIFFLE_TARGETS=baseline -DRIFFLE_TYPES=8 -DCMAKE_BUILD_TYPE=None"
 PROGRAM = """
-import importlib.metadata, importlib.resources, importlib.util, numpy, riffle
+import ctypes, importlib.metadata, importlib.resources, importlib.util, numpy, riffle
 assert importlib.metadata.version("riffle-kernels") == riffle.__version__
 assert importlib.util.find_spec("halide") is None
 assert (importlib.resources.files("riffle") / "py.typed").is_file()
+assert ctypes.CDLL(str(importlib.resources.files("riffle") / "onnx/libriffle_onnxruntime.so")).RegisterCustomOps
 print(riffle.transpose(numpy.uint8([[1, 2], [3, 4]])).tolist())
 """
 

@@ -15,7 +15,7 @@ paddle = pytest.importorskip("paddle")
 rp = pytest.importorskip("riffle.paddle")
 nn = paddle.nn
 
-LARGE, SMALL = [2, 24, 32, 24], [1, 24, 2, 24]
+LARGE, SMALL = [2, 24, 1920, 24], [1, 24, 2, 24]
 every_format = pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
 
 

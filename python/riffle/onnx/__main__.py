@@ -104,6 +104,8 @@ def _print_times(arguments: argparse.Namespace) -> None:
 
 def _save(model: Path, output: Path) -> bool:
     """Whether anything was replaced."""
+    if not output.parent.is_dir():
+        raise ValueError(f"OUT cannot be written: {output.parent} is no folder")
     if output.exists() and output.samefile(model):
         raise ValueError(f"OUT is the model itself, which another processor will need: {output}")
     rewritten = Rewritten(model, None)

@@ -49,7 +49,7 @@ def read(model: Model) -> tuple[onnx.ModelProto, bool]:
 
 
 def write(model: onnx.ModelProto, path: Path, weights_apart: bool) -> None:
-    """Replaces the file, and with `weights_apart` also PATH.data, into which the model's weights then move."""
+    """Replaces the file. With `weights_apart`, the weights move out of the model and into PATH.data."""
     for tensor in _tensors(model) if weights_apart else ():
         if len(tensor.raw_data) >= _LEAST_EXTERNAL_BYTES:
             external_data_helper.set_external_data(tensor, f"{path.name}.data")

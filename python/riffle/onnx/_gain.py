@@ -1,4 +1,4 @@
-"""Where the engine's own nodes are at least as fast as Riffle's. A tensor of unknown size counts as large.
+"""Where the engine's own nodes are at least as fast as Riffle's.
 
 The rules are from random single runs with ONNX Runtime 1.32, on Zen 5 and Sapphire Rapids.
 """
@@ -15,15 +15,16 @@ from ._graphs import Shape, Value
 _LEAST_ELEMENTS = 2048
 # The engine has vector code for a transposition that moves one axis.
 _LEAST_ONE_AXIS_BYTES = 32 << 10
-# It copies runs of this length as fast as Riffle does, but on one thread.
+# It copies runs of this length as fast as Riffle does. It has one thread for that, but so have Concat and
+# Split beside it, and more would take the tensor out of that core's cache: ShuffleNet loses up to a tenth.
 _LONG_RUN_BYTES = 128
-_LEAST_LONG_RUNS_BYTES = 256 << 10
+_LEAST_LONG_RUNS_BYTES = 8 << 20
 # With fewer in a block, Riffle takes the elements one by one.
 _LEAST_CHANNELS = 4
 
 
-def _count(extents: Iterable[object]) -> float:
-    return math.prod(extent if isinstance(extent, int) else math.inf for extent in extents)
+def _count(extents: Iterable[object], unknown: float = math.inf) -> float:
+    return math.prod(extent if isinstance(extent, int) else unknown for extent in extents)
 
 
 def _why_not_transpose(shape: Shape, perm: list[int], width: int) -> str | None:
@@ -32,8 +33,8 @@ def _why_not_transpose(shape: Shape, perm: list[int], width: int) -> str | None:
         return "it moves only axes of one element, which is a copy"
     last_moved = max(i for i, axis in enumerate(sorted(axes)) if axis != axes[i])
     run_bytes = _count(shape[axis] for axis in axes[last_moved + 1 :]) * width
-    if run_bytes >= _LONG_RUN_BYTES and _count(shape) * width < _LEAST_LONG_RUNS_BYTES:
-        return "it moves long runs, and is too small for several threads"
+    if run_bytes >= _LONG_RUN_BYTES and _count(shape, unknown=1) * width < _LEAST_LONG_RUNS_BYTES:
+        return "it moves long runs, which the engine copies as fast"
     without_one = (axes[:i] + axes[i + 1 :] for i in range(len(axes)))
     if _count(shape) * width < _LEAST_ONE_AXIS_BYTES and any(rest == sorted(rest) for rest in without_one):
         return f"it moves one axis of under {_LEAST_ONE_AXIS_BYTES >> 10} KiB"
@@ -66,11 +67,12 @@ def why_not(nodes: list[onnx.NodeProto], values: Mapping[str, Value]) -> str | N
         return None
     (node,) = passes
     shape = values.get(node.input[0], Value()).shape
-    if shape is None:
-        return None
-    if _count(shape) < _LEAST_ELEMENTS:
+    if shape is not None and _count(shape) < _LEAST_ELEMENTS:
         return f"it has under {_LEAST_ELEMENTS} elements"
     if node.op_type != "Transpose":
         return None
+    perm = _steps.attributes_of(node)["perm"]
+    if shape is None and not perm:
+        return None
     width = onnx.helper.tensor_dtype_to_np_dtype(_steps.type_of(node, values)).itemsize
-    return _why_not_transpose(shape, _steps.attributes_of(node)["perm"], width)
+    return _why_not_transpose(shape or (None,) * len(perm), perm, width)

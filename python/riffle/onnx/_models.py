@@ -59,7 +59,7 @@ def _keep_weights_apart(options: onnxruntime.SessionOptions) -> None:
 
 
 class Rewritten:
-    """A model as the engine has optimised it, with Riffle's nodes. It is used once: as a session, or saved."""
+    """A model as the engine has optimised it, with Riffle's nodes. It makes one session or one file."""
 
     def __init__(self, model: Model, options: onnxruntime.SessionOptions | None) -> None:
         if not isinstance(options, onnxruntime.SessionOptions | None):

@@ -100,11 +100,12 @@ def _remove(graph: onnx.GraphProto, names: set[str]) -> None:
 
 
 def _describe(graph: onnx.GraphProto, name: str, value: Value) -> None:
-    """Gives the value a type, and leaves alone what the engine has said of it."""
+    """Gives the value a type and a shape, and leaves alone what the engine has said of them."""
     infos = [info for info in (*graph.output, *graph.value_info) if info.name == name]
     for info in infos or [graph.value_info.add(name=name)]:
-        if not info.type.tensor_type.elem_type:
-            info.type.CopyFrom(helper.make_tensor_type_proto(value.type, value.shape))
+        known = info.type.tensor_type
+        if not (known.elem_type and known.HasField("shape")):
+            info.type.CopyFrom(helper.make_tensor_type_proto(known.elem_type or value.type, value.shape))
 
 
 def has_blocked_nodes(model: onnx.ModelProto) -> bool:

@@ -11,8 +11,14 @@ from ._eager import is_plain, run_kernel
 
 Model = TypeVar("Model", bound=nn.Layer)
 
-# A call through Python costs some 30 microseconds in a network. From here the kernels win that back on Zen 5.
-_LEAST_ELEMENTS = 1 << 15
+# After a convolution, a call through Python costs 30 to 70 microseconds. From these numbers of elements the
+# kernels win that back, with Paddle 3.3 on Zen 5. Where Paddle's inner loop is a copy, that takes longest.
+_LEAST_ELEMENTS = {
+    "prelu": {"nchw": 48 << 10, "nhwc": 48 << 10},
+    "pixel_shuffle": {"nchw": 128 << 10, "nhwc": 512 << 10},
+    "pixel_unshuffle": {"nchw": 1 << 20, "nhwc": 64 << 10},
+    "channel_shuffle": {"nchw": 2 << 20, "nhwc": 64 << 10},
+}
 # Those of Paddle's CPU kernels.
 _TYPES = (paddle.float32, paddle.float64)
 _LAYOUTS = {
@@ -25,11 +31,11 @@ def _is_plain_on_cpu(x: Any) -> bool:
     return x.dtype in _TYPES and is_plain(x) and x.is_contiguous() and x.place.is_cpu_place()
 
 
-def _offer(x: Any, step: Step) -> Any:
+def _offer(x: Any, step: Step, layout: str | None) -> Any:
     """None if the call is Paddle's: it does not pay, or Paddle should refuse it in its own words."""
-    if not (paddle.in_dynamic_mode() and isinstance(x, Tensor)):
+    if not (paddle.in_dynamic_mode() and isinstance(x, Tensor) and layout):
         return None
-    if math.prod(x.shape) < _LEAST_ELEMENTS or not _is_plain_on_cpu(x):
+    if math.prod(x.shape) < _LEAST_ELEMENTS[step[0]][layout] or not _is_plain_on_cpu(x):
         return None
     if not (step[1].ndim <= 1 and _is_plain_on_cpu(step[1]) if step[0] == "prelu" else x.ndim == 4):
         return None
@@ -41,25 +47,29 @@ def _offer(x: Any, step: Step) -> Any:
 
 class PReLU(nn.PReLU):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
-        y = _offer(x, ("prelu", self._weight, "channel", _LAYOUTS.get(self._data_format)))
+        layout = _LAYOUTS.get(self._data_format)
+        y = _offer(x, ("prelu", self._weight, "channel", layout), layout)
         return nn.PReLU.forward(self, x) if y is None else y
 
 
 class PixelShuffle(nn.PixelShuffle):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
-        y = _offer(x, ("pixel_shuffle", self._upscale_factor, self._data_format, "crd"))
+        layout = _LAYOUTS.get(self._data_format)
+        y = _offer(x, ("pixel_shuffle", self._upscale_factor, layout, "crd"), layout)
         return nn.PixelShuffle.forward(self, x) if y is None else y
 
 
 class PixelUnshuffle(nn.PixelUnshuffle):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
-        y = _offer(x, ("pixel_unshuffle", self._downscale_factor, self._data_format, "crd"))
+        layout = _LAYOUTS.get(self._data_format)
+        y = _offer(x, ("pixel_unshuffle", self._downscale_factor, layout, "crd"), layout)
         return nn.PixelUnshuffle.forward(self, x) if y is None else y
 
 
 class ChannelShuffle(nn.ChannelShuffle):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
-        y = _offer(x, ("channel_shuffle", self._groups, self._data_format))
+        layout = _LAYOUTS.get(self._data_format)
+        y = _offer(x, ("channel_shuffle", self._groups, layout), layout)
         return nn.ChannelShuffle.forward(self, x) if y is None else y
 
 
