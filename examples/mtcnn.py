@@ -29,7 +29,9 @@ def export(name: str) -> bytes:
     any_size = torch.export.Dim.DYNAMIC
     axes = dict.fromkeys((0, 2, 3) if name == "pnet" else (0,), any_size)
     x = torch.zeros(2, 3, STAGES[name], STAGES[name])
-    program: Any = torch.onnx.export(getattr(MTCNN(), name).eval(), (x,), dynamic_shapes=(axes,), verbose=False)
+    program: Any = torch.onnx.export(
+        getattr(MTCNN(), name).eval(), (x,), dynamic_shapes=(axes,), verbose=False
+    )
     return bytes(program.model_proto.SerializeToString())
 
 

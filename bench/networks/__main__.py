@@ -69,7 +69,9 @@ def main() -> None:
         print(f"| Network | Format | {' | '.join(options.jobs)} |\n|---|---|{'---|' * len(options.jobs)}")
         rows = []
         for name, format in itertools.product(options.networks, options.formats):
-            pairs = (engine.prepare(options.networks[name], job, format, threads, options) for job in options.jobs)
+            pairs = (
+                engine.prepare(options.networks[name], job, format, threads, options) for job in options.jobs
+            )
             rows.append([compare(*pair, options.device, options.seconds, rest) for pair in pairs])
             cells = (f"{each.speed:.2f} ±{each.error:.2f} ({1e3 * each.theirs:.4g} ms)" for each in rows[-1])
             print(f"| {name} | {format} | {' | '.join(cells)} |", flush=True)

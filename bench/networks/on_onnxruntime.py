@@ -28,13 +28,17 @@ def export(make: Make, batch: int) -> tuple[bytes, Any]:
     return program.model_proto.SerializeToString(), x.numpy()
 
 
-def prepare(make: Make, job: str, format: str, threads: int, options: argparse.Namespace) -> tuple[Work, Work]:
+def prepare(
+    make: Make, job: str, format: str, threads: int, options: argparse.Namespace
+) -> tuple[Work, Work]:
     """Stock's run and Riffle's, which have been found to agree."""
     model, x = export(make, options.batch)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
     stock = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
     feed = {stock.get_inputs()[0].name: x}
-    theirs, ours = (functools.partial(each.run, None, feed) for each in (stock, riffle.onnx.session(model, settings)))
+    theirs, ours = (
+        functools.partial(each.run, None, feed) for each in (stock, riffle.onnx.session(model, settings))
+    )
     np.testing.assert_equal(ours(), theirs())
     return theirs, ours

@@ -27,7 +27,9 @@ def _translate(module: Any, data_format: str) -> Any:
         case nn.Conv2d():
             geometry = module.kernel_size, module.stride, module.padding, module.dilation, module.groups
             bias = None if module.bias is not None else False
-            layer = paddle.nn.Conv2D(module.in_channels, module.out_channels, *geometry, bias_attr=bias, **planes)
+            layer = paddle.nn.Conv2D(
+                module.in_channels, module.out_channels, *geometry, bias_attr=bias, **planes
+            )
         case nn.BatchNorm2d():
             layer = paddle.nn.BatchNorm2D(module.num_features, **planes)
         case nn.PReLU():
@@ -108,7 +110,9 @@ def _job(model: Any, job: str, x: Any) -> Any:
     return step
 
 
-def prepare(make: Make, job: str, format: str, threads: int, options: argparse.Namespace) -> tuple[Work, Work]:
+def prepare(
+    make: Make, job: str, format: str, threads: int, options: argparse.Namespace
+) -> tuple[Work, Work]:
     """Stock's step and the converted model's, which have been found to agree with each other and PyTorch."""
     warnings.filterwarnings("ignore", "When training, we now always track")
     paddle.base.core.set_num_threads(threads)

@@ -38,7 +38,9 @@ def training(model: nn.Module, forward: Any, x: Tensor) -> Step:
 _JOBS = {"inference": inference, "training": training}
 
 
-def prepare(make: Make, job: str, format: str, threads: int, options: argparse.Namespace) -> tuple[Step, Step]:
+def prepare(
+    make: Make, job: str, format: str, threads: int, options: argparse.Namespace
+) -> tuple[Step, Step]:
     """Stock's step and the converted model's, which have been found to agree."""
     torch.set_num_threads(threads)
     torch.manual_seed(0)

@@ -22,8 +22,9 @@ struct OrtValue;
 
 namespace riffle::ort {
 
-// That of release 1.18. Later releases only append to the tables below.
-inline constexpr uint32_t kApiVersion = 18;
+// That of release 1.23. Later releases only append to the tables below. In earlier ones, a library cannot
+// open the probe's session inside a Python process.
+inline constexpr uint32_t kApiVersion = 23;
 
 // The engine's enums are ints here.
 inline constexpr int kFail = 1, kInvalidArgument = 2;  // OrtErrorCode

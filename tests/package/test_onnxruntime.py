@@ -48,7 +48,9 @@ def test_every_declaration_agrees_with_the_engines_header(include):
 
 
 def test_the_library_has_one_entry_point_and_needs_no_engine(library):
-    assert run("nm", "--dynamic", "--defined-only", "--just-symbols", library).split() == ["RegisterCustomOps"]
+    assert run("nm", "--dynamic", "--defined-only", "--just-symbols", library).split() == [
+        "RegisterCustomOps"
+    ]
     assert "libonnxruntime" not in run("ldd", library)
 
 

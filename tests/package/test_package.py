@@ -61,9 +61,14 @@ def test_the_package_names_no_path_of_its_build(prefix):
 def test_cpack_makes_the_archive(tmp_path):
     run("cpack", "-B", tmp_path, cwd=BUILD)
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
-        assert {"libriffle.a", "libriffle_onnxruntime.so", "riffle.h", "riffle.pc", "riffle-bench", "LICENSE"} <= {
-            Path(name).name for name in archive.getnames()
-        }
+        assert {
+            "libriffle.a",
+            "libriffle_onnxruntime.so",
+            "riffle.h",
+            "riffle.pc",
+            "riffle-bench",
+            "LICENSE",
+        } <= {Path(name).name for name in archive.getnames()}
 
 
 def test_every_symbol_is_riffles_and_none_needed_is_halides(prefix):

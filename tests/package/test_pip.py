@@ -11,8 +11,9 @@ PROGRAM = """
 import ctypes, importlib.metadata, importlib.resources, importlib.util, numpy, riffle
 assert importlib.metadata.version("riffle-kernels") == riffle.__version__
 assert importlib.util.find_spec("halide") is None
-assert (importlib.resources.files("riffle") / "py.typed").is_file()
-assert ctypes.CDLL(str(importlib.resources.files("riffle") / "onnx/libriffle_onnxruntime.so")).RegisterCustomOps
+package = importlib.resources.files("riffle")
+assert (package / "py.typed").is_file()
+assert ctypes.CDLL(str(package / "onnx/libriffle_onnxruntime.so")).RegisterCustomOps
 print(riffle.transpose(numpy.uint8([[1, 2], [3, 4]])).tolist())
 """
 

@@ -22,7 +22,11 @@ class Graph:
 
     def numbers(self, *shape):
         scale = 1 if self.dtype.kind == "f" else 50
-        return (scale * self.random.standard_normal(shape)).astype("int64" if scale > 1 else "f8").astype(self.dtype)
+        return (
+            (scale * self.random.standard_normal(shape))
+            .astype("int64" if scale > 1 else "f8")
+            .astype(self.dtype)
+        )
 
     def input(self, name, shape, dtype=None):
         type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype or self.dtype))
@@ -96,6 +100,6 @@ def check(model, *feeds):
     """Gives the steps of each of Riffle's nodes, once the session has been found to agree with stock's."""
     rewritten = _models.Rewritten(model, None)
     ours, theirs = rewritten.session(), stock(model)
-    assert interface_of(ours) == interface_of(theirs)
+    assert interface_of(ours) == interface_of(theirs), (interface_of(ours), interface_of(theirs))
     assert_same_results(ours, theirs, *feeds)
     return chains_of(rewritten._model)

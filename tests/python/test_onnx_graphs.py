@@ -122,9 +122,11 @@ def test_each_type_moves(dtype):
     assert len(check(model, image(20, 30, 40, dtype=dtype))) == 1
 
 
-def test_a_half_precision_network_agrees():
-    (steps,) = check(sandwich(dtype="float16"), image(dtype="float16"))
-    assert "prelu" in steps
+@pytest.mark.parametrize("opset", [13, 17])
+def test_a_half_precision_network_agrees(opset):
+    model = sandwich(dtype="float16")
+    model.opset_import[0].version = opset
+    assert check(model, image(dtype="float16")) == [f"{FROM} 32 | prelu | {TO}" if BLOCK else "prelu"]
 
 
 def test_a_model_of_the_first_format_keeps_its_inputs():
@@ -181,7 +183,7 @@ def test_onnxs_node_tests_pass(takes_all):
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = collect_testcases()
+        cases = collect_testcases(None)
     seen, through_engine = set(), 0
     for case in cases:
         operators = {node.op_type for node in case.model.graph.node}
@@ -229,13 +231,13 @@ def add_random_layer(g, draw, x, shape):
     return g.conv(x, c, channels), [n, channels, h, w]
 
 
-@pytest.mark.parametrize("by_gain", [False, True])
-def test_random_graphs_agree_with_stock(request, by_gain):
+@pytest.mark.parametrize(("by_gain", "dtype"), [(False, "float32"), (True, "float32"), (False, "float16")])
+def test_random_graphs_agree_with_stock(request, by_gain, dtype):
     if not by_gain:
         request.getfixturevalue("takes_all")
     steps = []
     for seed in range(200):
-        g, draw = Graph(seed), random.Random(seed)
+        g, draw = Graph(seed, dtype), random.Random(seed)
         first = shape = [2, draw.choice([3, 16, 20, 36]), draw.choice([1, 6, 12]), draw.choice([5, 6, 18])]
         is_dynamic = draw.random() < 0.5
         values = [g.input("x", ["n", *shape[1:]] if is_dynamic else shape)]
@@ -243,7 +245,7 @@ def test_random_graphs_agree_with_stock(request, by_gain):
             value, shape = add_random_layer(g, draw, values[-1], shape)
             values.append(value)
         outputs = dict.fromkeys([values[-1], draw.choice([values[-1], *values[1:]])])
-        feeds = [image(n, *first[1:]) for n in ((2, 1, 3) if is_dynamic else (2,))]
+        feeds = [image(n, *first[1:], dtype=dtype) for n in ((2, 1, 3) if is_dynamic else (2,))]
         steps += check(g.model(*outputs), *feeds)
     kinds = {step.split()[0] for chain in steps for step in chain.split("|")}
     assert len(kinds) == (8 if BLOCK else 6)
@@ -290,10 +292,18 @@ def test_the_stored_spelling_of_the_steps_keeps_its_meaning():
     steps = "from_blocks 4 8 | depth_to_space_crd 2 | prelu | transpose 0 1 3 2 | space_to_depth_dcr 2"
     steps += " | reshape 0 | to_blocks 4"
     inputs = g.input("x", x.shape), np.float32([2]), np.int64([0, 2, 8, 1])
-    (y,) = with_library(g.model(g("Chain", *inputs, domain="riffle", steps=steps, probe=""))).run(None, {"x": x})
+    (y,) = with_library(g.model(g("Chain", *inputs, domain="riffle", steps=steps, probe=""))).run(
+        None, {"x": x}
+    )
     s = Graph()
-    planar = s("Reshape", s("Transpose", s("Reshape", s.input("x", x.shape), np.int64([2, 2, 4])), perm=[0, 2, 1]), np.int64(x.shape))
+    planar = s(
+        "Reshape",
+        s("Transpose", s("Reshape", s.input("x", x.shape), np.int64([2, 2, 4])), perm=[0, 2, 1]),
+        np.int64(x.shape),
+    )
     wide = s("PRelu", s("DepthToSpace", planar, blocksize=2, mode="CRD"), np.float32([2]))
-    (expected,) = stock(s.model(s("SpaceToDepth", s("Transpose", wide, perm=[0, 1, 3, 2]), blocksize=2))).run(None, {"x": x})
+    (expected,) = stock(s.model(s("SpaceToDepth", s("Transpose", wide, perm=[0, 1, 3, 2]), blocksize=2))).run(
+        None, {"x": x}
+    )
     assert y.shape == (1, 4, 8, 1)
     np.testing.assert_array_equal(y.reshape(8, 4).T, [*expected.reshape(2, 8), *np.zeros((2, 8))])

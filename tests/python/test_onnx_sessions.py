@@ -11,7 +11,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
@@ -35,7 +34,9 @@ def options_with(**settings):
 def python(*arguments, cwd=None, prefix=(), status=0):
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     command = [*prefix, sys.executable, *arguments]
-    done = subprocess.run(command, cwd=cwd, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True
+    )
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
 
@@ -46,7 +47,9 @@ def test_a_model_may_have_any_form_and_the_session_runs_riffles_node(form, tmp_p
     before = model.SerializeToString()
     path.write_bytes(before)
     options = options_with(enable_profiling=True, profile_file_prefix=str(tmp_path / "profile"))
-    session = riffle.onnx.session({"str": str(path), "path": path, "bytes": before, "proto": model}[form], options)
+    session = riffle.onnx.session(
+        {"str": str(path), "path": path, "bytes": before, "proto": model}[form], options
+    )
     assert type(session) is onnxruntime.InferenceSession
     assert_same_results(session, stock(model), image())
     ran = {event["args"].get("op_name") for event in json.loads(Path(session.end_profiling()).read_text())}
@@ -96,7 +99,10 @@ def test_a_model_with_nothing_to_gain_is_the_engines_own():
     g = Graph()
     model = g.model(g("Relu", g.conv(g.input("x", DYNAMIC), 3, 16)))
     session = riffle.onnx.session(model)
-    assert session.get_session_options().graph_optimization_level == onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    assert (
+        session.get_session_options().graph_optimization_level
+        == onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    )
     assert_same_results(session, stock(model), image())
 
 
@@ -135,7 +141,8 @@ def test_work_runs_on_the_sessions_threads_and_starts_none():
         import os, pathlib, numpy, onnxruntime, riffle.onnx
         from onnx_kit import Graph
         def nanoseconds():
-            return {task.name: int((task / "schedstat").read_text().split()[0]) for task in pathlib.Path("/proc/self/task").iterdir()}
+            tasks = pathlib.Path("/proc/self/task").iterdir()
+            return {task.name: int((task / "schedstat").read_text().split()[0]) for task in tasks}
         g, options = Graph(), onnxruntime.SessionOptions()
         options.intra_op_num_threads = 2
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -237,7 +244,9 @@ def test_the_command_never_overwrites_the_model_and_says_what_is_wrong(tmp_path)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-@pytest.mark.parametrize(("example", "result"), [("onnx_face", "Equal results"), ("mtcnn", "Faces found: 1,")])
+@pytest.mark.parametrize(
+    ("example", "result"), [("onnx_face", "Equal results"), ("mtcnn", "Faces found: 1,")]
+)
 def test_the_examples_agree_with_stock(example, result):
     for package in "facenet_pytorch", "onnxscript":
         pytest.importorskip(package)

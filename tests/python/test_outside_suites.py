@@ -18,7 +18,7 @@ def test_onnx_node_tests(device):
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = collect_testcases()
+        cases = collect_testcases(None)
     seen = set()
     for case in cases:
         node, *more = case.model.graph.node

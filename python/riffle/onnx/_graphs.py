@@ -57,6 +57,21 @@ def value_of(info: onnx.ValueInfoProto) -> Value:
     return Value(tensor.elem_type, tuple(shape))
 
 
+def _axes(graph: onnx.GraphProto) -> Iterator[onnx.TensorShapeProto.Dimension]:
+    infos = (info for each in graphs(graph) for info in (*each.input, *each.output, *each.value_info))
+    return (axis for info in infos for axis in info.type.tensor_type.shape.dim)
+
+
+def with_inferred_shapes(model: onnx.ModelProto) -> onnx.GraphProto:
+    """A copy of the graph. It has none of the symbols that onnx makes up, which would show in the outputs."""
+    symbols = {"", *(axis.dim_param for axis in _axes(model.graph))}
+    inferred = onnx.shape_inference.infer_shapes(model).graph
+    for axis in _axes(inferred):
+        if axis.dim_param not in symbols:
+            axis.ClearField("dim_param")
+    return inferred
+
+
 def values_in(graph: onnx.GraphProto) -> dict[str, Value]:
     """Those that the graph itself describes."""
     values = {tensor.name: Value(tensor.data_type, tuple(tensor.dims)) for tensor in graph.initializer}

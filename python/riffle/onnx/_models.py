@@ -12,7 +12,7 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from . import _files, _graphs, _probe, _rewrite
+from . import _files, _graphs, _halves, _probe, _rewrite
 from ._files import Model
 
 LIBRARY = Path(__file__).with_name("libriffle_onnxruntime.so")
@@ -76,6 +76,7 @@ class Rewritten:
 
     def _optimize(self) -> onnx.ModelProto:
         model, weights_apart = _files.read(self._original)
+        _halves.widen_prelus(model.graph, {})
         _ask_for_types(model)
         source = self._folder / "source.onnx"
         _files.write(model, source, weights_apart)

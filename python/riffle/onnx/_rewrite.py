@@ -115,7 +115,7 @@ def has_blocked_nodes(model: onnx.ModelProto) -> bool:
 def rewrite(model: onnx.ModelProto, block: int | None) -> list[Outcome]:
     """Changes the model in place. `block` is the engine's, if its layout is known."""
     rewriter = _Rewriter(block)
-    rewriter.rewrite(model.graph, onnx.shape_inference.infer_shapes(model).graph, {})
+    rewriter.rewrite(model.graph, _graphs.with_inferred_shapes(model), {})
     chain = next((node for node in _graphs.nodes(model) if node.domain == DOMAIN), None)
     if chain is not None and all(opset.domain != DOMAIN for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid(DOMAIN, 1))

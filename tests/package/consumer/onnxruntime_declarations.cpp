@@ -40,6 +40,7 @@ struct Spelled<Result(Arguments...) noexcept(kNoexcept)> {
   static_assert(std::is_same_v<decltype(Struct::ours), Ours<decltype(Ort##Struct::theirs)>>)
 
 static_assert(kApiVersion <= ORT_API_VERSION);
+static_assert(sizeof(CustomOp) == sizeof(OrtCustomOp));
 static_assert(kFail == ORT_FAIL && kInvalidArgument == ORT_INVALID_ARGUMENT);
 static_assert(kVariadic == INPUT_OUTPUT_VARIADIC);
 static_assert(kDefaultMemory == OrtMemTypeDefault);
