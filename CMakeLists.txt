@@ -17,7 +17,7 @@ option(RIFFLE_INSTALL "Add the rules that install the library" ${PROJECT_IS_TOP_
 include(cmake/Kernels.cmake)
 add_subdirectory(runtime)
 if(RIFFLE_BUILD_TESTS OR RIFFLE_BUILD_BENCH)
-  add_subdirectory(tests/support)
+  add_subdirectory(bench/harness)
 endif()
 if(RIFFLE_BUILD_BENCH)
   add_subdirectory(bench)

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/device.h"
+#include "harness/device.h"
 #include "tuning/case_file.h"
 
 namespace riffle::bench {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "commands.h"
-#include "support/trial.h"
+#include "harness/trial.h"
 
 namespace riffle::bench {
 

@@ -8,7 +8,7 @@
 #include <regex>
 
 #include "commands.h"
-#include "support/trial.h"
+#include "harness/trial.h"
 
 namespace riffle::bench {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "timing.h"
 #if RIFFLE_TEST_CUDA
-#include "support/cuda_device.h"
+#include "harness/cuda_device.h"
 #endif
 
 namespace riffle::bench {

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <map>
 
-#include "planning/registry.h"
+#include "kernels/registry.h"
 #include "timing.h"
 #include "tuning/tuning_file.h"
 
@@ -16,6 +16,8 @@ using namespace detail;
 using test::value_of;
 
 using Contenders = std::vector<std::pair<std::string, Work>>;
+
+constexpr const char* kBesideStreaming = "of_streaming_copy";
 
 Choice choice_of(const std::string& text) {
   const NamedChoice parsed = value_of(parse_choice(text));
@@ -77,6 +79,7 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
     stand.check(*other);
     contenders.emplace_back("choice" + std::to_string(i + 1), stand.run(other));
   }
+  if (const Work streaming = stand.streaming_copy()) contenders.emplace_back(kBesideStreaming, streaming);
   const bool has_images =
       item.input.storage == Storage::image || (item.output && item.output->storage == Storage::image);
   if (item.steps.size() > 1 && !has_images) add_chain_contenders(stand, hardware, contenders);
@@ -90,8 +93,9 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
     state.counters["of_copy"] = stand.speed(seconds, timings[1].median);
     for (size_t i = 2; i < timings.size(); ++i) {
       const std::string& name = contenders[i].first;
-      state.counters[name] =
-          name[0] == 'x' ? timings[i].median / seconds : stand.speed(timings[i].median, timings[1].median);
+      state.counters[name] = name == kBesideStreaming ? stand.speed(seconds, timings[i].median)
+                             : name[0] == 'x'         ? timings[i].median / seconds
+                                                      : stand.speed(timings[i].median, timings[1].median);
     }
     if (options.images) state.counters["x_host"] = time_through_host(stand, hardware) / seconds;
   }
@@ -116,9 +120,10 @@ class Table : public benchmark::BenchmarkReporter {
   }
 
   void Finalize() override {
-    for (const auto& [name, values] : columns_) {
-      std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases\n", name.c_str(),
-                  geometric_mean(values), *std::min_element(values.begin(), values.end()), values.size());
+    for (auto& [name, values] : columns_) {
+      std::sort(values.begin(), values.end());
+      std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases; the lowest tenth is under %.2f\n",
+                  name.c_str(), geometric_mean(values), values[0], values.size(), values[values.size() / 10]);
     }
   }
 

@@ -5,8 +5,12 @@
 #include <cstring>
 #include <stdexcept>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include "cpu/cores.h"
 #include "cpu/pool.h"
-#include "cpu/processor.h"
 
 namespace riffle::bench {
 namespace {
@@ -18,16 +22,34 @@ constexpr size_t kRotatedBytes = size_t{400} << 20;
 // Long enough to hide the clock and the first launch.
 constexpr double kSampleSeconds = 1e-3;
 
-void copy_on_threads(char* to, const char* from, size_t bytes, int threads) {
+#if defined(__x86_64__)
+// NOLINTBEGIN(portability-simd-intrinsics)
+[[gnu::target("avx2")]] void stream_bytes(char* to, const char* from, size_t bytes) {
+  constexpr size_t kVector = sizeof(__m256i);
+  size_t done = std::min(bytes, -reinterpret_cast<uintptr_t>(to) % kVector);
+  std::memcpy(to, from, done);
+  for (; done + kVector <= bytes; done += kVector) {
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + done),
+                        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + done)));
+  }
+  std::memcpy(to + done, from + done, bytes - done);
+  _mm_sfence();
+}
+// NOLINTEND(portability-simd-intrinsics)
+#endif
+
+void copy_on_threads(void (*copy_bytes)(char*, const char*, size_t), char* to, const char* from, size_t bytes,
+                     int threads) {
   struct Copy {
+    void (*copy_bytes)(char*, const char*, size_t);
     char* to;
     const char* from;
     size_t bytes, share;
-  } copy{to, from, bytes, (bytes / threads + 64) / 64 * 64};
+  } copy{copy_bytes, to, from, bytes, (bytes / threads + 64) / 64 * 64};
   const auto task = [](void* data, int i) {
     const Copy& c = *static_cast<Copy*>(data);
     const size_t start = std::min(c.bytes, i * c.share);
-    std::memcpy(c.to + start, c.from + start, std::min(c.share, c.bytes - start));
+    c.copy_bytes(c.to + start, c.from + start, std::min(c.share, c.bytes - start));
   };
   threads == 1 ? task(&copy, 0) : cpu::run_in_pool(threads, threads, task, &copy);
 }
@@ -57,6 +79,18 @@ Work Stand::run(const test::PlanPointer& plan) {
 }
 
 Work Stand::copy() {
+  return copy_by([](char* to, const char* from, size_t bytes) { std::memcpy(to, from, bytes); });
+}
+
+Work Stand::streaming_copy() {
+#if defined(__x86_64__)
+  if (device.backend() == Backend::cpu && trial.bytes() >= 32'000'000 && __builtin_cpu_supports("avx2"))
+    return copy_by(stream_bytes);
+#endif
+  return {};
+}
+
+Work Stand::copy_by(CopyBytes on_cpu) {
   const Case& item = trial.item();
   if (item.input.storage == Storage::image && item.output->storage == Storage::image) {
     const auto image = [&] {
@@ -78,13 +112,14 @@ Work Stand::copy() {
     hardware_.fill(spare.at(), 1, trial.bytes());
   }
   const int threads = device.cpu().threads == 0 ? cpu::usable_cores() : device.cpu().threads;
-  return [this, own, threads, bytes = trial.bytes()] {
+  return [this, on_cpu, own, threads, bytes = trial.bytes()] {
     const Arguments arguments = trial.arguments();
     const ConstMemory from = own ? arguments.memory[kIn] : ConstMemory(spare_[0].at());
     const ConstMemory target = own ? arguments.memory[kOut] : ConstMemory(spare_[1].at());
     void* to = const_cast<void*>(target.handle());
     if (device.backend() == Backend::cpu)
-      return copy_on_threads(static_cast<char*>(to), static_cast<const char*>(from.handle()), bytes, threads);
+      return copy_on_threads(on_cpu, static_cast<char*>(to), static_cast<const char*>(from.handle()), bytes,
+                             threads);
     hardware_.copy(
         device.backend() == Backend::cuda ? Memory(to) : ClBuffer{static_cast<_cl_mem*>(to), target.offset()},
         from, bytes);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "commands.h"
-#include "support/trial.h"
+#include "harness/trial.h"
 
 namespace riffle::bench {
 
@@ -30,6 +30,9 @@ class Stand {
   Work run(const test::PlanPointer& plan);
   // A plain copy of the input's bytes, on as many threads.
   Work copy();
+  // The same with non-temporal stores, which memcpy may not use even far past the caches. Empty on a GPU, on
+  // a processor that has no AVX2, and under 32 MB.
+  Work streaming_copy();
   // Beside the copy's. Backward moves three tensors in the time that the copy has for two.
   double speed(double seconds, double copy_seconds) const;
 
@@ -39,6 +42,9 @@ class Stand {
   const Device device;
 
  private:
+  using CopyBytes = void (*)(char* to, const char* from, size_t bytes);
+  Work copy_by(CopyBytes on_cpu);
+
   test::TestDevice& hardware_;
   test::Buffer spare_[2];
 };

@@ -40,7 +40,7 @@ Expr Box::origin(int axis, const Expr& cell) const {
 }
 
 Expr Box::first_visit(int axis, const Point& point) const {
-  if (layout_.whole_cells[axis] || cell_size(axis) == 1) return Halide::Internal::const_true();
+  if (layout_.whole_cells[axis] || cell_size(axis) == 1) return cast<bool>(1);
   const Expr overlap = (point.cell(axis) + 1) * cell_size(axis) - extent(axis);
   return select(overlap <= 0, likely(point.lane(axis) + 1), point.lane(axis) + 1 - overlap) > 0;
 }
@@ -48,7 +48,10 @@ Expr Box::first_visit(int axis, const Point& point) const {
 Expr Box::look_up(Operand operand, int axis, const Expr& index) const {
   if (variant_.depth[axis] == 0) {
     if (!layout_.tables) return 0;
-    return table_(checked_ ? unsafe_promise_clamped(index, 0, kTableLength - 1) : index, axis, operand);
+    const int length = table_length(variant_, axis);
+    return table_(
+        first_offset_of(variant_, axis) + (checked_ ? unsafe_promise_clamped(index, 0, length - 1) : index),
+        operand);
   }
   // Unsigned, because the terms may wrap although their sum does not.
   Expr quotient = cast<uint32_t>(index);
@@ -65,6 +68,11 @@ Expr Box::look_up(Operand operand, int axis, const Expr& index) const {
   return cast<int>(sum);
 }
 
+Expr Box::place(int axis, const Point& point) const {
+  if (!variant_.reads_table() || layout_.cells[axis] == 1) return origin(axis, point.cell(axis));
+  return scalar(kFirstStart + axis) + origin(axis, point.cell(axis));
+}
+
 Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent) const {
   const int alignment = layout_.alignment[operand];
   // Halide wants bounds for what it cannot see through. They go around each term and not around the sum,
@@ -77,7 +85,7 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
   Expr lanes = 0;  // kept together, so that Halide sees where the lanes of two axes make one run
   for (int axis = kAxes - 1; axis >= 0; --axis) {
     const Access access = layout_.access[operand][axis];
-    const Expr start = origin(axis, point.cell(axis));
+    const Expr start = place(axis, point);
     const Expr lane = point.lane(axis);
     switch (access.kind) {
       case Access::any:
@@ -108,6 +116,7 @@ Expr Box::extents_fit() const {
     fit = fit && extent(axis) >= size;
     if (layout_.whole_cells[axis]) fit = fit && extent(axis) % size == 0;
     if (layout_.cells[axis] != 0) fit = fit && extent(axis) <= layout_.cells[axis] * size;
+    if (layout_.cells[axis] != 0) fit = fit && extent(axis) >= (layout_.cells[axis] - 1) * size;
   }
   return fit;
 }

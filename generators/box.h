@@ -45,6 +45,8 @@ class Box {
 
  private:
   int cell_size(int axis) const { return axis == detail::kZ ? 1 : variant_.cell[axis]; }
+  // Where the point's cell starts along the axis, counted from the table's first entry.
+  Halide::Expr place(int axis, const Point& point) const;
   Halide::Expr look_up(detail::Operand operand, int axis, const Halide::Expr& index) const;
 
   detail::Variant variant_;

@@ -8,7 +8,8 @@
 #include "Halide.h"
 #include "generators/box.h"
 #include "generators/number.h"
-#include "generators/paired_bf16.h"
+#include "schedules/halide/internals.h"
+#include "schedules/halide/paired_bf16.h"
 
 namespace riffle::generators {
 
@@ -27,8 +28,8 @@ struct Stages {
     Halide::RVar lane_x, lane_y, cell_x, cell_y, z;
   } r;
 
-  Halide::Expr group_size;  // threads in a GPU block, where the launch decides
-  std::vector<std::shared_ptr<Halide::Internal::IRMutator>> passes;  // run at the end of lowering
+  Halide::Expr group_size;   // threads in a GPU block, where the launch decides
+  std::vector<Pass> passes;  // run at the end of lowering
 };
 
 struct Specification {
@@ -47,12 +48,11 @@ class Kernel : public Halide::Generator<Derived> {
   Halide::GeneratorInput<Flat> input{"input"};
   Halide::GeneratorInput<Flat> slope{"slope"};
   Halide::GeneratorInput<Flat> grad{"grad"};
-  Halide::GeneratorInput<Halide::Buffer<int32_t, 3>> table{"table"};
+  Halide::GeneratorInput<Halide::Buffer<int32_t, 2>> table{"table"};
   Halide::GeneratorInput<int32_t[]> scalars{"scalars"};
   Halide::GeneratorOutput<Flat> output{"output"};
 
-  static std::unique_ptr<Halide::Internal::AbstractGenerator> make(const Specification& specification,
-                                                                   const Halide::Target& target) {
+  static Generator make(const Specification& specification, const Halide::Target& target) {
     auto generator = Derived::create(Halide::GeneratorContext(target), "riffle", "riffle");
     generator->spec = specification;
     return generator;
@@ -62,19 +62,11 @@ class Kernel : public Halide::Generator<Derived> {
     for (const Halide::Func& f : {stages.output, stages.sums}) {
       if (f.defined() && f.has_update_definition()) declare_independent(f);
     }
-    if (spec.arithmetic.pairs_bf16) stages.passes.push_back(expand_paired_products());
     spec.schedule(stages);
     for (const auto& pass : stages.passes) this->get_pipeline().add_custom_lowering_pass(pass.get(), nullptr);
   }
 
  protected:
-  // Points may be visited in any order. Halide cannot prove that of offsets that it looks up.
-  static void declare_independent(const Halide::Func& f) {
-    for (Halide::Internal::Dim& dim : f.function().update(0).schedule().dims()) {
-      if (dim.is_rvar()) dim.dim_type = Halide::Internal::DimType::PureRVar;
-    }
-  }
-
   Halide::Type element_type() const { return storage_type(spec.variant.number, spec.variant.width); }
   Halide::Type sum_type() const {
     return Halide::Float(8 * detail::width_of(detail::accumulator_of(spec.variant.number)));
@@ -89,10 +81,8 @@ class Kernel : public Halide::Generator<Derived> {
   }
 
   Box make_box() {
-    constexpr int kRow = detail::kTableLength;
-    table.dim(0).set_bounds(0, kRow);
-    table.dim(1).set_bounds(0, detail::kAxes).set_stride(kRow);
-    table.dim(2).set_bounds(0, detail::kOperands).set_stride(kRow * detail::kAxes);
+    table.dim(0).set_bounds(0, detail::table_row(spec.variant));
+    table.dim(1).set_bounds(0, detail::kOperands).set_stride(detail::table_row(spec.variant));
     constrain(input, detail::kIn);
     constrain(slope, detail::kSlope);
     constrain(grad, detail::kGrad);
@@ -132,7 +122,8 @@ class Kernel : public Halide::Generator<Derived> {
     return widen(stored, spec.variant.number, spec.arithmetic);
   }
 
-  Halide::Expr product(const Halide::Expr& a, const Halide::Expr& b) const {
+  Halide::Expr product(const Halide::Expr& a, const Halide::Expr& b) {
+    if (spec.arithmetic.pairs_bf16) stages.passes.push_back(expand_paired_products());
     return multiply(a, b, spec.variant.number, spec.arithmetic);
   }
 
@@ -140,7 +131,6 @@ class Kernel : public Halide::Generator<Derived> {
   Stages stages;
 };
 
-using Generator = std::unique_ptr<Halide::Internal::AbstractGenerator>;
 Generator make_move(const Specification& specification, const Halide::Target& target);
 Generator make_backward(const Specification& specification, const Halide::Target& target);
 Generator make_sum(const Specification& specification, const Halide::Target& target);

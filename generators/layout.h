@@ -1,7 +1,7 @@
 // What a kernel may assume of its tensors. The planner keeps these promises.
 #pragma once
 
-#include "planning/variant.h"
+#include "kernels/variant.h"
 
 namespace riffle::generators {
 

@@ -26,7 +26,7 @@ class Move : public Kernel<Move> {
  private:
   // A select, so that a positive x never meets a slope that is NaN or infinite. The bits of a 16-bit number
   // tell its sign with no widening: they differ only for a NaN, which gives a NaN either way.
-  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value) const {
+  Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value) {
     const Halide::Expr positive = x.type().is_float() ? x > 0 : Halide::reinterpret<int16_t>(x) > 0;
     return select(positive, x, product(slope_value, x));
   }

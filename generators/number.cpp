@@ -1,6 +1,7 @@
 #include "generators/number.h"
 
-#include "generators/paired_bf16.h"
+#include "schedules/halide/internals.h"
+#include "schedules/halide/paired_bf16.h"
 
 namespace riffle::generators {
 namespace {
@@ -42,10 +43,6 @@ Expr f32_to_bf16(const Expr& value, Arithmetic arithmetic) {
   return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded));
 }
 
-Expr call(Halide::Type result, const char* function, const Expr& argument) {
-  return Halide::Internal::Call::make(result, function, {argument}, Halide::Internal::Call::PureExtern);
-}
-
 }  // namespace
 
 Halide::Type storage_type(Number number, int width) {
@@ -55,14 +52,14 @@ Halide::Type storage_type(Number number, int width) {
 Expr widen(const Expr& stored, Number number, Arithmetic arithmetic) {
   if (number == Number::bf16) return reinterpret<float>(cast<uint32_t>(stored) << 16);
   if (number != Number::f16) return stored;
-  if (arithmetic.calls_for_f16) return call(Halide::Float(32), kWidenF16, stored);
+  if (arithmetic.calls_for_f16) return placeholder(Halide::Float(32), kWidenF16, {stored});
   return arithmetic.converts_f16 ? cast<float>(reinterpret(Halide::Float(16), stored)) : f16_to_f32(stored);
 }
 
 Expr narrow(const Expr& value, Number number, Arithmetic arithmetic) {
   if (number == Number::bf16) return f32_to_bf16(value, arithmetic);
   if (number != Number::f16) return value;
-  if (arithmetic.calls_for_f16) return call(Halide::UInt(16), kNarrowF16, value);
+  if (arithmetic.calls_for_f16) return placeholder(Halide::UInt(16), kNarrowF16, {value});
   return arithmetic.converts_f16 ? reinterpret<uint16_t>(cast(Halide::Float(16), value)) : f32_to_f16(value);
 }
 

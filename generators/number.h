@@ -3,7 +3,7 @@
 #pragma once
 
 #include "Halide.h"
-#include "planning/variant.h"
+#include "kernels/variant.h"
 
 namespace riffle::generators {
 

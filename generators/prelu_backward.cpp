@@ -59,8 +59,10 @@ class Sum : public Kernel<Sum> {
                                                      : p.z + stages.terms * box.extent(kZ);
     const Expr length = box.scalar(kOption);
     const Expr term = at(input, kIn, box, {p.lane_x, 0, p.cell_x, 0, min(position, length - 1)});
-    stages.total(p.arguments()) = cast(sum_type(), 0);
-    stages.total(p.arguments()) += select(position < length, term, cast(sum_type(), 0));
+    // A CPU adds thousands of terms one after another, where a GPU adds them in a tree.
+    const Halide::Type total_type = is_gpu(spec.variant.target) ? sum_type() : Halide::Float(64);
+    stages.total(p.arguments()) = cast(total_type, 0);
+    stages.total(p.arguments()) += cast(total_type, select(position < length, term, cast(sum_type(), 0)));
 
     const Halide::RDom r({{0, spec.variant.cell[kX]}, {0, box.cell_count(kX)}, {0, box.extent(kZ)}}, "r");
     stages.r.lane_x = r[0];
@@ -71,7 +73,8 @@ class Sum : public Kernel<Sum> {
     Arithmetic arithmetic = spec.arithmetic;
     arithmetic.keeps_nan_payload = false;
     stages.output = leave_untouched(output, kOut);
-    at(output, kOut, box, point) = narrow(stages.total(point.arguments()), spec.variant.number, arithmetic);
+    at(output, kOut, box, point) =
+        narrow(cast(sum_type(), stages.total(point.arguments())), spec.variant.number, arithmetic);
   }
 };
 

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "arrays/library.h"
-#include "cpu/processor.h"
+#include "cpu/cores.h"
 #include "steps.h"
 
 namespace riffle::python {

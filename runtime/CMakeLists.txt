@@ -2,7 +2,8 @@ find_package(Threads REQUIRED)
 
 # The dispatcher, apart from the kernels, so that the tests can link it with the checked ones too.
 add_library(riffle_runtime OBJECT)
-file(GLOB sources CONFIGURE_DEPENDS api/*.cpp c/*.cpp cpu/*.cpp operators/*.cpp planning/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp c/*.cpp cpu/*.cpp cpu/block/*.cpp kernels/*.cpp
+     operators/*.cpp planning/*.cpp)
 target_sources(riffle_runtime PRIVATE ${sources})
 add_subdirectory(tuning)
 
@@ -35,6 +36,8 @@ target_compile_definitions(riffle_runtime PRIVATE RIFFLE_VERSION="${PROJECT_VERS
 # A failed allocation is caught at the boundary, whatever flags an enclosing project sets.
 target_compile_options(riffle_runtime PRIVATE -fexceptions -ffunction-sections -fdata-sections
                        -fno-semantic-interposition)
+# A frame of many pages touches each in turn, so that on too small a stack it meets the guard page.
+target_compile_options(riffle_runtime PRIVATE $<$<PLATFORM_ID:Linux>:-fstack-clash-protection>)
 # A unique symbol would keep a shared library that holds Riffle from ever being unloaded.
 target_compile_options(riffle_runtime PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 set_target_properties(riffle_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)

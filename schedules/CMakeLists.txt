@@ -1,5 +1,5 @@
 # riffle-generate: the algorithms, every schedule file, and the driver.
-set(folders "${PROJECT_SOURCE_DIR}/generators" . driver ${RIFFLE_SCHEDULES})
+set(folders "${PROJECT_SOURCE_DIR}/generators" . driver halide ${RIFFLE_SCHEDULES})
 list(TRANSFORM folders APPEND /*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 

@@ -30,6 +30,7 @@ void add_neon(Catalog& c) {
       c.add(unweave(neon, Width{width}, {.ways = ways, .lanes = 16 / width}));
     }
   }
+  add_stepped_rows(c, neon, 16);
   c.add(block(neon, {.lanes = 16, .bias = 1.5F}));
   for (const Number number : kNumbers) add_prelu(c, neon, number, 16);
 }

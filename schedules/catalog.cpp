@@ -20,34 +20,15 @@ Access adjacent(const Variant& variant, int step) {
 }
 
 void promise_movement(const Variant& variant, Layout& layout) {
-  auto& in = layout.access[kIn];
-  auto& out = layout.access[kOut];
-  switch (variant.family) {
-    case Family::rows:
-      in[kX] = out[kX] = adjacent(variant, 1);
-      break;
-    case Family::tile:
-      in[kY] = out[kX] = adjacent(variant, 1);
-      break;
-    case Family::weave:
-      in[kY] = adjacent(variant, 1);
-      out[kX] = {Access::linear, 1};
-      out[kY] = adjacent(variant, variant.cell[kX]);
-      layout.cells[kX] = 1;
-      break;
-    case Family::unweave:
-      out[kX] = adjacent(variant, 1);
-      in[kY] = {Access::linear, 1};
-      in[kX] = adjacent(variant, variant.cell[kY]);
-      layout.cells[kY] = 1;
-      break;
-    case Family::gather:
-      if (variant.cell[kX] > 1) out[kX] = adjacent(variant, 1);
-      break;
-    case Family::block:
-      break;
+  const Axis ways = traits_of(variant.family).ways;
+  if (ways != kNoAxis) layout.cells[ways] = 1;
+  for (const Operand operand : {kIn, kOut, kGrad}) {
+    for (const Axis axis : {kX, kY}) {
+      const int step = step_along(variant, operand, axis);
+      if (step == kLookedUp) continue;
+      layout.access[operand][axis] = axis == ways ? Access{Access::linear, step} : adjacent(variant, step);
+    }
   }
-  layout.access[kGrad][kX] = in[kX];
 }
 
 std::string name_of(Element element) {
@@ -80,7 +61,7 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
     d.layout.access[kSlope][d.variant.vector_axis()] =
         adjacent(d.variant, element.slope == Slope::dense ? 1 : 0);
   }
-  const std::string kind = algorithm == Algorithm::sum ? "sum" : kFamilyNames[static_cast<int>(family)];
+  const std::string kind = algorithm == Algorithm::sum ? "sum" : traits_of(family).name;
   d.name = std::string(detail::name_of(target)) + (algorithm == Algorithm::backward ? "/backward-" : "/") +
            kind + "/" + name_of(element) + "/" + std::to_string(cell_x) + "x" + std::to_string(cell_y);
   if (constrained) d.name += std::string("-") + kSlopeNames[static_cast<int>(element.slope)];

@@ -4,7 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "schedules/shuffle_network.h"
+#include "schedules/halide/shuffle_network.h"
+#include "schedules/halide/unguarded_loads.h"
 
 namespace riffle::schedules::cpu {
 namespace {
@@ -13,8 +14,6 @@ using namespace detail;
 using generators::Access;
 using std::to_string;
 
-int vector_bytes(Target target) { return target == avx512 ? 64 : target == avx2 ? 32 : 16; }
-
 Declaration declare_cpu(Target target, Family family, Element element, int cell_x, int cell_y,
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
@@ -22,6 +21,11 @@ Declaration declare_cpu(Target target, Family family, Element element, int cell_
                   .keeps_nan_payload = true,
                   .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16};
   return d;
+}
+
+void set_step(Declaration& d, Operand operand, int step) {
+  d.variant.step = d.layout.access[operand][kX].step = step;
+  if (step != 1) d.name += (step < 0 ? "-back" : "-step") + to_string(std::abs(step));
 }
 
 // A rough count of cycles for a byte. It only has to rank the variants that fit one problem.
@@ -64,8 +68,10 @@ Declaration rows(Target target, Element element, Rows p) {
   Declaration d = declare_cpu(target, Family::rows, element, p.lanes, 1);
   d.variant.cells = d.layout.cells[kX] = p.cells;
   if (p.cells != 0) d.name += "-cells" + to_string(p.cells);
+  set_step(d, kIn, p.step);
   d.line = schedules::spell("rows", target, element,
-                            ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells));
+                            ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells) +
+                                (p.step != 1 ? ", .step = " + to_string(p.step) : ""));
   estimate(d, 1, p.lanes * element.width, 1, p.cells == 0 ? p.bias : 0.6F * p.bias);
   d.schedule = [p](Stages& s) {
     Halide::Stage store = s.output.update();
@@ -107,7 +113,7 @@ Declaration weave(Target target, Element element, Weave p) {
         .fuse(s.r.lane_x, s.r.lane_y, woven)
         .vectorize(woven)
         .unroll(s.r.cell_x)
-        .never_partition_all();
+        .never_partition(s.r.z);
     interleave(s, s.r.cell_x,
                {p.ways, p.lanes, has_structured_access(target, p.ways) ? 0 : vector_bytes(target)});
   };
@@ -124,7 +130,7 @@ Declaration unweave(Target target, Element element, Weave p) {
         .unroll(s.r.lane_y)
         .reorder(s.r.cell_y, s.r.cell_x)
         .unroll(s.r.cell_y)
-        .never_partition_all();
+        .never_partition(s.r.z);
     // As every way is read, the strided loads become a dense one that stays within the cell. LLVM takes that
     // apart well for 2 or 3 ways.
     const bool zips =
@@ -159,9 +165,10 @@ Declaration gather(Target target, Element element) {
   return d;
 }
 
-Declaration backward(Target target, Prelu prelu, int lanes) {
+Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
   const Family family = prelu.slope == Slope::any ? Family::gather : Family::rows;
   Declaration d = declare_cpu(target, family, prelu, lanes, 1, Algorithm::backward);
+  set_step(d, kGrad, dy_step);
   // One slope gets a sum for each lane, so that no kernel adds across a vector.
   if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
   if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
@@ -177,6 +184,7 @@ Declaration backward(Target target, Prelu prelu, int lanes) {
       f.compute_at(s.sums, s.r.cell_x);
       if (lanes > 1) f.vectorize(s.lane_x);
     }
+    if (lanes > 1) s.passes.push_back(unguard_loads());
   };
   return d;
 }
@@ -204,6 +212,13 @@ void add_short_rows(Catalog& catalog, Target target) {
   catalog.add(rows(target, Width{1}, {.lanes = 16, .cells = 1}));  // a 16-byte element
 }
 
+void add_stepped_rows(Catalog& catalog, Target target, int bytes) {
+  for (const int width : {1, 2, 4, 8}) {
+    for (const int step : {0, -1, 2})
+      catalog.add(rows(target, Width{width}, {.lanes = bytes / width, .step = step}));
+  }
+}
+
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
   const int width = width_of(number);
   const int lanes = bytes / width;
@@ -212,6 +227,8 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     const Prelu prelu{number, slope};
     catalog.add(rows(target, prelu, {.lanes = lanes}));
     catalog.add(backward(target, prelu, wide_lanes));
+    catalog.add(backward(target, prelu, wide_lanes, 0));
+    catalog.add(backward(target, prelu, 2 * wide_lanes));
     if (number == f64) continue;
     catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = 16 / width}));
     if (target == avx2) catalog.add(tile(target, prelu, {.x = lanes, .y = 16 / width, .down = true}));

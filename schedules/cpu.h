@@ -9,10 +9,11 @@ namespace riffle::schedules::cpu {
 
 struct Rows {
   int lanes;
-  int cells = 0;  // 1 or 2: a row is this many vectors, with no loop; 0: any length
+  int cells = 0;  // a row is this many vectors, with no loop; 0: any length
   float bias = 1;
+  int step = 1;  // in the input, from one element to the next: 0 is a broadcast, and -1 a reversal
 };
-// For plain movement the element is a byte, whatever the tensor's type.
+// For plain movement with a step of 1 the element is a byte, whatever the tensor's type.
 Declaration rows(Target target, Element element, Rows parameters);
 
 struct Tile {
@@ -31,7 +32,7 @@ Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);
 
 // Any permutation that repeats every few bytes, in vectors of 16, 32 or 64 bytes. On AVX-512 it needs
-// VBMI. It has no schedule: runtime/cpu/block_kernel.h says why.
+// VBMI. It has no schedule: runtime/cpu/block/kernel.h says why.
 struct Block {
   int lanes;
   float bias = 1;
@@ -41,8 +42,9 @@ Declaration block(Target target, Block parameters);
 // One element at a time, for any strides.
 Declaration gather(Target target, Element element);
 
-// PReLU backward on contiguous rows, or with one lane and Slope::any on anything.
-Declaration backward(Target target, Prelu prelu, int lanes);
+// PReLU backward on contiguous rows, or with one lane and Slope::any on anything. With a `dy_step` of 0,
+// dy is the same along each row.
+Declaration backward(Target target, Prelu prelu, int lanes, int dy_step = 1);
 Declaration sum(Target target, Number number);
 
 // What every processor needs in order to serve every call.
@@ -50,6 +52,9 @@ void add_fallbacks(Catalog& catalog, Target target);
 
 // Rows of 2 to 32 bytes.
 void add_short_rows(Catalog& catalog, Target target);
+
+// Rows whose input is broadcast, reversed or every second element, on vectors of `bytes`.
+void add_stepped_rows(Catalog& catalog, Target target, int bytes);
 
 // PReLU, alone and fused with the movements that networks put beside it, on vectors of `bytes`.
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes);

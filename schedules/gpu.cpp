@@ -1,7 +1,7 @@
 #include "schedules/gpu.h"
 
-#include "schedules/register_sums.h"
-#include "schedules/word_access.h"
+#include "schedules/halide/register_sums.h"
+#include "schedules/halide/word_access.h"
 
 namespace riffle::schedules::gpu {
 namespace {
@@ -74,7 +74,8 @@ void store_cell(const Variant& v, Stages& s, const Halide::LoopLevel& thread) {
     store.unroll(s.r.lane_y);
   }
   in_vectors(store, along, run_of(v, kOut), vector_of(v, kOut));
-  if (v.target == cuda) s.passes.push_back(access_as_words());
+  const int widest = std::max(vector_of(v, kIn), vector_of(v, kOut)) * v.width;
+  if (v.target == cuda && v.width != 4 && widest == kVectorBytes) s.passes.push_back(access_as_words());
 }
 
 Declaration flat(Declaration d, int depth, int other_depth) {

@@ -1,23 +1,4 @@
-// A lowering pass that transposes a cell in registers.
+// Released schedule files may include this name.
 #pragma once
 
-#include <memory>
-#include <string>
-
-#include "Halide.h"
-
-namespace riffle::schedules {
-
-struct Network {
-  int rows, columns;  // of the cell, in the input's order
-  int vector_bytes;   // 0: the target has an instruction that interleaves, so there is no network to build
-};
-
-// `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the
-// other way round. Halide 21 makes those strided accesses element by element. This pass puts rounds of zips
-// in their place, each within the 16-byte lanes in which x86 shuffles cheaply, and moves whole lanes only at
-// the ends.
-std::shared_ptr<Halide::Internal::IRMutator> transpose_in_registers(const std::string& stage,
-                                                                    Network network);
-
-}  // namespace riffle::schedules
+#include "schedules/halide/shuffle_network.h"

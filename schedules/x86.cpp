@@ -16,6 +16,7 @@ void add_baseline(Catalog& c) {
   c.add(tile(baseline, Width{2}, {.x = 4, .y = 4}));
   c.add(tile(baseline, Width{4}, {.x = 4, .y = 4}));
   c.add(tile(baseline, Width{8}, {.x = 2, .y = 2}));
+  add_stepped_rows(c, baseline, 16);
   for (const int width : {1, 2, 4}) {
     for (const int ways : {2, 4}) {
       c.add(weave(baseline, Width{width}, {.ways = ways, .lanes = 16 / width}));
@@ -32,8 +33,9 @@ void add_baseline(Catalog& c) {
 
 void add_weaves(Catalog& c, Target target, int bytes) {
   for (const int width : {1, 2, 4, 8}) {
-    for (const int ways : {2, 3, 4, 8}) {
-      if (width == 8 && ways == 8) continue;  // a tile's cell fits
+    for (int ways = 2; ways <= 8; ++ways) {
+      if (width == 8 && ways == 8) continue;                                // a tile's cell fits
+      if (width < 4 && target == avx512 && ways > 4 && ways < 8) continue;  // no faster than AVX2's
       c.add(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
       c.add(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
     }
@@ -58,6 +60,18 @@ void add_avx2(Catalog& c) {
     c.add(tile(avx2, Width{4}, {.x = 16, .y = 4, .down = down}));
     c.add(tile(avx2, Width{8}, {.x = 8, .y = 4, .down = down}));
   }
+  // Loads of 32 bytes, for a short x and for rows that start anywhere.
+  for (const int width : {1, 2, 4, 8}) {
+    for (const int x : {16, 32}) {
+      if (x / width > 2 && x / width < 32) c.add(tile(avx2, Width{width}, {.x = x / width, .y = 32 / width}));
+    }
+  }
+  c.add(tile(avx2, Width{1}, {.x = 8, .y = 32}));
+  for (const bool down : {false, true}) {
+    c.add(tile(avx2, Width{4}, {.x = 16, .y = 8, .down = down}));
+    c.add(tile(avx2, Width{8}, {.x = 8, .y = 8, .down = down}));
+  }
+  add_stepped_rows(c, avx2, 32);
   add_weaves(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
   for (const int width : {1, 2, 4}) {
@@ -76,7 +90,7 @@ void add_avx2(Catalog& c) {
   }
 }
 
-// Plain rows stay with AVX2: 64-byte moves were never faster, and on unaligned rows slower.
+// Plain rows stay with AVX2: 64-byte moves were never faster, even with aligned stores.
 void add_avx512(Catalog& c) {
   for (const bool down : {false, true}) {
     c.add(tile(avx512, Width{1}, {.x = 64, .y = 16, .down = down}));
@@ -84,10 +98,15 @@ void add_avx512(Catalog& c) {
     c.add(tile(avx512, Width{2}, {.x = 32, .y = 16, .down = down}));
     c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = down}));
     c.add(tile(avx512, Width{8}, {.x = 16, .y = 4, .down = down}));
+    c.add(tile(avx512, Width{4}, {.x = 16, .y = 8, .down = down}));
+    // Whole cache lines on both sides. For narrower elements such a cell spills, and is no faster than a band
+    // of the cells above that goes down.
+    c.add(tile(avx512, Width{4}, {.x = 16, .y = 16, .down = down}));
+    c.add(tile(avx512, Width{8}, {.x = 8, .y = 8, .down = down}));
   }
-  // For the tuner: these win on some shapes, and on Sapphire Rapids lose by half on others.
-  c.add(tile(avx512, Width{4}, {.x = 16, .y = 4, .bias = 2}));
-  c.add(tile(avx512, Width{8}, {.x = 8, .y = 4, .bias = 2}));
+  c.add(tile(avx512, Width{4}, {.x = 8, .y = 16}));
+  c.add(tile(avx512, Width{4}, {.x = 16, .y = 4}));
+  c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
   add_weaves(c, avx512, 64);
   c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);

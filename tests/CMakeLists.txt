@@ -10,17 +10,18 @@ find_package(Threads REQUIRED)
 add_compile_options(-O0)  # they spend their time in the library and the reference
 
 # These also run on the kernels that have Halide's assertions, which check the planner's promises.
-add_library(riffle_result_tests OBJECT cpp/kernels_test.cpp cpp/operators_test.cpp cpp/prelu_test.cpp
-            cpp/random_cases.cpp cpp/tandem_test.cpp)
+add_library(riffle_result_tests OBJECT cpp/blocking_test.cpp cpp/kernels_test.cpp cpp/operators_test.cpp
+            cpp/prelu_test.cpp cpp/random_cases.cpp cpp/tandem_test.cpp)
 target_link_libraries(riffle_result_tests PRIVATE riffle_trial GTest::gtest)
 
 riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cpp/c_api_test.cpp
-  cpp/errors_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/planner_test.cpp
-  cpp/tuning_test.cpp)
+  cpp/errors_test.cpp cpp/golden_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/overlap_test.cpp
+  cpp/planner_test.cpp cpp/released_test.cpp cpp/tuning_test.cpp)
+target_compile_definitions(riffle-tests PRIVATE RIFFLE_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 foreach(backend IN LISTS RIFFLE_TEST_BACKENDS)
   target_sources(riffle-tests PRIVATE cpp/${backend}_test.cpp)
 endforeach()
-riffle_test_program(riffle-thread-tests riffle cpp/threads_test.cpp)
+riffle_test_program(riffle-thread-tests riffle cpp/stack_test.cpp cpp/threads_test.cpp)
 riffle_test_program(riffle-allocation-tests riffle cpp/allocation_test.cpp)
 
 # riffle_test(<name> <program> <filter> [<environment>...]). A group in which no test passes or fails is skipped.
@@ -34,7 +35,7 @@ set(cuda_tests "*cuda*:CudaCalls.*")
 set(opencl_tests "*opencl*:OpenCl*")
 riffle_test(cpu riffle-tests "-${cuda_tests}:${opencl_tests}:Kernel.*:Large.*")
 riffle_test(threads riffle-thread-tests "Threads.*")
-riffle_test(process riffle-thread-tests "Process.*")
+riffle_test(process riffle-thread-tests "Process.*:Stack.*")
 riffle_test(allocation riffle-allocation-tests "*")
 riffle_test(large riffle-tests "Large.*")
 if(TARGET riffle_checked)
@@ -59,7 +60,7 @@ if("opencl" IN_LIST RIFFLE_TEST_BACKENDS)
               POCL_MAX_WORK_GROUP_SIZE=16)
   riffle_test(two-devices riffle-tests "OpenClCalls.RunOnePlanOnEachDevice*" "POCL_DEVICES=pthread pthread")
 endif()
-riffle_test(lowest-level riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.*/cpu:CpuPlanner.Finishes*"
+riffle_test(lowest-level riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.*/cpu:CpuBlocking.*"
             RIFFLE_MAX_ISA=baseline)
 
 if(RIFFLE_BUILD_FUZZERS)

@@ -7,5 +7,6 @@ set_target_properties(riffle_onnxruntime PROPERTIES EXPORT_NAME onnxruntime CXX_
 target_compile_options(riffle_onnxruntime PRIVATE -fexceptions)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # A session uses the operator until it ends, which may be after its caller has closed the library.
-  target_link_options(riffle_onnxruntime PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-z,nodelete)
+  target_link_options(riffle_onnxruntime PRIVATE LINKER:--gc-sections LINKER:-z,nodelete
+                      "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 endif()

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/processor.h"
+#include "cpu/cores.h"
 #include "operators/error.h"
 #include "operators/tensors.h"
 #include "probe.h"

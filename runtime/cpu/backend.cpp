@@ -1,9 +1,28 @@
+// The CPU back end. A call goes through four steps, each a function of plain values:
+//
+//   match    Which kernels can serve the nest, and which loops are then their x and y.
+//   choose   Which of them is the fastest, and its blocking. Every rule is in heuristics.cpp.
+//   cut      The nest into strips. The result is a Program.
+//   run      The strips, on threads.
+//
+// Its words, from small to large:
+//
+//   cell     What a kernel moves at once, in registers: 16x16 elements, say.
+//   slice    What one call of the kernel moves, where memory has to be kept busy: 2 to 8 KiB. Between two
+//            slices a task prefetches a part of the next strip, and empties the stage.
+//   strip    A box of x, y and z that one table of offsets describes. Threads take ranges of strips.
+//   run      Bytes that are contiguous in a tensor.
+//   stage    A buffer that takes a slice's results, if they stream or if in place they would be read again.
+//
+// Most calls are one program. PReLU with an awkward movement may be a tandem of two (tandem.h), and so may
+// backward across layouts (relayout.h).
 #include "cpu/backend.h"
 
-#include "cpu/grouping.h"
-#include "cpu/processor.h"
-#include "cpu/program.h"
+#include "cpu/choose.h"
+#include "cpu/relayout.h"
+#include "cpu/run.h"
 #include "cpu/tandem.h"
+#include "cpu/threads.h"
 #include "operators/error.h"
 
 namespace riffle::detail::cpu {
@@ -11,8 +30,36 @@ namespace {
 
 Placement placement_of(const Footprint& footprint, const Arguments& arguments) {
   return {runs_in_place(footprint, arguments),
-          reinterpret_cast<uintptr_t>(arguments.memory[kOut].handle()) % 64 != 0};
+          reinterpret_cast<uintptr_t>(arguments.memory[kOut].handle()) % kLineBytes != 0};
 }
+
+// Of a relayout's passes.
+constexpr Placement kIntoDx{false, false, true};
+Placement in_dx(Placement placement) {
+  placement.in_place = true;
+  return placement;
+}
+
+// One program, after the move of a relayout if there is one.
+struct Passes {
+  Status plan(const Nest& nest, const Choice& choice, const Machine& machine, Placement placement) {
+    moved = operand_to_move(nest, choice, placement);
+    if (!moved) return make_program(nest, choice, machine, placement, program);
+    move = std::make_unique<Program>();
+    RIFFLE_TRY(make_program(move_into_dx(nest, *moved), {}, machine, kIntoDx, *move));
+    return make_program(backward_in_dx(nest, *moved), choice, machine, in_dx(placement), program);
+  }
+
+  Status run(const Arguments& arguments, const Cpu& cpu) const {
+    if (!moved) return cpu::run(program, arguments, cpu);
+    RIFFLE_TRY(cpu::run(*move, arguments_of_move(arguments, *moved), cpu));
+    return cpu::run(program, arguments_in_dx(arguments, *moved), cpu);
+  }
+
+  Program program;
+  std::optional<Operand> moved;
+  std::unique_ptr<Program> move;
+};
 
 class CpuExecutable final : public Executable {
  public:
@@ -22,12 +69,12 @@ class CpuExecutable final : public Executable {
     const Placement placement = other ? placement_of(footprint, arguments) : Placement{};
     const bool differs =
         (placement.in_place && other_for.in_place) || (placement.misaligned && other_for.misaligned);
-    return run_program(differs ? *other : program, arguments, device.cpu());
+    return (differs ? *other : usual).run(arguments, device.cpu());
   }
 
   Footprint footprint;
-  Program program;
-  std::unique_ptr<Program> other;  // null if `program` serves every placement
+  Passes usual;
+  std::unique_ptr<Passes> other;  // null if the usual passes serve every placement
   Placement other_for;
 };
 
@@ -57,79 +104,136 @@ Status plan_both(const Tandem& tandem, std::unique_ptr<const Executable>& execut
   for (const Role role : {kMover, kRectifier}) RIFFLE_TRY(make_program(tandem, role, made->programs[role]));
   const Program& mover = made->programs[kMover];
   const Variant* rectifier = tandem.choices[kRectifier].variant;
-  outline = {mover.choice, {mover.choice.variant, rectifier}, mover.choice.variant->name};
+  outline = {mover.choice, {&mover.variant(), rectifier}, mover.variant().name};
   outline.blocking = std::to_string(tandem.pieces) + (tandem.pieces == 1 ? " piece" : " pieces") + " of " +
                      blocking_of(mover) + "; " + rectifier->name + " then rectifies each in the cache";
+  outline.why = explain(nest_of(tandem, kMover), mover.variant(), tandem.machine, {});
   executable = std::move(made);
   return {};
 }
 
-// Apart, so that a tandem's programs do not lie on the stack beside this one.
-[[gnu::noinline]] Status plan_and_run(const Request& request, const Arguments& arguments, const Cpu& cpu) {
-  Program program;
-  RIFFLE_TRY(make_program(request.nest, request.choice, placement_of(request.footprint, arguments), program));
-  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
-  return run_program(program, arguments, cpu);
+Outline outline_of(const Passes& passes, const Nest& nest, const Machine& machine, Placement placement) {
+  const Program& p = passes.program;
+  Outline outline{p.choice, {&p.variant()}, p.variant().name, blocking_of(p), p.workspace_size()};
+  if (p.reduction.finish != nullptr) outline.kernels.push_back(p.reduction.finish);
+  if (passes.moved) {
+    outline.kernels.push_back(&passes.move->variant());
+    outline.blocking += std::string("; ") + passes.move->variant().name + " first moves " +
+                        (*passes.moved == kIn ? "x" : "dy") + " into dx";
+    outline.why = explain(backward_in_dx(nest, *passes.moved), p.variant(), machine, in_dx(placement));
+  } else {
+    outline.why = explain(nest, p.variant(), machine, placement);
+  }
+  return outline;
 }
 
-void add_candidates(const Nest& nest, std::vector<const Variant*>& variants) {
+// A one-shot call has room on its stack for one program at a time, so each way has a frame of its own.
+[[gnu::noinline]] Status run_one_program(const Request& request, Placement placement,
+                                         const Arguments& arguments, const Cpu& cpu) {
+  Program program;
+  RIFFLE_TRY(make_program(request.nest, request.choice, this_machine(), placement, program));
+  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+  return run(program, arguments, cpu);
+}
+
+[[gnu::noinline]] Status make_pass(Nest (*pass)(const Nest&, Operand), const Nest& nest, Operand moved,
+                                   Placement placement, Program& program) {
+  return make_program(pass(nest, moved), {}, this_machine(), placement, program);
+}
+
+[[gnu::noinline]] Status run_relayout(const Request& request, Operand moved, const Arguments& arguments,
+                                      const Cpu& cpu) {
+  Program program;
+  // The second pass tells the workspace's size, which is checked before anything is written.
+  RIFFLE_TRY(make_pass(backward_in_dx, request.nest, moved, in_dx({}), program));
+  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+  RIFFLE_TRY(make_pass(move_into_dx, request.nest, moved, kIntoDx, program));
+  RIFFLE_TRY(run(program, arguments_of_move(arguments, moved), cpu));
+  RIFFLE_TRY(make_pass(backward_in_dx, request.nest, moved, in_dx({}), program));
+  return run(program, arguments_in_dx(arguments, moved), cpu);
+}
+
+// Nothing if the nest is better left to one kernel.
+[[gnu::noinline]] std::optional<Status> try_tandem(const Request& request, const Arguments& arguments,
+                                                   const Cpu& cpu) {
+  const std::optional<Tandem> tandem = plan_tandem(request.nest, request.choice, this_machine());
+  if (!tandem) return std::nullopt;
+  const Status status = check_memory(request.footprint, arguments, 0, Backend::cpu);
+  return status.ok() ? run_tandem(*tandem, nullptr, arguments, cpu) : status;
+}
+
+void add_candidates(const Nest& nest, std::vector<const Variant*>& variants, bool rows_only = false) {
   const Forms forms(nest);
   forms.for_each_variant([&](const Variant& v) {
-    if (processor().runs(v) && forms.cost(v) != 0) variants.push_back(&v);
+    if (this_machine().runs(v) && (!rows_only || v.family == Family::rows) && forms.match(v))
+      variants.push_back(&v);
   });
 }
 
 class CpuBackend final : public BackendImpl {
  public:
-  Status check() const override { return processor().status; }
-  Status check(const Device& /*device*/) const override { return processor().status; }
+  Status check() const override { return machine_status(); }
+  Status check(const Device& /*device*/) const override { return machine_status(); }
 
   Result<std::string> device_key(const Device& /*device*/) const override {
     static const std::string* const name =
         new std::string(processor_name());  // CPUID traps in a virtual machine
-    return "cpu/" + *name + "/" + name_of(processor().highest);
+    return "cpu/" + *name + "/" + name_of(this_machine().highest);
   }
 
   Status plan(const Request& request, const Device& /*device*/, std::unique_ptr<const Executable>& executable,
               Outline& outline) const override {
-    if (const auto tandem = plan_tandem(request.nest, request.choice))
-      return plan_both(*tandem, executable, outline);
-    auto made = std::make_unique<CpuExecutable>(request.footprint);
-    const Program& p = made->program;
-    const Placement usual{false, false, request.problem.read_next, request.problem.fine_parts};
-    RIFFLE_TRY(make_program(request.nest, request.choice, usual, made->program));
-    // A tile never runs in place, so at most one of these holds.
-    made->other_for = {
-        request.footprint.may_run_in_place && (p.staged() ? p.choice.store == kStreamed : p.ragged),
-        p.slice != 0 && p.choice.store == kStreamed, usual.read_next, usual.fine_parts};
-    if (made->other_for.in_place || made->other_for.misaligned) {
-      made->other = std::make_unique<Program>();
-      RIFFLE_TRY(make_program(request.nest, request.choice, made->other_for, *made->other));
-    }
-    outline = {p.choice, {p.choice.variant}, p.choice.variant->name, blocking_of(p), p.workspace_size()};
-    if (p.reduction.finish != nullptr) outline.kernels.push_back(p.reduction.finish);
-    if (outline.workspace_size != 0) outline.kernels.push_back(p.reduction.partial);
-    executable = std::move(made);
-    return {};
+    return plan_for(this_machine(), request, executable, outline);
   }
 
-  // On the stack.
   Status run_once(const Request& request, const Arguments& arguments, const Device& device) const override {
-    const std::optional<Tandem> tandem = plan_tandem(request.nest, request.choice);
-    if (!tandem) return plan_and_run(request, arguments, device.cpu());
-    RIFFLE_TRY(check_memory(request.footprint, arguments, 0, Backend::cpu));
-    return run_tandem(*tandem, nullptr, arguments, device.cpu());
+    if (takes_tandem(request.nest)) {
+      if (const std::optional<Status> status = try_tandem(request, arguments, device.cpu())) return *status;
+    }
+    const Placement placement = placement_of(request.footprint, arguments);
+    if (const std::optional<Operand> moved = operand_to_move(request.nest, {}, placement))
+      return run_relayout(request, *moved, arguments, device.cpu());
+    return run_one_program(request, placement, arguments, device.cpu());
   }
 
   std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {
     std::vector<const Variant*> variants;
     add_candidates(nest, variants);
-    if (takes_tandem(nest)) add_candidates(nest_of(Tandem(nest), kMover), variants);
+    if (takes_tandem(nest)) add_candidates(nest_of(Tandem(nest, this_machine()), kMover), variants);
+    if (const std::optional<Operand> moved = operand_to_move(nest, {}, {}))
+      add_candidates(backward_in_dx(nest, *moved), variants, true);
     return variants;
   }
 };
 
 }  // namespace
+
+Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<const Executable>& executable,
+                Outline& outline) {
+  if (const auto tandem = plan_tandem(request.nest, request.choice, machine))
+    return plan_both(*tandem, executable, outline);
+  auto made = std::make_unique<CpuExecutable>(request.footprint);
+  Placement placement{false, false, request.problem.read_next, request.problem.fine_parts};
+  RIFFLE_TRY(made->usual.plan(request.nest, request.choice, machine, placement));
+  outline = outline_of(made->usual, request.nest, machine, placement);
+
+  const Program& p = made->usual.program;
+  const bool is_moved = made->usual.moved.has_value();
+  // A tile never runs in place, so at most one of these holds.
+  placement.in_place = request.footprint.may_run_in_place &&
+                       (is_moved || p.overlaps || p.staged || p.choice.prefetch != kNoPrefetch);
+  placement.misaligned = p.variant().family == Family::tile && p.choice.store == kStreamed;
+  if (placement.in_place || placement.misaligned) {
+    made->other_for = placement;
+    made->other = std::make_unique<Passes>();
+    RIFFLE_TRY(made->other->plan(request.nest, is_moved ? Choice{} : request.choice, machine, placement));
+    const Program& other = made->other->program;
+    outline.workspace_size = std::max(outline.workspace_size, other.workspace_size());
+    if (&other.variant() != &p.variant()) outline.kernels.push_back(&other.variant());
+  }
+  executable = std::move(made);
+  return {};
+}
 
 const BackendImpl& backend() {
   static constexpr CpuBackend kBackend;

@@ -1,41 +1,59 @@
-// A CPU plan. The nest is cut into strips, each one kernel call on a box that fits the first-level cache, and
-// the levels count through the strips. It is plain data, so a one-shot call keeps it on its stack.
+// A CPU plan: the nest, cut into strips. It is plain data, so a one-shot call keeps it on its stack.
 #pragma once
 
-#include "cpu/pattern.h"
+#include <utility>
+
+#include "cpu/match.h"
 #include "cpu/slope_copy.h"
-#include "planning/backend.h"
-#include "planning/kernel_arguments.h"
+#include "planning/choice.h"
 
 namespace riffle::detail::cpu {
 
-// Each task's scratch memory, which is on its stack, beside kSlopeBytes.
-inline constexpr int kStageBytes = 40 << 10;
-inline constexpr int kSumBytes = 16 << 10;
+// What is known of a call's memory, beyond its nest.
+struct Placement {
+  bool in_place = false;    // the output is one of the inputs
+  bool misaligned = false;  // the output does not start on a cache line
+  bool read_next = false;   // as in Problem
+  bool fine_parts = false;  // likewise
+};
 
-struct Level {
+// One of the loops that count through the strips.
+struct Counter {
   int64_t count;
   int64_t step[kOperands];  // in bytes
-  int axis;                 // whose outermost loop this level cuts into chunks, or -1
+  int axis;                 // whose outermost loop it cuts into chunks, or -1
   int32_t last_extent;      // of that axis, in the last chunk
 };
 
-// A strip of one tensor as contiguous runs: along `inner`, and with `joined` along `middle` too.
-struct Runs {
-  Axis inner, middle, outer;
-  bool joined;
+// A strip's loops in one tensor, by increasing stride: the order in which it is prefetched.
+struct Sweep {
+  static constexpr int kCapacity = 8;  // of more loops, only the first step is prefetched
+
+  struct Step {
+    int32_t stride;  // in elements
+    int32_t count;   // of steps; with an axis, of that axis's points in one step
+    int axis;        // whose extent the steps follow, or -1
+  };
+
+  int count;
+  bool near;  // into the first-level cache, and not only the second
+  Step loops[kCapacity];
 };
 
-// Backward. A tile is the strips that share their slopes, which the first levels count through. A task adds
+// Backward. A tile is the strips that share their slopes, which the first counters count through. A task adds
 // up one part of a tile. The parts depend on the problem alone, so the sums do not depend on the threads.
 struct Reduction {
   const Variant* finish = nullptr;   // into dslope
   const Variant* partial = nullptr;  // into the workspace
   int64_t tile_strips = 1, tiles = 1, parts = 1;
-  int axis = -1;       // along which a strip's slopes differ; -1: there are `slopes` of them
-  int32_t slopes = 1;  // the most in a strip
+  bool sums_x = false;  // an accumulator gets the terms of a whole row, and not one of each row
+  int axis = -1;        // along which a strip's slopes differ; -1: there are `slopes` of them
+  int32_t points = 1;   // of that axis, for each slope
+  int32_t slopes = 1;   // the most in a strip
   int32_t slope_step = 1, terms = 1, term_step = 1;  // where a slope's accumulators lie
   int32_t out_step = 0;                              // between slopes in dslope
+
+  int32_t slopes_in(const int32_t* extent) const { return axis < 0 ? slopes : extent[axis] / points; }
 };
 
 struct Program {
@@ -43,42 +61,52 @@ struct Program {
   int operands;
   int64_t bytes;
   bool computes, empty, writes_out;
-  bool ragged;  // cells overlap, so that in place a direct store would be read again
+  bool overlaps;  // some cells do, so that in place a direct store would be read again
+  bool staged;    // the kernel writes to the stage
+  bool sliced;    // a strip is several calls
 
-  int32_t extent[kAxes];  // of every strip but a level's last
+  int32_t extent[kAxes];  // of every strip but a counter's last
   int32_t most[kAxes];
-  int32_t slice;                             // if not 0, the stage takes about this much of y at a time
+  int32_t cell[kAxes];   // the least extents of a call
+  int32_t slice[kAxes];  // the usual ones
+  int32_t stage_stride[kAxes];
+  bool joins_rows;  // in the output, y goes on where x ends
+
   int32_t base[kOperands], span[kOperands];  // the kernel's buffers, in elements
   int64_t origin[kOperands];                 // the first strip, in bytes from each tensor's first element
   int64_t strips;
-  int level_count;
-  Level levels[Loops::kCapacity];
+  int counter_count;
+  Counter counters[Loops::kCapacity];
 
+  Sweep in_sweep, out_sweep, grad_sweep;
   SlopeCopy slope_copy;
-  Runs in_runs, out_runs;
   Reduction reduction;
 
-  Pattern pattern;  // of the block family
-  Table table;
-  int32_t out_table[kAxes][kTableLength];  // the output's own offsets, when the kernel writes to the stage
+  // The kernel's table. After its operands' rows comes one more: the output's, where the kernel has the
+  // stage's.
+  static constexpr int kTableEntries = 3840;
+  union {
+    int32_t entries[kTableEntries];
+    struct {  // a block looks up z alone, which leaves room for its pattern
+      int32_t entries[3 * (kTableDepth + 2)];
+      Pattern pattern;
+    } block;
+  };
 
-  bool staged() const { return choice.store != kDirect; }
-  size_t workspace_size() const;
+  const Variant& variant() const { return *choice.variant; }
+  const int32_t* table() const { return variant().family == Family::block ? block.entries : entries; }
+  bool backward() const { return variant().algorithm == Algorithm::backward; }
+  int table_index(int row, int axis) const {
+    return row * table_row(variant()) + first_offset_of(variant(), axis);
+  }
+  const int32_t* offsets(int row, int axis) const { return table() + table_index(row, axis); }
+  int32_t* offsets(int row, int axis) {
+    return const_cast<int32_t*>(std::as_const(*this).offsets(row, axis));
+  }
+  size_t workspace_size() const {
+    const Reduction& r = reduction;
+    return r.finish == nullptr || r.parts == 1 ? 0 : r.tiles * r.parts * r.slopes * r.partial->width;
+  }
 };
-
-// What is known of a call's memory, beyond its nest.
-struct Placement {
-  bool in_place = false;    // it keeps the strips, and stages the output only if it must
-  bool misaligned = false;  // the output does not start on a cache line
-  bool read_next = false;   // as in Problem
-  bool fine_parts = false;  // likewise
-};
-
-Status make_program(const Nest& nest, const Choice& choice, Placement placement, Program& program);
-
-Status run_program(const Program& program, const Arguments& arguments, const Cpu& cpu);
-
-// Only kernels that were built with assertions can fail.
-Status assertion_failed(const Variant& variant);
 
 }  // namespace riffle::detail::cpu

@@ -2,7 +2,7 @@
 // the kernel for long rows with dense slopes.
 #pragma once
 
-#include "cpu/grouping.h"
+#include "cpu/group.h"
 
 namespace riffle::detail::cpu {
 

@@ -2,18 +2,15 @@
 
 #include <cstdlib>
 
-#include "cpu/defaults.h"
+#include "cpu/choose.h"
+#include "cpu/run.h"
 #include "cpu/threads.h"
 #include "operators/error.h"
+#include "planning/default_arithmetic.h"
 #include "planning/simplify.h"
 
 namespace riffle::detail::cpu {
 namespace {
-
-constexpr int64_t kPieceBytes = 192 << 10;
-// In the units of a variant's cost.
-constexpr float kPlanningCost = 4000;
-constexpr float kSecondVisitCost = 0.03F;  // for each byte
 
 Nest nest_of(const Tandem& t, Role role, const int64_t* extents) {
   Nest nest = t.nest;
@@ -31,15 +28,29 @@ Nest nest_of(const Tandem& t, Role role, const int64_t* extents) {
 
 Placement placement_of(Role role) { return {role == kRectifier, false}; }
 
+// Apart, so that its nest leaves the stack before the program runs.
+[[gnu::noinline]] bool plan_piece(const Tandem& t, Role role, const int64_t* extents, Program& program) {
+  const Nest nest = nest_of(t, role, extents);
+  // A short piece may not suit the kernel. Those that serve every call then do.
+  return make_program(nest, t.choices[role], t.machine, placement_of(role), program).ok() ||
+         make_program(nest, {}, t.machine, placement_of(role), program).ok();
+}
+
+struct Best {
+  const Variant* variant;  // null if none can serve
+  float cycles;
+};
+Best best_for(const Nest& nest, const Machine& machine, Placement placement) {
+  const Forms forms(nest);
+  const Ranked best = fastest({forms, machine, placement});
+  return {best.match ? &best.match->variant : nullptr, best.estimate.cycles()};
+}
+
 // Apart, so that a piece whose program is ready does not pay for the frame.
 [[gnu::noinline]] bool plan_and_run(const Tandem& t, Role role, const int64_t* extents,
                                     const Arguments& arguments) {
-  const Nest nest = nest_of(t, role, extents);
   Program program;
-  // A short piece may not suit the kernel. Those that serve every call then do.
-  return (make_program(nest, t.choices[role], placement_of(role), program).ok() ||
-          make_program(nest, {}, placement_of(role), program).ok()) &&
-         run_program(program, arguments, Cpu{1}).ok();
+  return plan_piece(t, role, extents, program) && run(program, arguments, Cpu{1}).ok();
 }
 
 bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, int64_t piece) {
@@ -60,7 +71,7 @@ bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, in
   }
   for (const Role role : {kMover, kRectifier}) {
     if (role == kRectifier) arguments.memory[kIn] = arguments.memory[kOut];
-    if (!(programs != nullptr ? run_program(programs[role], arguments, Cpu{1}).ok()
+    if (!(programs != nullptr ? run(programs[role], arguments, Cpu{1}).ok()
                               : plan_and_run(t, role, extents, arguments)))
       return false;
   }
@@ -70,7 +81,7 @@ bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, in
 }  // namespace
 
 // Halves the loop that reaches farthest in both tensors, which keeps the runs of both long.
-Tandem::Tandem(const Nest& whole) : nest(whole) {
+Tandem::Tandem(const Nest& whole, const Machine& host) : nest(whole), machine(host) {
   const Loops& loops = nest.loops;
   for (int i = 0; i < loops.size(); ++i) extents[i] = loops[i].extent;
   const auto reach = [&](int i) {
@@ -78,7 +89,7 @@ Tandem::Tandem(const Nest& whole) : nest(whole) {
     const int64_t out = loops[i].stride[kOut];
     return std::pair(steps * std::min(std::abs(loops[i].stride[kIn]), out), steps * out);
   };
-  for (int64_t bytes = nest.bytes(); bytes > kPieceBytes;) {
+  for (int64_t bytes = nest.bytes(); bytes > kTandemPieceBytes;) {
     int longest = 0;
     for (int i = 1; i < loops.size(); ++i) longest = reach(i) > reach(longest) ? i : longest;
     int64_t& extent = extents[longest];
@@ -97,34 +108,30 @@ bool takes_tandem(const Nest& nest) {
          variants_for(false, Algorithm::move, Number::bits, nest.width).first != nullptr;
 }
 
-std::optional<Tandem> plan_tandem(const Nest& nest, const Choice& choice) {
+std::optional<Tandem> plan_tandem(const Nest& nest, const Choice& choice, const Machine& machine) {
   const bool chosen = choice.variant != nullptr;
   if ((chosen && choice.variant->number != Number::bits) || !takes_tandem(nest)) return std::nullopt;
-  const auto bytes = static_cast<float>(nest.bytes());
-  float fused = Forms::kNoLimit;
-  if (!chosen) {
-    if (nest.bytes() < 1024) return std::nullopt;
-    fused = best_variant(Forms(nest), nest.bytes()).cost;
-    if (fused * bytes < 2 * kPlanningCost) return std::nullopt;
-  }
-  Tandem t(nest);
-  float cost = kSecondVisitCost + kPlanningCost * static_cast<float>(t.pieces) / bytes;
+  if (!chosen && !repays_planning(nest.bytes())) return std::nullopt;
+  const DefaultArithmetic arithmetic;
+  const float fused = chosen ? 0 : best_for(nest, machine, {}).cycles;
+  if (!chosen && !may_repay_tandem(nest.bytes(), fused)) return std::nullopt;
+  Tandem t(nest, machine);
+  float cycles = tandem_cycles(nest.bytes(), t.pieces);
   for (const Role role : {kMover, kRectifier}) {
-    const Nest piece = nest_of(t, role);
-    const Ranked best = best_variant(Forms(piece), piece.bytes());
+    const Best best = best_for(nest_of(t, role), machine, placement_of(role));
     if (best.variant == nullptr) return std::nullopt;
     t.choices[role] = role == kMover ? choice : Choice{};
     if (t.choices[role].variant == nullptr) t.choices[role].variant = best.variant;
-    cost += best.cost;
+    cycles += best.cycles;
   }
-  if (!chosen && cost >= fused) return std::nullopt;
+  if (!chosen && cycles >= fused) return std::nullopt;
   return t;
 }
 
 Nest nest_of(const Tandem& t, Role role) { return nest_of(t, role, t.extents); }
 
 Status make_program(const Tandem& t, Role role, Program& program) {
-  return make_program(nest_of(t, role), t.choices[role], placement_of(role), program);
+  return make_program(nest_of(t, role), t.choices[role], t.machine, placement_of(role), program);
 }
 
 Status run_tandem(const Tandem& t, const Program* programs, const Arguments& arguments, const Cpu& cpu) {

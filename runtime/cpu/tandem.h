@@ -4,16 +4,19 @@
 
 #include <optional>
 
+#include "cpu/machine.h"
 #include "cpu/program.h"
+#include "planning/backend.h"
 
 namespace riffle::detail::cpu {
 
 enum Role : uint8_t { kMover, kRectifier };
 
 struct Tandem {
-  explicit Tandem(const Nest& whole);  // with no choices yet
+  Tandem(const Nest& whole, const Machine& host);  // with no choices yet
 
   Nest nest;
+  Machine machine;
   int64_t extents[Loops::kCapacity];  // of a whole piece; a loop's last may be shorter
   int64_t pieces = 1;
   Choice choices[2];  // by Role
@@ -24,7 +27,7 @@ bool takes_tandem(const Nest& nest);
 
 // Nothing if the nest is better left to one kernel. A chosen variant of plain movement is the mover, and asks
 // for a tandem; any other forbids it.
-std::optional<Tandem> plan_tandem(const Nest& nest, const Choice& choice);
+std::optional<Tandem> plan_tandem(const Nest& nest, const Choice& choice, const Machine& machine);
 
 // What the mover, or the rectifier, does to a whole piece.
 Nest nest_of(const Tandem& tandem, Role role);

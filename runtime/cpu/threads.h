@@ -22,7 +22,8 @@ inline Status check_threads(const Cpu& cpu) {
 }
 
 using RunUnits = bool (*)(const void* context, int64_t first, int64_t last);
-bool run_on_threads(int64_t units, int64_t most_threads, const Cpu& cpu, RunUnits run, const void* context);
+bool run_on_threads(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu, RunUnits run,
+                    const void* context);
 
 // Calls run(first, last) on ranges that cover the units, and gives whether each call gave true. `bytes` is
 // the size of the whole, `thread_bytes` is that of Arguments, and `cpu` has passed check_threads.
@@ -33,7 +34,7 @@ bool share_out(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cp
   const RunUnits call = [](const void* context, int64_t first, int64_t last) {
     return (*static_cast<const Run*>(context))(first, last);
   };
-  return run_on_threads(units, bytes / thread_bytes, cpu, call, &run);
+  return run_on_threads(units, bytes, thread_bytes, cpu, call, &run);
 }
 
 }  // namespace riffle::detail::cpu

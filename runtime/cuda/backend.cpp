@@ -8,8 +8,9 @@
 #include "cuda/driver.h"
 #include "gpu/launcher.h"
 #include "gpu/packed_text.h"
+#include "kernels/registry.h"
 #include "operators/error.h"
-#include "planning/registry.h"
+#include "planning/default_arithmetic.h"
 
 namespace riffle::detail::cuda {
 namespace {
@@ -211,6 +212,7 @@ class CudaBackend final : public BackendImpl {
     gpu::Limits limits;
     if (!gpu::is_aligned(request.footprint, arguments)) limits.alignment = request.footprint.alignment;
     gpu::Program program;
+    const DefaultArithmetic arithmetic;
     RIFFLE_TRY(gpu::make_program(request.nest, limits, request.choice, program));
     RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size, Backend::cuda));
     return run_program(program, request.footprint, arguments, device.cuda());

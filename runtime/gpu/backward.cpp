@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "gpu/program.h"
+#include "kernels/registry.h"
 #include "operators/error.h"
-#include "planning/registry.h"
 
 namespace riffle::detail::gpu {
 namespace {

@@ -1,7 +1,7 @@
-// How a GPU thread turns an index into offsets with no division. planning/variant.h has the formula.
+// How a GPU thread turns an index into offsets with no division. kernels/variant.h has the formula.
 #pragma once
 
-#include "planning/variant.h"
+#include "kernels/variant.h"
 
 namespace riffle::detail::gpu {
 

@@ -1,6 +1,6 @@
 #include "gpu/launcher.h"
 
-#include "planning/kernel_arguments.h"
+#include "kernels/arguments.h"
 
 namespace riffle::detail::gpu {
 namespace {
@@ -19,7 +19,7 @@ void prepare_call(const Launch& launch, const Handles& handles, int group,
   std::copy(launch.scalars.begin(), launch.scalars.end(), scalars);
   scalars[kGroupSize] = std::min(launch.scalars[kGroupSize], group);
   Launcher launcher{receive, context};
-  KernelArguments arguments(*launch.variant, scalars, nullptr, &launcher);
+  KernelArguments<kMaxScalars> arguments(*launch.variant, scalars, nullptr, &launcher);
   for (int operand = 0; operand < kOperands; ++operand) arguments.set_device(operand, handles[operand]);
   arguments.call();
 }
@@ -30,7 +30,7 @@ KernelCall source_of(const Launch& launch) {
   return found;
 }
 
-// schedules/driver/compile.cpp points the generated code to these two.
+// schedules/halide/compile.cpp points the generated code to these two.
 extern "C" int riffle_gpu_source(Launcher* launcher, const char* source) {
   launcher->source = source;
   return 0;

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "planning/registry.h"
+#include "kernels/registry.h"
 #include "planning/simplify.h"
 
 namespace riffle::detail::gpu {
@@ -42,11 +42,13 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (m.axis[axis].size() > v.depth[axis]) return false;
   }
-  const bool weave = v.family == Family::weave;
-  if (!suits(m, limits, kIn, v.vector_axis(), v.family == Family::unweave ? v.cell[kY] : 1,
-             v.family != Family::gather))
-    return false;
-  if (!suits(m, limits, kOut, weave ? kY : kX, weave ? v.cell[kX] : 1)) return false;
+  const FamilyTraits& family = traits_of(v.family);
+  for (const Operand operand : {kIn, kOut}) {
+    const bool has_runs = family.run_axis(operand) != kNoAxis;
+    const bool is_woven = family.is_woven(operand);
+    const Axis along = has_runs && !is_woven ? family.run_axis(operand) : family.vectors;
+    if (!suits(m, limits, operand, along, is_woven ? v.cell[family.ways] : 1, has_runs)) return false;
+  }
   if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1)) return false;
   if (v.slope != Slope::uniform && v.slope != Slope::dense) return true;
   return suits(m, limits, kSlope, v.vector_axis(), v.slope == Slope::dense ? 1 : 0);

@@ -1,7 +1,7 @@
 // How a nest's loops become a GPU kernel's axes.
 #pragma once
 
-#include "planning/variant.h"
+#include "kernels/variant.h"
 
 namespace riffle::detail::gpu {
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "gpu/decoding.h"
+#include "kernels/registry.h"
 #include "operators/error.h"
-#include "planning/registry.h"
 #include "planning/simplify.h"
 
 namespace riffle::detail::gpu {

@@ -32,7 +32,7 @@ Status build(const gpu::Program& program, const Place& place, Kernels& kernels, 
   return {};
 }
 
-// A kernel takes each buffer as an object and an offset: schedules/driver/opencl_text.h.
+// A kernel takes each buffer as an object and an offset: schedules/halide/opencl_text.h.
 Status submit(Kernel& kernel, const gpu::KernelCall& call, const ClBuffer* buffers, Submission& submission,
               bool last) {
   const std::lock_guard lock(kernel.mutex);

@@ -105,6 +105,7 @@ class Describer {
   Status steps() {
     const TensorDesc& input = *problem_.input;
     RIFFLE_TRY(check_tensor(footprint_.name_of(kIn), input, footprint_.span[kIn]));
+    footprint_.spacing[kIn].set(input);
     footprint_.image[kIn] = input.storage == Storage::image;
     footprint_.alignment = alignment_of(dtype_);
     nest_.width = static_cast<int>(size_of(dtype_));
@@ -157,6 +158,7 @@ class Describer {
       }
       RIFFLE_TRY(check_tensor("slope", step.slope, footprint_.span[kSlope]));
       RIFFLE_TRY(match_slope(step, dtype_, shape_, slope_axes_));
+      footprint_.spacing[kSlope].set(step.slope);
       footprint_.image[kSlope] = step.slope.storage == Storage::image;
       nest_.number = number_of(dtype_);
       fused = !with_loops_ || along(shape_, slope_axes_, strides_of(step.slope)).attach(kSlope, nest_.loops);
@@ -175,6 +177,7 @@ class Describer {
   Status add(Operand operand, const TensorDesc& tensor) {
     const char* name = footprint_.name_of(operand);
     RIFFLE_TRY(check_like(name, tensor, dtype_, shape_, footprint_.span[operand]));
+    footprint_.spacing[operand].set(tensor);
     footprint_.image[operand] = tensor.storage == Storage::image;
     if (nest_.empty) return {};
     if (operand == kOut) RIFFLE_TRY(check_distinct(name, tensor));
@@ -206,6 +209,7 @@ class Describer {
     const TensorDesc dslope = nest_.writes_sums ? *problem_.dslope : TensorDesc(dtype_, slope_shape);
     if (nest_.writes_sums) {
       RIFFLE_TRY(check_like("dslope", dslope, dtype_, slope_shape, footprint_.span[kSums]));
+      footprint_.spacing[kSums].set(dslope);
       footprint_.image[kSums] = dslope.storage == Storage::image;
       nest_.writes_sums = !footprint_.span[kSums].empty();
     }

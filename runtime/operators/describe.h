@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/nest.h"
+#include "operators/overlap.h"
 #include "operators/problem.h"
 #include "operators/tensors.h"
 
@@ -13,6 +14,7 @@ struct Footprint {
   bool backward = false;
   int alignment = 1;
   Span span[kOperands];  // empty for a tensor that is not used
+  Spacing spacing[kOperands];
   bool image[kOperands] = {};
   bool may_run_in_place = false;  // the output may be exactly the input (backward: dy)
 

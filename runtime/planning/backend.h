@@ -26,6 +26,7 @@ struct Outline {
   std::string kernel_name = "none";
   std::string blocking;  // for people
   size_t workspace_size = 0;
+  std::string why;  // for people: how the kernel compares with its rivals
 };
 
 class Executable {

@@ -1,7 +1,7 @@
 // What planning decides, and so what the tuner varies and a tuning entry records.
 #pragma once
 
-#include "planning/variant.h"
+#include "kernels/variant.h"
 
 namespace riffle::detail {
 

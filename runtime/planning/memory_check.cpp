@@ -91,6 +91,9 @@ Status check_memory(const Footprint& footprint, const Arguments& arguments, size
       if (used[i] == kOut && used[j] == (footprint.backward ? kGrad : kIn) &&
           runs_in_place(footprint, arguments))
         continue;
+      if (!share_a_byte(footprint.spacing[used[i]], footprint.span[used[i]], footprint.spacing[used[j]],
+                        footprint.span[used[j]], static_cast<int64_t>(regions[j].low - regions[i].low)))
+        continue;
       return invalid("%s overlaps %s", footprint.name_of(used[i]), footprint.name_of(used[j]));
     }
   }

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "operators/error.h"
+#include "planning/default_arithmetic.h"
 #include "planning/simplify.h"
 #include "tuning/hooks.h"
 
@@ -48,6 +49,7 @@ std::string key_of(const Description& description) {
 // With a tuning entry if there is one that serves. `note` gets what became of it.
 Status choose(const Problem& problem, const Description& description, const Device& device,
               const Choice* forced, PlanImpl& plan, std::string& note) {
+  const DefaultArithmetic arithmetic;  // estimates are inexact
   const BackendImpl& backend = *find_backend(device.backend());
   const auto plan_with = [&](const Choice& choice) {
     plan.outline = {};
@@ -77,6 +79,15 @@ Status fill_plan(const Problem& problem, const Description& description, const D
   return named(plan.footprint, choose(problem, description, device, forced, plan, note));
 }
 
+// Apart, so that the usual one-shot call does not have this plan on its stack.
+[[gnu::noinline]] Status plan_and_run(const Problem& problem, const Description& description,
+                                      const Arguments& arguments, const Device& device) {
+  PlanImpl plan;
+  std::string note;
+  RIFFLE_TRY(fill_plan(problem, description, device, nullptr, plan, note));
+  return plan.run(arguments, device);
+}
+
 }  // namespace
 
 Status cannot_serve(const Variant& variant) {
@@ -95,7 +106,10 @@ Status no_kernel(const Nest& nest) {
 Status BackendImpl::run_once(const Request& request, const Arguments& arguments, const Device& device) const {
   std::unique_ptr<const Executable> executable;
   Outline outline;
-  RIFFLE_TRY(plan(request, device, executable, outline));
+  {
+    const DefaultArithmetic arithmetic;
+    RIFFLE_TRY(plan(request, device, executable, outline));
+  }
   RIFFLE_TRY(check_memory(request.footprint, arguments, outline.workspace_size, device.backend()));
   return executable->run(arguments, device);
 }
@@ -124,6 +138,7 @@ Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const 
         problem.output == nullptr ? TensorDesc(problem.input->dtype, description.shape) : *problem.output;
     plan->description = "kernel: " + plan->outline.kernel_name + "\nloops: " + to_text(description.nest);
     if (!plan->outline.blocking.empty()) plan->description += "\nblocking: " + plan->outline.blocking;
+    if (!plan->outline.why.empty()) plan->description += "\nwhy: " + plan->outline.why;
     if (!note.empty()) plan->description += "\ntuning: " + note;
     return std::shared_ptr<const PlanImpl>(plan);
   } catch (const std::bad_alloc&) {
@@ -140,10 +155,7 @@ Status run_once(const Problem& problem, const Arguments& arguments, const Device
       return named(description.footprint,
                    find_backend(device.backend())->run_once(request, arguments, device));
     }
-    PlanImpl plan;
-    std::string note;
-    RIFFLE_TRY(fill_plan(problem, description, device, nullptr, plan, note));
-    return plan.run(arguments, device);
+    return plan_and_run(problem, description, arguments, device);
   } catch (const std::bad_alloc&) {
     return out_of_memory(description.footprint.name);
   }

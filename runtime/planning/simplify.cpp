@@ -12,15 +12,18 @@ bool is_row(const Loop& loop) { return loop.stride[kIn] == 1 && loop.stride[kOut
 
 }  // namespace
 
+void reverse(Nest& nest, Loop& loop) {
+  for (int operand = 0; operand < kOperands; ++operand) {
+    nest.base[operand] += (loop.extent - 1) * loop.stride[operand];
+    loop.stride[operand] = -loop.stride[operand];
+  }
+}
+
 void simplify(Nest& nest) {
   const Operand lead = nest.empty ? kSums : nest.writes_out ? kOut : kIn;
   for (Loop& loop : nest.loops) {
     if (!nest.writes_out) loop.stride[kOut] = loop.stride[kIn];
-    if (loop.stride[lead] >= 0) continue;
-    for (int operand = 0; operand < kOperands; ++operand) {
-      nest.base[operand] += (loop.extent - 1) * loop.stride[operand];
-      loop.stride[operand] = -loop.stride[operand];
-    }
+    if (loop.stride[lead] < 0) reverse(nest, loop);
   }
   nest.loops.sort(lead);
   merge_to_one_or_more(nest);

@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include "planning/registry.h"
+#include "kernels/registry.h"
 #include "tuning/compiled_in.h"
 #include "tuning/hooks.h"
 #include "tuning/lock.h"

@@ -5,9 +5,9 @@
 #include <map>
 #include <sstream>
 
-#include "schedules/driver/compile.h"
-#include "schedules/driver/device_text.h"
 #include "schedules/driver/selection.h"
+#include "schedules/halide/compile.h"
+#include "schedules/halide/device_text.h"
 
 namespace riffle::schedules {
 namespace {

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <tuple>
 
-#include "schedules/driver/compile.h"
+#include "schedules/halide/compile.h"
 
 namespace riffle::schedules {
 namespace {
@@ -21,7 +21,7 @@ bool has_type(const Selection& selection, const Variant& variant) {
                        (types.contains("f16") || types.contains("bf16"));
     return helps || types.contains(kNumberNames[static_cast<int>(variant.number)]);
   }
-  return variant.family == Family::rows || variant.family == Family::block ||
+  return (variant.family == Family::rows && variant.step == 1) || variant.family == Family::block ||
          types.contains(std::to_string(8 * variant.width));
 }
 
@@ -62,7 +62,7 @@ std::vector<Selected> select(const Catalog& catalog, const Selection& selection)
 std::string table_source(const std::vector<Selected>& kernels) {
   std::ostringstream out;
   out << "// Written by riffle-generate from the declarations in schedules/.\n#include "
-         "\"planning/registry.h\"\n\n";
+         "\"kernels/registry.h\"\n\n";
   for (const auto& [d, shipped] : kernels) {
     if (d.is_generated()) out << "extern \"C\" int " << symbol_of(d) << "_argv(void**);\n";
   }
@@ -77,7 +77,7 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << ", " << v.depth[kY] << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, "
         << v.threads << ", " << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost
         << "F, " << (kernel.declaration.is_generated() ? symbol_of(kernel.declaration) + "_argv" : "nullptr")
-        << "},\n";
+        << ", " << v.step << "},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

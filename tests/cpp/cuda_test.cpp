@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "fixture.h"
-#include "support/cuda_device.h"
+#include "harness/cuda_device.h"
 
 namespace riffle::test {
 namespace {

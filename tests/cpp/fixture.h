@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "support/trial.h"
+#include "harness/trial.h"
 
 namespace riffle::test {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/processor.h"
+#include "cpu/machine.h"
 #include "fixture.h"
-#include "planning/registry.h"
+#include "kernels/registry.h"
 #include "random_cases.h"
 
 namespace riffle::test {
@@ -58,7 +58,7 @@ class Kernel : public DeviceTest, public testing::WithParamInterface<const Varia
  protected:
   void SetUp() override {
     const Target target = GetParam()->target;
-    if (!is_gpu(target) && !cpu::processor().runs(*GetParam()))
+    if (!is_gpu(target) && !cpu::this_machine().runs(*GetParam()))
       GTEST_SKIP() << "this processor does not run " << GetParam()->name;
     open(target == Target::cuda ? Backend::cuda : target == Target::opencl ? Backend::opencl : Backend::cpu);
   }

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "fixture.h"
-#include "support/opencl_device.h"
+#include "harness/opencl_device.h"
 
 namespace riffle::test {
 namespace {

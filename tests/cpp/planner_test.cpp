@@ -1,7 +1,9 @@
 // Planning, with no device.
-#include "cpu/processor.h"
-#include "cpu/program.h"
-#include "fixture.h"
+#include <sstream>
+
+#include "cpu/choose.h"
+#include "cpu/walk.h"
+#include "machines.h"
 #include "planning/simplify.h"
 #if RIFFLE_HAS_CUDA
 #include "gpu/decoding.h"
@@ -25,7 +27,7 @@ Nest nest_of(const std::string& line) {
 TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   const auto store_of = [](const std::string& line, cpu::Placement placement) {
     const auto program = std::make_unique<cpu::Program>();
-    require(cpu::make_program(nest_of(line), {}, placement, *program));
+    require(cpu::make_program(nest_of(line), {}, cpu::this_machine(), placement, *program));
     return program->choice.store;
   };
   const cpu::Placement in_place{true};
@@ -43,7 +45,7 @@ TEST(CpuBackward, CutsItsSumsFinerOnlyOnRequest) {
   const auto parts_of = [](bool fine_parts) {
     const auto program = std::make_unique<cpu::Program>();
     const Nest nest = nest_of("prelu_backward dtype=f32 shape=1,16,32,128 layout=nhwc");
-    require(cpu::make_program(nest, {}, {false, false, false, fine_parts}, *program));
+    require(cpu::make_program(nest, {}, cpu::this_machine(), {false, false, false, fine_parts}, *program));
     return program->reduction.parts;
   };
   EXPECT_EQ(parts_of(false), 1);  // so a one-shot call of this size needs no workspace
@@ -81,7 +83,7 @@ constexpr Typical kTypical[] = {
     {"transpose dtype=i8 shape=128,256,56,56 perm=0,2,3,1", Family::tile},
     {"pixel_shuffle dtype=f16 shape=2,256,270,480 factor=2", Family::weave},
     {"pixel_unshuffle dtype=f16 shape=16,3,1080,1920 factor=2", Family::unweave},
-    {"transpose dtype=f32 shape=1000,1000 strides=8000,3 out_strides=4000,2 perm=0,1", Family::gather},
+    {"transpose dtype=f32 shape=1000,1000 strides=80000,30 out_strides=40000,20 perm=0,1", Family::gather},
 };
 
 PlanPointer untuned_plan(const std::string& line) {
@@ -93,24 +95,69 @@ TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {
   for (const auto& [line, family] : kTypical) {
     const Variant* variant = untuned_plan(line)->outline.choice.variant;
     EXPECT_EQ(variant->family, family) << line << ": " << variant->name;
-    EXPECT_TRUE(cpu::processor().runs(*variant));
+    EXPECT_TRUE(cpu::this_machine().runs(*variant));
   }
 }
 
-TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsCrowdTheCache) {
-  const Target level = cpu::processor().highest;
-  const bool can_go_down = level == Target::avx2 || level == Target::avx512;
-  for (const std::string dtype : {"u8", "f16", "f32", "f64"}) {
-    for (const auto& [shape, down] : {std::pair("97,1024", true), {"1024,97", false}, {"8000,8000", true}}) {
-      const Variant* v = untuned_plan("transpose dtype=" + dtype + " shape=" + shape)->outline.choice.variant;
-      EXPECT_EQ(v->family, Family::tile) << shape << ": " << v->name;
-      EXPECT_EQ(v->down, down && can_go_down) << shape << ": " << v->name;
+TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  for (const Machine& machine : {kZen5, kZen3, kSapphire}) {
+    for (const std::string dtype : {"u8", "f16", "f32", "f64"}) {
+      const auto kernel = [&](const char* shape) {
+        return outline_on(machine, parse_case("transpose dtype=" + dtype + " shape=" + shape)).choice.variant;
+      };
+      const Variant* input = kernel("97,1024");
+      EXPECT_TRUE(input->down || input->cell[kY] * input->width == 64) << input->name;
+      EXPECT_FALSE(kernel("1024,97")->down) << kernel("1024,97")->name;
     }
   }
 }
 
+TEST(CpuPlanner, SaysWhyItsKernelWon) {
+  const PlanPointer plan = untuned_plan("transpose dtype=f32 shape=640,480");
+  float own = 0;
+  float rival = 0;
+  const std::string why = plan->description.substr(plan->description.find("\nwhy: estimated at "));
+  std::istringstream(why.substr(why.find(" at ") + 4)) >> own;
+  std::istringstream(why.substr(why.rfind(" at ") + 4)) >> rival;
+  EXPECT_NE(why.find(", against "), std::string::npos) << why;
+  EXPECT_GT(own, 0) << why;
+  EXPECT_LE(own, rival) << why;
+}
+
+TEST(CpuMatch, TurnsAReversedInputAroundAndGroupsLoopsIntoLongAxes) {
+  const cpu::Forms reversed(nest_of("transpose dtype=f32 shape=30,40 strides=40,-1"));
+  EXPECT_EQ(to_text(reversed.elements()), "bits32 30:40:1 40:1:-30");
+  EXPECT_TRUE(reversed.grouping(Family::tile).valid);
+  const cpu::Forms grouped(nest_of("transpose dtype=f32 shape=5,6,7,8 perm=3,2,1,0"));
+  EXPECT_EQ(grouped.grouping(Family::tile).axis[kX].size, 5 * 6);
+  EXPECT_EQ(grouped.grouping(Family::tile).axis[kY].size, 7 * 8);
+  EXPECT_FALSE(grouped.grouping(Family::rows).valid);
+}
+
+TEST(CpuCut, GivesSlicesThatCoverEachPointOnce) {
+  for (const char* line : {"transpose dtype=u8 shape=701,333", "prelu_backward dtype=f32 shape=3,5,9001",
+                           "pixel_shuffle dtype=f16 shape=2,12,33,701 factor=2"}) {
+    const Nest nest = nest_of(line);
+    Choice streamed;
+    streamed.store = kStreamed;
+    const auto program = std::make_unique<cpu::Program>();
+    require(cpu::make_program(nest, streamed, cpu::this_machine(), {}, *program));
+    int64_t points = 0;
+    cpu::Cursor cursor(*program, {}, 0);
+    for (int64_t i = 0; i < program->strips; ++i, cursor.advance()) {
+      for_each_slice(*program, cursor.strip(), [&](const cpu::Slice& slice) {
+        points += slice.points() / slice.extent[kY] * (slice.extent[kY] - slice.repeated_rows);
+        for (const Axis axis : {kX, kY}) EXPECT_GE(slice.extent[axis], program->cell[axis]) << line;
+      });
+    }
+    EXPECT_GT(program->strips, 1) << line;
+    EXPECT_EQ(points * program->variant().width, nest.bytes()) << line;
+  }
+}
+
 TEST(CpuPlanner, ShufflesBytesWhereNoCellFits) {
-  if (cpu::processor().highest == Target::baseline) GTEST_SKIP() << "SSE2 has no byte shuffle";
+  if (cpu::this_machine().highest == Target::baseline) GTEST_SKIP() << "SSE2 has no byte shuffle";
   for (const char* line : {"channel_shuffle dtype=u8 shape=8,28,28,24 groups=2 layout=nhwc",
                            "pixel_shuffle dtype=f32 shape=1,90,160,12 factor=2 layout=nhwc",
                            "transpose dtype=f16 shape=5000,3,3 perm=0,2,1"}) {

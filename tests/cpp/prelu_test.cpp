@@ -98,7 +98,56 @@ TEST(RectifierOnCpu, IgnoresTheCallersFloatingPointModesAndRestoresThem) {
   EXPECT_EQ(Floats(x.begin(), x.begin() + 2), expected);
 }
 
+#if defined(__GLIBC__)
+TEST(RectifierOnCpu, TrapsNothingAndKeepsTheCallersTraps) {
+  Floats x(4096, std::numeric_limits<float>::signaling_NaN());
+  Floats y(x.size());
+  const float slope = 0.3F;
+  std::fenv_t before;
+  std::fegetenv(&before);
+  std::feclearexcept(FE_ALL_EXCEPT);
+  if (feenableexcept(FE_ALL_EXCEPT) == -1) GTEST_SKIP() << "this processor has no traps";
+  float sum = 0;
+  const Tensor dslope(&sum, f32, {1});
+  const TensorDesc desc(f32, {61, 67});
+  const Status statuses[] = {prelu({x.data(), desc}, {&slope, f32, {1}}, {y.data(), desc}, {Mode::scalar}),
+                             prelu_backward({x.data(), desc}, {&slope, f32, {1}}, {x.data(), desc}, nullptr,
+                                            &dslope, {Mode::scalar}),
+                             transpose({x.data(), desc}, {y.data(), f32, {67, 61}}),
+                             Chain(desc).transpose().prelu({f32, {1}}).plan().status()};
+  const int traps = fegetexcept();
+  std::fesetenv(&before);
+  EXPECT_EQ(traps, FE_ALL_EXCEPT);
+  for (const Status& status : statuses) EXPECT_TRUE(succeeds(status));
+  EXPECT_TRUE(std::isnan(y[0]) && std::isnan(sum));
+}
+#endif
+
 RIFFLE_ON_EVERY_BACKEND(Gradients);
+
+TEST_P(Gradients, OfTheSlopeStayAccurateOverManyEqualTerms) {
+  constexpr int64_t kTerms = 100000;
+  struct Layout {
+    int64_t slopes, x_step, dy_step;
+  };
+  for (const auto& [slopes, x_step, dy_step] :
+       {Layout{1, 1, 0}, {1, 1, 1}, {1, 3, 0}, {3, 1, 1}, {72, 1, 0}}) {
+    for (const float value : {-0.1F, -0.7F, -1.3F}) {
+      const Buffer x = upload(Floats(kTerms * slopes * x_step, value));
+      const Buffer dy = upload(Floats(dy_step == 0 ? 1 : kTerms * slopes, 1));
+      const Buffer slope = upload(Floats(slopes, 0.5F));
+      const Buffer sums = upload(Floats(slopes));
+      const Buffer workspace = hardware->allocate(4 << 20);
+      const Tensor dslope(sums.at(), f32, {slopes});
+      ASSERT_TRUE(succeeds(prelu_backward({x.at(), f32, {kTerms, slopes}, {slopes * x_step, x_step}},
+                                          {slope.at(), f32, {slopes}},
+                                          {dy.at(), f32, {kTerms, slopes}, {slopes * dy_step, dy_step}},
+                                          nullptr, &dslope, {}, {workspace.at(), workspace.size}, device)));
+      EXPECT_NEAR(download<float>(sums).back() / (double{value} * kTerms), 1, 2e-6)
+          << slopes << " " << x_step << " " << dy_step;
+    }
+  }
+}
 
 TEST_P(Gradients, MatchTheReferenceInEveryMode) {
   RandomCases random(4);

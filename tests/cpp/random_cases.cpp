@@ -108,6 +108,14 @@ std::string RandomCases::movement() {
   return line + strides("out_strides", current, false);
 }
 
+std::string RandomCases::with_gaps() {
+  const int64_t channels = between(1, 4);
+  const int64_t pitch = channels + between(1, 3);
+  const Shape input{between(1, 3), channels, between(100, 700)};
+  return std::string("transpose perm=0,2,1 dtype=") + pick({"u8", "f16", "f32", "f64"}) +
+         list("shape", input) + list("out_strides", {input[2] * pitch + between(0, 5), pitch, 1});
+}
+
 std::string RandomCases::prelu_options(const Shape& shape, Shape& slope) {
   const int64_t kind = between(0, 4);
   std::string text = " mode=scalar";
@@ -172,12 +180,12 @@ std::string RandomCases::chain() {
 }
 
 std::string RandomCases::for_variant(const Variant& v) {
-  if (v.family == Family::block) return movement();  // it takes most
+  if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
   const bool gpu = is_gpu(v.target);
   const auto length = [&](int axis) -> int64_t {
     const int64_t cell = v.cell[axis];
     if ((v.family == Family::weave && axis == kX) || (v.family == Family::unweave && axis == kY)) return cell;
-    if (v.cells != 0 && axis == kX) return between(cell, cell * v.cells);
+    if (v.cells != 0 && axis == kX) return between(cell * std::max(1, v.cells - 1), cell * v.cells);
     const int64_t cells = one_in(3)   ? between(1, 2)
                           : one_in(4) ? between(20, 600 / cell + 70)
                                       : between(1, 9);
@@ -202,7 +210,15 @@ std::string RandomCases::for_variant(const Variant& v) {
   const int64_t multiple = gpu ? 16 : 1;
   const std::string type = v.number == Number::bits ? pick({"u", "i"}) + to_string(8 * v.width)
                                                     : kNumberNames[static_cast<int>(v.number)];
-  const std::string tensor = " dtype=" + type + list("shape", input) + padded("strides", input, multiple);
+  const auto stepped = [&](const char* key) {
+    const int64_t row = x * std::abs(v.step) + between(1, 3);
+    return list(key, {y * row, row, v.step});
+  };
+  const bool backward = v.algorithm == Algorithm::backward;
+  const std::string tensor = " dtype=" + type + list("shape", input) +
+                             (v.step != 1 && !backward          ? stepped("strides")
+                              : transposes && !gpu && one_in(6) ? list("strides", {x * y, y, -1})
+                                                                : padded("strides", input, multiple));
   if (v.number == Number::bits)
     return "transpose perm=" + perm + tensor + padded("out_strides", output, multiple);
 
@@ -215,7 +231,8 @@ std::string RandomCases::for_variant(const Variant& v) {
   const std::string options = tensor + " mode=broadcast" + list("slope", slope);
   if (v.algorithm == Algorithm::move)
     return "prelu" + options + " | transpose perm=" + perm + padded("out_strides", output, multiple);
-  return "prelu_backward" + options + padded("dy_strides", input, multiple) +
+  return "prelu_backward" + options +
+         (v.step != 1 ? stepped("dy_strides") : padded("dy_strides", input, multiple)) +
          " gradients=" + (v.skips_sums ? "dx" : pick({"both", "both", "dslope"}));
 }
 

@@ -40,6 +40,8 @@ class RandomCases {
   std::string padded(const char* key, const Shape& shape, int64_t multiple);
   // These give a step's text and change the shape; with `fit` they first adjust it to suit the step.
   std::string movement_step(Shape& shape, Shape* fit);
+  // Planes into pixels whose last channels stay as they are.
+  std::string with_gaps();
   std::string prelu_options(const Shape& shape, Shape& slope);
 
   std::mt19937_64 engine_;

@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 
-#include "cpu/processor.h"
+#include "cpu/cores.h"
+#include "cpu/pool.h"
 #include "fixture.h"
 
 namespace riffle::test {
@@ -86,6 +88,61 @@ TEST(Threads, SixteenShareOnePlanFromInsideTheCallersOwnParallelFor) {
       },
       &shared);
   EXPECT_EQ(shared.right, 64);
+}
+
+TEST(Threads, OfThePoolKeepTheirSharesFromCallToCall) {
+  struct Call {
+    std::atomic<int> arrived{0};
+    std::thread::id threads[3];
+  } calls[2];
+  for (Call& call : calls) {
+    // Each task waits for the others, so that no thread can take a second.
+    const auto task = [](void* data, int i) {
+      Call& c = *static_cast<Call*>(data);
+      c.threads[i] = std::this_thread::get_id();
+      for (++c.arrived; c.arrived < 3;) std::this_thread::yield();
+    };
+    cpu::run_in_pool(3, 3, task, &call);
+  }
+  EXPECT_EQ(calls[0].threads[0], std::this_thread::get_id());
+  EXPECT_NE(calls[0].threads[1], calls[0].threads[2]);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(calls[0].threads[i], calls[1].threads[i]) << i;
+}
+
+TEST(Process, KeepsToTheQuotaOfItsOwnControlGroupAndOfItsParents) {
+  const std::filesystem::path root = testing::TempDir() + "riffle-groups-" + std::to_string(getpid());
+  const auto write = [&](const std::string& path, const std::string& text) {
+    std::filesystem::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << text << "\n";
+  };
+  const auto quota = [&](const std::string& membership) {
+    write("self", membership);
+    return cpu::quota_cores((root / "self").c_str(), root.c_str());
+  };
+  write("a/cpu.max", "250000 100000");
+  write("a/b/cpu.max", "max 100000");
+  write("a/c/cpu.max", "50000 100000");
+  write("cpu/old/cpu.cfs_quota_us", "200000");
+  write("cpu/old/cpu.cfs_period_us", "100000");
+  EXPECT_EQ(quota("0::/"), INT_MAX);
+  EXPECT_EQ(quota("0::/a/b"), 3);
+  EXPECT_EQ(quota("0::/a/c"), 1);
+  EXPECT_EQ(quota("5:cpuset:/old\n4:cpu,cpuacct:/other"), INT_MAX);
+  EXPECT_EQ(quota("5:memory:/a\n4:cpu,cpuacct:/old/child"), 2);
+  write("cpu.max", "400000 100000");
+  EXPECT_EQ(quota("0::/not/mounted"), 4);
+  std::filesystem::remove_all(root);
+}
+
+TEST(Process, GivesItsThreadsStackEnoughWhateverTheDefault) {
+  if (cpu::usable_cores() == 1) GTEST_SKIP() << "one core";
+  EXPECT_EQ(in_child([] {
+              pthread_attr_t small;
+              pthread_attr_init(&small);
+              pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+              return pthread_setattr_default_np(&small) == 0 && check_large({}).empty() && thread_count() > 1;
+            }),
+            0);
 }
 
 TEST(Process, AForkedChildFinishesItsCallAndExitsWithThePoolIdle) {

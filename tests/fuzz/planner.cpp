@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
+#include "harness/trial.h"
 #include "planning/simplify.h"
-#include "support/trial.h"
 #if RIFFLE_HAS_CUDA
 #include "gpu/program.h"
 #endif

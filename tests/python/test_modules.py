@@ -289,7 +289,8 @@ def test_an_exported_program_loads_with_no_riffle(tmp_path, strict):
     torch.export.save(program, tmp_path / "model.pt2")
     torch.save((x, theirs(x)), tmp_path / "data")
     code = "import sys; sys.modules['riffle'] = None; import torch; x, y = torch.load('data');"
-    code += "assert torch.equal(torch.export.load('model.pt2').module()(x), y)"
+    # A convolution's rounding depends on the number of threads, which another test may have changed.
+    code += "torch.testing.assert_close(torch.export.load('model.pt2').module()(x), y)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 

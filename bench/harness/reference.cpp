@@ -1,0 +1,234 @@
+#include "harness/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+namespace riffle::test {
+namespace {
+
+using detail::Operator;
+using detail::Problem;
+using detail::Step;
+
+int64_t product(const Dims& shape, size_t first, size_t last) {
+  return element_count(Dims(shape.data() + first, last - first));
+}
+
+size_t channel_axis(const Dims& shape, Layout layout) {
+  return layout == Layout::nchw ? 1 : shape.size() - 1;
+}
+
+// The axes of C, H and W in a pixel shuffle.
+struct PixelAxes {
+  size_t c, h, w;
+};
+
+PixelAxes pixel_axes(size_t rank, Layout layout) {
+  if (layout == Layout::nchw) return {rank - 3, rank - 2, rank - 1};
+  return {rank - 1, rank - 3, rank - 2};
+}
+
+Dims permuted(const Dims& values, const Dims& perm) {
+  const auto rank = static_cast<int64_t>(values.size());
+  Dims result;
+  for (int64_t i = 0; i < rank; ++i)
+    result.push_back(values[perm.empty() ? rank - 1 - i : (perm[i] + rank) % rank]);
+  return result;
+}
+
+Dims shape_after(const Step& step, Dims shape) {
+  if (step.op == Operator::transpose) return permuted(shape, step.list);
+  if (step.op == Operator::reshape) {
+    Dims result = step.list;
+    for (size_t axis = 0; axis < result.size(); ++axis) {
+      if (result[axis] == -1) result[axis] = element_count(shape) / -element_count(step.list);
+    }
+    return result;
+  }
+  if (step.op == Operator::pixel_shuffle || step.op == Operator::pixel_unshuffle) {
+    const auto [c, h, w] = pixel_axes(shape.size(), step.layout);
+    const int64_t r = step.count;
+    const bool widens = step.op == Operator::pixel_shuffle;
+    shape[c] = widens ? shape[c] / r / r : shape[c] * r * r;
+    for (const size_t axis : {h, w}) shape[axis] = widens ? shape[axis] * r : shape[axis] / r;
+  }
+  return shape;
+}
+
+// Dense and row-major.
+struct Array {
+  DType dtype;
+  Dims shape;
+  Bytes bytes;
+
+  Dims strides() const { return strides_of({dtype, shape}); }
+};
+
+Bytes channel_shuffle(const Array& in, const Step& step) {
+  const size_t axis = channel_axis(in.shape, step.layout);
+  const int64_t channels = in.shape[axis];
+  const int64_t groups = step.op == Operator::channel_shuffle ? step.count : channels / step.count;
+  const int64_t members = channels / groups;
+  const size_t plane = product(in.shape, axis + 1, in.shape.size()) * element_size(in.dtype);
+  Bytes out(in.bytes.size());
+  for (size_t base = 0; base < out.size(); base += channels * plane) {
+    for (int64_t i = 0; i < groups; ++i) {
+      for (int64_t j = 0; j < members; ++j) {
+        std::memcpy(&out[base + (j * groups + i) * plane], &in.bytes[base + (i * members + j) * plane],
+                    plane);
+      }
+    }
+  }
+  return out;
+}
+
+// wide(c, h*r + i, w*r + j) = deep(k, h, w), copied in the direction that the step says.
+Bytes pixel_shuffle(const Array& in, const Step& step) {
+  const bool widens = step.op == Operator::pixel_shuffle;
+  const Dims other = shape_after(step, in.shape);
+  const Dims& deep = widens ? in.shape : other;
+  const Dims& wide = widens ? other : in.shape;
+  const Dims deep_step = strides_of({in.dtype, deep});
+  const Dims wide_step = strides_of({in.dtype, wide});
+  const PixelAxes axes = pixel_axes(deep.size(), step.layout);
+  const int64_t r = step.count;
+  const int64_t channels = wide[axes.c];
+  const int64_t image = product(deep, deep.size() - 3, deep.size());
+  const size_t size = element_size(in.dtype);
+
+  Bytes out(in.bytes.size());
+  const auto copy_row = [&](int64_t deep_at, int64_t wide_at) {
+    for (int64_t w = 0; w < deep[axes.w]; ++w) {
+      const int64_t d = deep_at + w * deep_step[axes.w];
+      const int64_t v = wide_at + w * r * wide_step[axes.w];
+      std::memcpy(&out[(widens ? v : d) * size], &in.bytes[(widens ? d : v) * size], size);
+    }
+  };
+  for (int64_t base = 0, end = element_count(deep); base < end; base += image) {
+    for (int64_t h = 0; h < deep[axes.h]; ++h) {
+      for (int64_t c = 0; c < channels; ++c) {
+        for (int64_t i = 0; i < r; ++i) {
+          for (int64_t j = 0; j < r; ++j) {
+            const int64_t k = step.order == Order::crd ? c * r * r + i * r + j : (i * r + j) * channels + c;
+            copy_row(base + k * deep_step[axes.c] + h * deep_step[axes.h],
+                     base + c * wide_step[axes.c] + (h * r + i) * wide_step[axes.h] + j * wide_step[axes.w]);
+          }
+        }
+      }
+    }
+  }
+  return out;
+}
+
+// For each axis of x, how far it moves in the dense slope.
+Dims slope_strides(const Dims& shape, const Step& step) {
+  const Dims& slope = step.slope.shape;
+  Dims strides;
+  while (strides.size() < shape.size()) strides.push_back(0);
+  if (element_count(slope) == 1) return strides;
+  if (step.mode == Mode::channel) {
+    strides[channel_axis(shape, step.layout)] = 1;
+    return strides;
+  }
+  const Dims dense = strides_of({step.slope.dtype, slope});
+  for (size_t back = 1; back <= std::min(slope.size(), shape.size()); ++back) {
+    if (slope[slope.size() - back] != 1) strides[shape.size() - back] = dense[slope.size() - back];
+  }
+  return strides;
+}
+
+// Replaces each of `values` by its product with the slope, unless x is positive there.
+void rectify(const Array& x, const Step& step, const void* slope, Bytes& values) {
+  const Bytes slopes = gather(step.slope, slope);
+  const size_t size = element_size(x.dtype);
+  size_t at = 0;
+  for_each_offset(x.shape, slope_strides(x.shape, step), [&](int64_t which) {
+    if (!(load_number(x.dtype, &x.bytes[at]) > 0)) {
+      const double a = load_number(x.dtype, &slopes[which * size]);
+      const double b = load_number(x.dtype, &values[at]);
+      store_number(x.dtype, x.dtype == f64 ? a * b : static_cast<float>(a) * static_cast<float>(b),
+                   &values[at]);
+    }
+    at += size;
+  });
+}
+
+void apply(const Step& step, const void* slope, Array& array) {
+  const Dims shape = shape_after(step, array.shape);
+  switch (step.op) {
+    case Operator::transpose:
+      array.bytes = gather({array.dtype, shape, permuted(array.strides(), step.list)}, array.bytes.data());
+      break;
+    case Operator::channel_shuffle:
+    case Operator::channel_unshuffle:
+      array.bytes = channel_shuffle(array, step);
+      break;
+    case Operator::pixel_shuffle:
+    case Operator::pixel_unshuffle:
+      array.bytes = pixel_shuffle(array, step);
+      break;
+    case Operator::prelu:
+      rectify(array, step, slope, array.bytes);
+      break;
+    default:
+      break;
+  }
+  array.shape = shape;
+}
+
+}  // namespace
+
+TensorDesc reference_output(const Problem& problem) {
+  if (problem.output != nullptr) return *problem.output;
+  Dims shape = problem.input->shape;
+  for (size_t i = 0; i < problem.step_count; ++i) shape = shape_after(problem.steps[i], shape);
+  return {problem.input->dtype, shape};
+}
+
+void reference(const Problem& problem, const void* input, const void* slope, void* output) {
+  Array array{problem.input->dtype, problem.input->shape, gather(*problem.input, input)};
+  if (array.bytes.empty()) return;
+  for (size_t i = 0; i < problem.step_count; ++i) apply(problem.steps[i], slope, array);
+  scatter(array.bytes, reference_output(problem), output);
+}
+
+bool SlopeSum::accepts(DType dtype, const void* element) const {
+  const double value = load_number(dtype, element);
+  if (std::isnan(sum)) return std::isnan(value);
+  if (std::isinf(sum)) return value == sum;
+  // Each addition may be off by half a last place of the running sum, and such errors grow as a random walk.
+  const double last_place = dtype == f64 ? 0x1p-52 : 0x1p-23;
+  const double slack = magnitude * last_place * (1 + std::sqrt(static_cast<double>(terms)));
+  const auto rounded = [&](double bound) {
+    char stored[8];
+    store_number(dtype, bound, stored);
+    return load_number(dtype, stored);
+  };
+  return rounded(sum - slack) <= value && value <= rounded(sum + slack);
+}
+
+std::vector<SlopeSum> reference_backward(const Problem& problem, const void* x, const void* slope,
+                                         const void* dy, void* dx) {
+  const Step& step = problem.steps[0];
+  const Array in{problem.input->dtype, problem.input->shape, gather(*problem.input, x)};
+  Bytes gradient = gather(*problem.dy, dy);
+  std::vector<SlopeSum> sums(element_count(step.slope.shape));
+  size_t at = 0;
+  for_each_offset(in.shape, slope_strides(in.shape, step), [&](int64_t which) {
+    const double value = load_number(in.dtype, &in.bytes[at]);
+    const double term = value > 0 ? 0 : value * load_number(in.dtype, &gradient[at]);
+    sums[which].sum += term;
+    sums[which].magnitude += std::abs(term);
+    ++sums[which].terms;
+    at += element_size(in.dtype);
+  });
+  if (problem.output != nullptr) {
+    rectify(in, step, slope, gradient);
+    scatter(gradient, *problem.output, dx);
+  }
+  return sums;
+}
+
+}  // namespace riffle::test

@@ -1,0 +1,190 @@
+#include "harness/trial.h"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+namespace riffle::test {
+namespace {
+
+using namespace detail;
+
+constexpr size_t kGuardBytes = 256;
+constexpr uint8_t kGuard = 0xA5;
+
+bool is_image(const TensorDesc* desc) { return desc != nullptr && desc->storage == Storage::image; }
+
+}  // namespace
+
+void require(const Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.message());
+}
+
+Case parse_case(const std::string& line) { return value_of(parse_cases(line, "case")).at(0); }
+
+Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
+    : item_(item), device_(device), options_(options) {
+  const Problem problem = item_.problem();
+  add_tensor(kIn, item_.input);
+  for (const Step& step : item_.steps) {
+    if (step.op == Operator::prelu || step.op == Operator::prelu_backward) add_tensor(kSlope, step.slope);
+  }
+  if (item_.dy) add_tensor(kGrad, *item_.dy);
+  if (item_.output) add_tensor(kOut, *item_.output);
+  if (item_.dslope) add_tensor(kSums, *item_.dslope);
+  computes_ = descs_[kSlope] != nullptr;
+  if (options.in_place) initial_[kOut] = initial_[problem.backward() ? kGrad : kIn];
+
+  expected_ = initial_[kOut];
+  const auto at = [&](Operand operand) { return initial_[operand].data() + first_[operand]; };
+  if (problem.backward()) {
+    sums_ = reference_backward(problem, at(kIn), at(kSlope), at(kGrad), expected_.data() + first_[kOut]);
+  } else {
+    reference(problem, at(kIn), computes_ ? at(kSlope) : nullptr, expected_.data() + first_[kOut]);
+  }
+  if (is_image(descs_[kOut])) {
+    expected_ = to_pixels({expected_.begin() + kGuardBytes, expected_.end() - kGuardBytes}, item_.input.dtype,
+                          descs_[kOut]->shape);
+  }
+
+  sets_.resize(std::clamp<size_t>(options.footprint / (2 * bytes() + 1) + 1, 1, 64));
+  for (Set& set : sets_) {
+    for (const Operand operand : {kIn, kSlope, kGrad, kOut, kSums}) {
+      if (descs_[operand] == nullptr) continue;
+      if (is_image(descs_[operand])) {
+        set.images[operand] =
+            device.images()->allocate(item_.input.dtype, image_size(descs_[operand]->shape));
+      } else if (operand == kOut && options.in_place) {
+        set.buffers[kOut] = set.buffers[problem.backward() ? kGrad : kIn];
+      } else {
+        set.buffers[operand] = device.allocate(initial_[operand].size());
+      }
+      send(set, operand);
+    }
+  }
+}
+
+void Trial::add_tensor(Operand operand, const TensorDesc& desc) {
+  descs_[operand] = &desc;
+  const test::Span span = span_of(desc);
+  const size_t size = element_size(desc.dtype);
+  const size_t alignment = desc.dtype == c32 || desc.dtype == c64 || desc.dtype == c128 ? size / 2 : size;
+  const size_t start = kGuardBytes + (is_image(&desc) ? 0 : options_.misalign / alignment * alignment);
+  first_[operand] = start + span.first;
+  Bytes& bytes = initial_[operand];
+  bytes.assign(start + span.bytes + kGuardBytes, kGuard);
+  if (operand == kOut || operand == kSums) return;
+  const bool floats = desc.dtype == f16 || desc.dtype == bf16 || desc.dtype == f32 || desc.dtype == f64;
+  if (floats && (!options_.any_bits || item_.dslope)) {
+    // One random block over and over, of a length that no stride shares, as converting takes longer than any
+    // case.
+    const size_t block = std::min(span.bytes, size_t{1000003} * size);
+    fill_numbers(desc.dtype, &bytes[start], block / size, options_.seed * kOperands + operand);
+    for (size_t done = block; done < span.bytes; done += block)
+      std::memcpy(&bytes[start + done], &bytes[start], std::min(block, span.bytes - done));
+  } else {
+    fill_bits(&bytes[start], span.bytes, options_.seed * kOperands + operand);
+  }
+}
+
+void Trial::send(Set& set, Operand operand) {
+  const Bytes& bytes = initial_[operand];
+  if (is_image(descs_[operand])) {
+    constexpr uint8_t kGarbage = 0xFF;  // a NaN in the lanes past C
+    device_.images()->upload(set.images[operand],
+                             to_pixels({bytes.begin() + kGuardBytes, bytes.end() - kGuardBytes},
+                                       item_.input.dtype, descs_[operand]->shape, kGarbage));
+  } else if (operand == kOut && !options_.in_place) {
+    device_.fill(set.buffers[operand].at(), kGuard, bytes.size());
+  } else {
+    device_.upload(set.buffers[operand].at(), bytes.data(), bytes.size());
+  }
+}
+
+size_t Trial::bytes() const {
+  return test::element_count(item_.input.shape) * element_size(item_.input.dtype);
+}
+
+Arguments Trial::arguments(size_t workspace_size) {
+  if (++turn_ == sets_.size()) turn_ = 0;
+  const Set& set = sets_[turn_];
+  Arguments arguments;
+  for (int i = 0; i < kOperands; ++i) {
+    if (descs_[i] != nullptr)
+      arguments.memory[i] = is_image(descs_[i]) ? set.images[i].memory() : set.buffers[i].at(first_[i]);
+  }
+  if (workspace_size == 0) return arguments;
+  if (workspace_.size < workspace_size + kGuardBytes) {
+    device_.synchronize();
+    workspace_ = device_.allocate(workspace_size + kGuardBytes);
+  }
+  arguments.workspace = {workspace_.at(), workspace_size};
+  return arguments;
+}
+
+std::string Trial::check(const PlanImpl& plan, const Device& device) {
+  return check([&](const Arguments& call) { return plan.run(call, device); }, plan.outline.workspace_size);
+}
+
+std::string Trial::check(const std::function<Status(const Arguments&)>& run, size_t scratch) {
+  const Arguments call = arguments(scratch);
+  Set& set = sets_[turn_];
+  constexpr uint8_t kNan = 0xFF;
+  if (scratch != 0) device_.fill(workspace_.at(), kNan, scratch + kGuardBytes);
+  for (const Operand operand : {kOut, kSums}) {
+    if (descs_[operand] != nullptr) send(set, operand);
+  }
+  if (const Status status = run(call); !status.ok()) return status.message();
+  if (scratch != 0) {
+    Bytes after(kGuardBytes);
+    device_.download(after.data(), workspace_.at(scratch), kGuardBytes);
+    if (after != Bytes(kGuardBytes, kNan)) return "a byte past the workspace was written";
+  }
+  for (const Operand operand : {kOut, kSums}) {
+    if (descs_[operand] == nullptr) continue;
+    Bytes& found = found_[operand];
+    if (is_image(descs_[operand])) {
+      found = device_.images()->download(set.images[operand]);
+    } else {
+      found.resize(initial_[operand].size());
+      device_.download(found.data(), set.buffers[operand].at(), found.size());
+    }
+    if (std::string wrong = operand == kOut ? compare_output() : compare_sums(); !wrong.empty()) return wrong;
+  }
+  return {};
+}
+
+std::string Trial::compare_output() {
+  const Bytes& found = found_[kOut];
+  if (found == expected_) return {};
+  const DType dtype = item_.input.dtype;
+  const size_t size = element_size(dtype);
+  // A half image goes through float, which may change a NaN's payload.
+  const bool any_nan = computes_ || (dtype == f16 && (is_image(descs_[kIn]) || is_image(descs_[kOut])));
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i] == expected_[i] ||
+        (any_nan && same_number(dtype, &found[i / size * size], &expected_[i / size * size])))
+      continue;
+    const auto from_first = static_cast<int64_t>(is_image(descs_[kOut]) ? i : i - first_[kOut]);
+    return "the output's byte " + std::to_string(from_first) + " is " + std::to_string(found[i]) +
+           "; expected " + std::to_string(expected_[i]);
+  }
+  return {};
+}
+
+std::string Trial::compare_sums() {
+  const TensorDesc& desc = *descs_[kSums];
+  const size_t size = element_size(desc.dtype);
+  const Bytes dense = gather(desc, found_[kSums].data() + first_[kSums]);
+  for (size_t i = 0; i < sums_.size(); ++i) {
+    if (sums_[i].accepts(desc.dtype, &dense[i * size])) continue;
+    return "dslope[" + std::to_string(i) + "] is " +
+           std::to_string(load_number(desc.dtype, &dense[i * size])) + "; expected " +
+           std::to_string(sums_[i].sum);
+  }
+  Bytes around = initial_[kSums];
+  scatter(dense, desc, around.data() + first_[kSums]);
+  return around == found_[kSums] ? "" : "a byte outside dslope was written";
+}
+
+}  // namespace riffle::test

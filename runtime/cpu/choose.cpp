@@ -1,0 +1,91 @@
+#include "cpu/choose.h"
+
+#include <cstdio>
+
+#include "cpu/cut.h"
+#include "cpu/limits.h"
+#include "planning/backend.h"
+#include "planning/default_arithmetic.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+std::optional<Match> match_of(const Situation& s, const Variant& wanted) {
+  bool is_listed = false;
+  s.forms.for_each_variant([&](const Variant& v) { is_listed = is_listed || &v == &wanted; });
+  return is_listed && s.machine.runs(wanted) ? s.forms.match(wanted) : std::nullopt;
+}
+
+// Some kernels leave no choice of how their results are stored.
+std::optional<StoreMode> forced_store(const Match& match) {
+  if (!match.nest.writes_out) return kStaged;  // and never emptied
+  const bool writes_runs = match.variant.family != Family::gather && !match.pattern.has_gaps;
+  if (!writes_runs || !fits_stage(match.variant)) return kDirect;
+  return std::nullopt;
+}
+
+std::string to_text(const Estimate& e) {
+  char text[128];
+  (void)std::snprintf(text, sizeof text, "%.3g cycles a byte (cell %.3g, overlap x%.2f, caches x%.2f)",
+                      e.cycles(), e.cell, e.overlap, e.cache);
+  return text;
+}
+
+}  // namespace
+
+Ranked fastest(const Situation& s, const Variant* excluded) {
+  Ranked best;
+  float least = best.estimate.cycles();
+  const auto consider = [&](const Variant& v) {
+    if (!s.forms.grouping(v).valid || least_cycles(v) > least || !s.machine.runs(v) || &v == excluded) return;
+    const std::optional<Match> match =
+        s.forms.match(v, v.family == Family::block ? most_windows(v, least) : 0);
+    if (!match) return;
+    const Estimate guess = estimate(*match, s);
+    if (guess.cycles() > least) return;  // a tie goes to the higher level
+    best.match.emplace(*match);
+    best.estimate = guess;
+    least = guess.cycles();
+  };
+  // The block family comes last, because the lower the estimate to beat, the sooner its pattern is given up.
+  s.forms.for_each_variant([&](const Variant& v) {
+    if (v.family != Family::block) consider(v);
+  });
+  if (!s.forms.grouping(Family::block).valid) return best;
+  s.forms.for_each_variant([&](const Variant& v) {
+    if (v.family == Family::block) consider(v);
+  });
+  return best;
+}
+
+// Never inlined: its forms must leave the stack before a one-shot call runs.
+[[gnu::noinline]] Status make_program(const Nest& nest, const Choice& wanted, const Machine& machine,
+                                      Placement placement, Program& program) {
+  const DefaultArithmetic arithmetic;
+  const Forms forms(nest);
+  const Situation situation(forms, machine, placement);
+  const bool is_forced = wanted.variant != nullptr;
+  const std::optional<Match> match =
+      is_forced ? match_of(situation, *wanted.variant) : fastest(situation).match;
+  if (!match) return is_forced ? cannot_serve(*wanted.variant) : no_kernel(nest);
+  Choice choice = wanted;
+  choice.variant = &match->variant;
+  if (const std::optional<StoreMode> store = forced_store(*match)) choice.store = *store;
+  complete_blocking(*match, situation, choice);
+  cut(*match, choice, placement, program);
+  return {};
+}
+
+std::string explain(const Nest& nest, const Variant& variant, const Machine& machine, Placement placement) {
+  const Forms forms(nest);
+  const Situation situation(forms, machine, placement);
+  const std::optional<Match> own = match_of(situation, variant);
+  if (!own) return "it cannot serve";
+  const Ranked rival = fastest(situation, &variant);
+  return "estimated at " + to_text(estimate(*own, situation)) +
+         (rival.match
+              ? std::string(", against ") + rival.match->variant.name + " at " + to_text(rival.estimate)
+              : ", and no other kernel can serve");
+}
+
+}  // namespace riffle::detail::cpu

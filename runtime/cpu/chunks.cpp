@@ -1,0 +1,180 @@
+#include "cpu/chunks.h"
+
+#include <functional>
+#include <numeric>
+
+#include "cpu/heuristics.h"
+#include "cpu/limits.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+constexpr int64_t kUnlimited = Group::kMaxReach;
+
+// Cuts the outermost loop of `axis` into chunks of at most `steps`, in whole units of the first size that
+// allows it. A remainder of fewer than `least` points joins the last chunk: 100 steps, in chunks of 32 with a
+// least of 8, give 32, 32 and 36.
+void cut_outermost(Chunks& axis, int64_t extent, int64_t steps, int64_t least,
+                   std::initializer_list<int64_t> units) {
+  axis.chunk = steps;
+  for (const int64_t unit : units) {
+    const int64_t multiple = unit / std::gcd(unit, axis.inner);
+    if (steps < multiple) continue;
+    if (steps < extent) axis.chunk -= steps % multiple;
+    break;
+  }
+  axis.chunks = divide_up(extent, axis.chunk);
+  if ((extent - (axis.chunks - 1) * axis.chunk) * axis.inner < least) --axis.chunks;
+  axis.last = extent - (axis.chunks - 1) * axis.chunk;
+  if (axis.chunks == 1) axis.chunk = axis.last;
+}
+
+class Shaper {
+ public:
+  Shaper(const Match& match, const Choice& choice, StripShape& shape)
+      : match_(match),
+        loops_(match.nest.loops),
+        grouping_(match.grouping),
+        v_(match.variant),
+        choice_(choice),
+        shape_(shape),
+        shift_(__builtin_ctz(match.nest.width)) {}
+
+  void shape_forward() {
+    const int64_t strip = strip_bytes(match_.nest.bytes(), choice_) >> shift_;
+    const int64_t out_run = choice_.out_run >> shift_;
+    const int64_t in_run = choice_.in_run >> shift_;
+    const Group& x = grouping_.axis[kX];
+    const Group& y = grouping_.axis[kY];
+    Operand order = choice_.order == kInputOrder ? kIn : kOut;
+    int64_t points = strip;
+    switch (v_.family) {
+      case Family::tile:
+        take(kX, x, out_run, table_length(v_, kX));
+        take(kY, y, in_run, table_length(v_, kY));
+        break;
+      case Family::weave:  // a strip is one run of the woven side
+        points = std::min(strip, out_run);
+        take(kX, x, x.size, kUnlimited);
+        take(kY, y, std::min(in_run, points / x.size), kUnlimited);
+        break;
+      case Family::unweave:
+        points = std::min(strip, in_run);
+        take(kY, y, y.size, kUnlimited);
+        take(kX, x, std::min(out_run, points / y.size), kUnlimited);
+        break;
+      case Family::block: {
+        take(kX, x, x.size, kUnlimited);
+        const int64_t rows = interleaved_rows();
+        take(kY, y, std::min(strip, out_run) / (x.size * rows), kUnlimited);
+        if (rows > 1) order = kIn;
+        break;
+      }
+      default:
+        take_row(strip, kUnlimited);
+        take_free(kY, kOut, std::min(out_run, strip) / most(kX));
+        points = std::min(strip, in_run * most(kY));
+        order = kIn;
+    }
+    take_free(kZ, order, points / (most(kX) * most(kY)));
+  }
+
+  // At most one loop of a strip has different slopes, so that one call of the sum kernel finishes it.
+  void shape_backward() {
+    const int64_t strip = kStripBytes >> shift_;
+    const int64_t accumulators = kAccumulatorBytes / width_of(accumulator_of(match_.nest.number));
+    const bool summed = sums_x(match_);
+    take_row(strip, summed ? kUnlimited : accumulators);
+    const int64_t rows =
+        std::min<int64_t>(table_length(v_, kY), summed ? accumulators / v_.cell[kX] : kUnlimited);
+    take_free(kY, kIn, strip / most(kX), rows, 1,
+              [&](const Loop& loop) { return loop.is_summed() != summed; });
+    take_free(kZ, kIn, strip / (most(kX) * most(kY)), kTableDepth, 1, std::mem_fn(&Loop::is_summed));
+  }
+
+ private:
+  int64_t most(Axis axis) const { return shape_.axis[axis].most(); }
+
+  // About `wanted` points of a group: at least a cell, and unless that is more, at most `limit`.
+  void take(Axis axis, const Group& group, int64_t wanted, int64_t limit) {
+    Chunks& taken = shape_.axis[axis];
+    const int64_t least = shape_.cell[axis];
+    wanted = std::max(least, std::min(wanted, limit - (least - 1)));
+    for (int i = 0; i < group.count; ++i) {
+      const int64_t before = taken.usual();
+      if (i > 0 && before >= least && 2 * before > wanted) break;
+      const int64_t extent = loops_[group.loops[i]].extent;
+      const int64_t reachable = i + 1 == group.count ? group.last_steps : extent;
+      shape_.taken |= uint64_t{1} << group.loops[i];
+      taken.loops[taken.count++] = group.loops[i];
+      taken.inner = before;
+      taken.chunk = taken.last = extent;
+      if (extent == reachable && before * extent <= std::min(limit, wanted + wanted / 2)) continue;
+      const int64_t steps = std::min(reachable, std::max(divide_up(least, before), wanted / before));
+      const int64_t line = axis == kZ ? 1 : kLineBytes >> shift_;
+      cut_outermost(taken, extent, steps, least, {std::max(least, line), least});
+      break;
+    }
+  }
+
+  // The same, of the free loops that `accepts`, by increasing stride in `operand`.
+  template <class Accepts>
+  void take_free(Axis axis, Operand operand, int64_t wanted, int64_t limit, int most_loops, Accepts accepts) {
+    Group group;
+    while (group.size < std::min(wanted, limit) && group.count < most_loops) {
+      int best = -1;
+      for (int i = 0; i < loops_.size(); ++i) {
+        if (!shape_.is_free(i) || group.has(i) || !accepts(loops_[i])) continue;
+        if (best < 0 || std::abs(loops_[i].stride[operand]) < std::abs(loops_[best].stride[operand]))
+          best = i;
+      }
+      if (best < 0 || !group.add(loops_, best)) break;
+    }
+    take(axis, group, wanted, limit);
+  }
+  void take_free(Axis axis, Operand operand, int64_t wanted) {
+    if (shape_.taken + 1 == uint64_t{1} << loops_.size()) return;
+    take_free(axis, operand, wanted, table_length(v_, axis), Group::kCapacity,
+              [&](const Loop& loop) { return !grouping_.copies_slopes() || loop.stride[kSlope] == 0; });
+  }
+
+  // A row goes whole, up to a strip's size; joined rows up to the size of the slope's copy.
+  void take_row(int64_t strip, int64_t limit) {
+    if (v_.family == Family::gather) limit = std::min<int64_t>(limit, table_length(v_, kX));
+    if (grouping_.copies_slopes()) limit = std::min<int64_t>(limit, kSlopeBytes >> shift_);
+    take(kX, grouping_.axis[kX], grouping_.copies_slopes() ? limit : strip, limit);
+  }
+
+  // The runs of the output that read the same stretch of the input as a block's y does. A strip has them all.
+  int64_t interleaved_rows() const {
+    const int y = grouping_.axis[kY].loops[0];
+    int64_t rows = 1;
+    for (int i = y + 1; i < loops_.size(); ++i) {
+      if (std::abs(loops_[i].stride[kIn]) < std::abs(loops_[y].stride[kIn])) rows *= loops_[i].extent;
+    }
+    return std::min<int64_t>(rows, kTableDepth);
+  }
+
+  const Match& match_;
+  const Loops& loops_;
+  const Grouping& grouping_;
+  const Variant& v_;
+  const Choice& choice_;
+  StripShape& shape_;
+  int shift_;  // from bytes to elements
+};
+
+}  // namespace
+
+StripShape shape_strips(const Match& match, const Choice& choice) {
+  const bool block = match.variant.family == Family::block;
+  StripShape shape;
+  shape.cell[kX] = block ? 1 : match.variant.cell[kX];
+  shape.cell[kY] = block ? match.repeat.steps : match.variant.cell[kY];
+  shape.cell[kZ] = 1;
+  Shaper shaper(match, choice, shape);
+  match.nest.backward ? shaper.shape_backward() : shaper.shape_forward();
+  return shape;
+}
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,317 @@
+// Unless a rule says otherwise, it was fitted with one thread on Zen 5 and on Sapphire Rapids, on seeds 1 to
+// 7 of the drawn cases and on the files of bench/cases. No ARM processor was timed: those get AMD's rules.
+#include "cpu/heuristics.h"
+
+#include <numeric>
+
+#include "cpu/limits.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+// No kind of thread takes a share of a smaller tensor.
+constexpr int64_t kLeastForThreads = 128 << 10;
+
+// Rows this far apart fall into few sets of the first-level cache, and evict each other.
+constexpr int64_t kConflictingStride = 512;
+
+// Of one program, in the unit of Variant::cost.
+constexpr int64_t kPlanningCycles = 4000;
+
+float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
+
+// What the overlap of the last cell adds.
+float overlap_of(int64_t extent, int cell) {
+  if (cell == 1 || extent > 16 * int64_t{cell}) return 1;
+  const auto size = static_cast<uint32_t>(extent);  // a small call has no time for a long division
+  const uint32_t rest = (cell & (cell - 1)) == 0 ? size & (cell - 1) : size % cell;
+  return rest == 0 ? 1 : ratio(size + cell - rest, size);
+}
+
+// Whether each of the output's runs starts on a cache line, if the first does.
+bool starts_runs_on_lines(const Match& m) {
+  const bool woven = traits_of(m.variant.family).is_woven(kOut);
+  const uint64_t within = m.grouping.axis[kX].mask | (woven ? m.grouping.axis[kY].mask : 0);
+  int64_t offsets = 0;
+  for (int i = 0; i < m.nest.loops.size(); ++i) {
+    if ((within >> i & 1U) == 0) offsets |= m.nest.loops[i].stride[kOut];
+  }
+  return offsets * m.nest.width % kLineBytes == 0;
+}
+
+// The power of two, up to a page, by which a tile's rows lie apart; 0 if a set has room for them all.
+int64_t conflict_stride(const Match& tile, Operand operand) {
+  const Group& rows = tile.grouping.axis[operand == kIn ? kX : kY];
+  const int64_t bytes = tile.nest.loops[rows.loops[0]].stride[operand] * tile.nest.width | 4096;
+  return rows.size <= 8 ? 0 : bytes & -bytes;
+}
+
+int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
+
+// A tile that goes down finishes each line of the input at once, and any other tile the output's. That
+// matters for the side whose rows conflict. The stage's rows never do.
+float tile_cache_factor(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  const int64_t input = conflict_stride(m, kIn);
+  const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
+  // On Intel's processors, storing to more than eight rows in turn is slower.
+  const float rows = s.machine.maker == Maker::intel && v.cell[kY] > 8 ? 1.15F : 1.F;
+  if (s.large) return rows * (v.down ? 1.1F : leaves_lines && input >= kConflictingStride ? 1.15F : 1.F);
+  const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
+  if (input_conflicts) return leaves_lines ? 2 * rows : rows;
+  return v.down ? 1.67F * rows : rows;
+}
+
+// On Intel's processors, a store of 64 bytes across two lines costs more than two halves.
+float split_store_factor(const Match& m, const Situation& s) {
+  const bool splits =
+      s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !starts_runs_on_lines(m);
+  return splits ? 1.8F : 1.F;
+}
+
+// The cycles of a window, in the unit of Variant::cost. The widest kernel keeps its pattern in registers.
+float window_cycles(const Variant& block) {
+  return block.cost * static_cast<float>(block.cell[kX]) *
+         (block.cell[kX] == Pattern::kMaxVector ? 0.67F : 1.F);
+}
+
+Estimate estimate_block(const Match& m) {
+  const bool wide = m.variant.cell[kX] == Pattern::kMaxVector;
+  const float store = wide ? 0.75F : 1.4F;  // in windows
+  const float run = 1 + window_cycles(m.variant) * (static_cast<float>(m.pattern.windows) +
+                                                    store * static_cast<float>(m.pattern.vectors));
+  // A long pattern takes several passes. Where whole vectors stay together, the kernels of rows walk better.
+  const Loop& first = m.nest.loops[0];
+  const bool has_rows = first.stride[kIn] == 1 && first.stride[kOut] == 1 && first.extent >= 32;
+  return {run / static_cast<float>(m.size(kX) * m.repeat.steps), overlap_of(m.size(kY), m.repeat.steps),
+          has_rows                        ? 3.F
+          : wide && m.pattern.vectors > 4 ? 1.5F
+                                          : 1.F};
+}
+
+// Whole vectors if they fit, and otherwise runs of which the last overlaps little.
+int64_t steps_for_shuffles(int64_t pitch, int64_t steps, int64_t most_bytes) {
+  constexpr int64_t kUsualVector = 32;
+  const int64_t whole = kUsualVector / std::gcd(kUsualVector, pitch);
+  const int64_t most = std::clamp<int64_t>(most_bytes / pitch, 1, steps);
+  if (steps > 8 * most && whole <= most) return most - most % whole;
+  const int64_t even = divide_up(steps, divide_up(steps, most));
+  const int64_t rounded = round_up(even, whole);
+  return rounded <= most ? rounded : even;
+}
+
+// The fewest vectors for all the steps, where each vector of a pattern slows the others by an eighth.
+int64_t steps_for_permutes(const Loop& y, int64_t steps, int64_t x_span, int64_t most_bytes) {
+  constexpr int64_t kVector = Pattern::kMaxVector;
+  const int64_t pitch = y.stride[kOut];
+  const int64_t in_reach =
+      Pattern::kMaxWideWindows * (kVector / std::clamp<int64_t>(std::abs(y.stride[kIn]), 1, kVector));
+  if (in_reach < kVector / pitch) return std::min(in_reach, steps);
+  int64_t best = std::clamp<int64_t>(most_bytes / pitch, 1, steps);
+  int64_t least = INT64_MAX;
+  for (int64_t room = kVector; room <= most_bytes; room += kVector) {
+    const int64_t fitting = std::clamp<int64_t>(room / pitch, 1, steps);
+    const int64_t vectors = divide_up(fitting * pitch, kVector);
+    const int64_t cost = divide_up(steps, fitting) * vectors * (8 + vectors);
+    const bool fills_window = x_span + (fitting - 1) * std::abs(y.stride[kIn]) >= kVector;
+    if (cost >= least || !fills_window) continue;
+    best = fitting;
+    least = cost;
+  }
+  return best;
+}
+
+void otherwise(int& value, int rule) { value = value == 0 ? rule : value; }
+
+// A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
+// in the loop, streaming gains nothing up to this size on Zen 5, and loses on 16 cores of Emerald Rapids. A
+// tile still gains.
+bool stays_cached(const Variant& v, const Situation& s) {
+  return s.placement.read_next && v.family != Family::tile && s.bytes < 64 << 20;
+}
+
+// The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
+bool has_runs_to_stream(const Match& m) {
+  constexpr int64_t kLeastBytes = 256;
+  const Family family = m.variant.family;
+  if (family == Family::rows) return true;  // its y follows the output
+  const Group& y = m.grouping.axis[kY];
+  int64_t run = m.size(kX);
+  for (int i = 0; i < y.count && m.nest.loops[y.loops[i]].stride[kOut] == run; ++i)
+    run *= m.nest.loops[y.loops[i]].extent;
+  // Whole planes that follow each other are one run.
+  const int next = run == m.size(kX) * y.size ? m.nest.loops.find(kOut, run) : -1;
+  if (next >= 0 && m.nest.loops[next].stride[kIn] == run) return true;
+  return run * m.nest.width >= kLeastBytes;
+}
+
+// Longer runs are faster, as far as the tensor has strips enough for many threads, and two strips with their
+// outputs fit the second-level cache.
+void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
+  constexpr int64_t kLeastStrips = 32;
+  constexpr int64_t kRevisitedBytes = 16 << 10;
+  const Variant& v = m.variant;
+  const int64_t most_bytes = s.bytes < kLeastForThreads
+                                 ? s.bytes
+                                 : std::min(s.bytes / kLeastStrips, s.machine.second_level_bytes / 4);
+  // On Intel's processors short runs stream best, unless they start within a line, which cannot be streamed.
+  const bool short_runs = choice.store == kStreamed && s.machine.maker == Maker::intel &&
+                          !s.placement.misaligned && starts_runs_on_lines(m);
+  int64_t most_out = short_runs ? 256 : 1024;
+  int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
+  if (choice.store == kDirect) {
+    // The rows that a kernel comes back to, for the rest of their lines, have to stay in the first-level
+    // cache.
+    const int64_t apart = std::max<int64_t>(kLineBytes, conflict_stride(m, v.down ? kOut : kIn));
+    int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
+    revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
+  }
+  const auto fits = [&](int64_t out, int64_t in) {
+    const int64_t longest = int64_t{table_length(v, kX)} * v.width;
+    return std::min({m.size(kX) * v.width, out, longest}) * std::min({m.size(kY) * v.width, in, longest}) <=
+           most_bytes * v.width;
+  };
+  int64_t out = v.width == 1 && most_out < 256 ? 128 : 256;
+  int64_t in = 512;
+  for (int round = 0; round < 2; ++round) {
+    if (out < most_out && fits(2 * out, in)) out *= 2;
+    if (in < most_in && fits(out, 2 * in)) in *= 2;
+  }
+  otherwise(choice.out_run, static_cast<int>(out));
+  otherwise(choice.in_run, static_cast<int>(in));
+}
+
+}  // namespace
+
+// Shorter rows spend more on starting and on their overlapping last cell than on reading a copy of the
+// slopes.
+bool joins_alike_rows(int64_t row) { return row < 64; }
+
+// No vector fits a plane of 3x3. One of 7x7 gains only if the copy, and the folding of its sums, are shared.
+bool joins_planes(int64_t plane, int64_t uses) {
+  return plane < 16 || (plane < 64 && repays_slope_copy(uses));
+}
+
+// A row with one slope costs less to start than one with many, and its copy more to make.
+bool is_short_row(Slope slope, int64_t row) {
+  return slope == Slope::any || row < (slope == Slope::dense ? 256 : 32);
+}
+
+// Making a copy takes as long as several passes over it.
+bool repays_slope_copy(int64_t uses) { return uses >= 8; }
+
+// Starting a row costs as much as several elements.
+bool is_short_gather(int64_t x) { return x < 16; }
+
+// The output has a loop until its runs fill some cache lines, and then the input, whose reads gain more from
+// length.
+bool output_grows_first(int64_t x, int64_t y, int width) { return x <= (x * width < kLineBytes ? y : y / 4); }
+
+// A smaller tensor is moved in the time that a pattern, or a second kernel, takes to plan.
+bool repays_planning(int64_t tensor_bytes) { return tensor_bytes >= 1024; }
+
+// Longer runs waste less on their last vector, and take longer to plan.
+int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
+  const Loop& y = nest.loops[g.axis[kX].count];
+  const int64_t steps = g.axis[kY].size;
+  int64_t x_span = 1;  // in the input
+  for (int i = 0; i < g.axis[kX].count; ++i)
+    x_span += (nest.loops[i].extent - 1) * std::abs(nest.loops[i].stride[kIn]);
+  const int64_t bytes = std::clamp<int64_t>(nest.bytes() / 64, Pattern::kMaxVector, 256);
+  return static_cast<int>(vector == Pattern::kMaxVector ? steps_for_permutes(y, steps, x_span, bytes)
+                                                        : steps_for_shuffles(y.stride[kOut], steps, bytes));
+}
+
+// Both sizes are where streaming starts to win with a reader of the output in the loop. A Xeon's last level
+// is large, but all the socket's cores share it, and one core writes to it no faster than past it. Nor does
+// one core get more than 32 MiB of any other.
+//
+// Past its second level, Sapphire Rapids is 1.6 times as fast if the output's lines are prefetched. Zen 5 is
+// then slower by a third.
+Situation::Situation(const Forms& all, const Machine& host, Placement where)
+    : forms(all),
+      machine(host),
+      placement(where),
+      bytes(all.elements().bytes()),
+      large(bytes >= (host.maker == Maker::intel
+                          ? 7680 << 10
+                          : std::min<int64_t>(host.last_level_bytes, 32 << 20) / 8 * 3)),
+      waits_for_stores(host.maker == Maker::intel && 4 * bytes > 3 * host.second_level_bytes) {}
+
+Estimate estimate(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (v.family == Family::gather) return {v.cost};
+  if (v.family == Family::block) return estimate_block(m);
+  const int64_t x = m.size(kX);
+  const int64_t y = m.size(kY);
+  // The cycles that start a row, or a plane of cells, for each of its bytes.
+  const float start = ratio(v.family == Family::tile ? 5 : v.family == Family::rows ? 3 : 2, x * y * v.width);
+  const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
+                                     : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
+  if (v.family != Family::tile) return {v.cost + start, overlap, split_store_factor(m, s)};
+  // Each of a tile's stores also looks its row up.
+  return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
+}
+
+float least_cycles(const Variant& v) { return v.cost; }
+
+float most_windows(const Variant& block, float cycles) { return cycles / window_cycles(block); }
+
+// A call of the kernel costs 3% of a 16 KiB strip's time.
+int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
+  const bool few_to_share = tensor_bytes >= kLeastForThreads && tensor_bytes < 2 << 20;
+  return few_to_share || choice.prefetch != kNoPrefetch ? kStripBytes : 2 * kStripBytes;
+}
+
+void complete_blocking(const Match& m, const Situation& s, Choice& choice) {
+  const Variant& v = m.variant;
+  // In place, each line of the output has just been read into the cache, and streaming would only evict it.
+  const bool goes_to_memory = s.large && !s.placement.in_place && !stays_cached(v, s);
+  // Backward on 16-bit numbers waits for its arithmetic and not for memory.
+  const bool waits = s.waits_for_stores && !s.placement.in_place && !(m.nest.backward && v.width == 2);
+  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m) ? kStreamed : kDirect);
+  otherwise(choice.prefetch, goes_to_memory || waits ? kPrefetchBoth : kNoPrefetch);
+  if (v.family == Family::tile) choose_tile_runs(m, s, choice);
+  const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
+  otherwise(choice.out_run, strip);
+  otherwise(choice.in_run, strip);
+  // Reads gain more from order than streamed stores do. A weave's rows of a line or two are also read in
+  // order.
+  const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
+  const bool follows_input =
+      choice.store == kStreamed && (v.family == Family::tile || v.family == Family::rows);
+  otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
+}
+
+// Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.
+// Streaming spreads them itself, and then the stage's size is up to 15% faster than 2 KiB on Zen 5.
+int64_t slice_bytes(const Choice& choice, bool staged) {
+  if (staged) return kStageBytes;
+  return choice.prefetch != kNoPrefetch ? 2 << 10 : 2 * kStripBytes;
+}
+
+// A tile's strip is too large for the first-level cache. The others gain 3% there.
+bool prefetches_near(const Variant& v) { return v.family != Family::tile; }
+
+// A tile that goes down does so for a whole line of the input.
+int64_t rows_in_slice(const Variant& v, int cell_rows) {
+  return v.down ? std::max(cell_rows, kLineBytes / v.width) : cell_rows;
+}
+
+// With fine parts, a training step of a face network in channels_last is 8% faster on 16 cores of Sapphire
+// Rapids. A part with many slopes is larger, so that finishing them stays cheap beside it.
+int64_t part_bytes(int64_t slopes, Placement placement) {
+  return std::max<int64_t>(placement.fine_parts ? 32 << 10 : 256 << 10, 256 * slopes);
+}
+
+// The second visit to each byte, and the planning of each piece.
+float tandem_cycles(int64_t bytes, int64_t pieces) { return 0.03F + ratio(kPlanningCycles * pieces, bytes); }
+
+bool may_repay_tandem(int64_t bytes, float fused_cycles) {
+  return fused_cycles * static_cast<float>(bytes) >= 2 * kPlanningCycles;
+}
+
+// Shorter rows leave the second pass no vectors either.
+bool repays_relayout(int64_t bytes, int64_t row) { return bytes >= 4096 && row >= 4; }
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,76 @@
+// Every rule that decides a CPU plan by speed. None of them can change a result. heuristics.cpp names the
+// processors and the cases behind each, and the files of tests/golden show what a change does.
+#pragma once
+
+#include "cpu/machine.h"
+#include "cpu/program.h"
+
+namespace riffle::detail::cpu {
+
+// Grouping loops
+
+bool joins_alike_rows(int64_t row);
+// `uses` is how often each slope's copy is read.
+bool joins_planes(int64_t plane, int64_t uses);
+bool is_short_row(Slope slope, int64_t row);
+bool repays_slope_copy(int64_t uses);
+bool is_short_gather(int64_t x);
+// Where both sides of a tile want a loop.
+bool output_grows_first(int64_t x, int64_t y, int width);
+bool repays_planning(int64_t tensor_bytes);
+// Of a block's y. The nest counts in bytes.
+int steps_in_pattern(int vector, const Nest& nest, const Grouping& block);
+
+// Ranking kernels
+
+// What is the same for every kernel of a call.
+struct Situation {
+  Situation(const Forms& all, const Machine& host, Placement where);
+
+  const Forms& forms;
+  const Machine& machine;
+  Placement placement;
+  int64_t bytes;
+  bool large;             // the tensors overflow the last-level cache
+  bool waits_for_stores;  // direct stores would wait for lines that the processor does not fetch ahead
+};
+
+// Cycles for a byte. They only have to rank the kernels of one call.
+struct Estimate {
+  float cell;         // of the kernel alone
+  float overlap = 1;  // a factor for the points that its last cells move again
+  float cache = 1;    // a factor for how it meets the caches
+
+  float cycles() const { return cell * overlap * cache; }
+};
+Estimate estimate(const Match& match, const Situation& situation);
+// No estimate is lower, so a kernel that cannot win need not be matched.
+float least_cycles(const Variant& variant);
+// A block with more windows for each byte takes more than these cycles.
+float most_windows(const Variant& block, float cycles);
+
+// Cutting
+
+// What a kernel call moves, except for a tile. Its input and output fit the first-level cache.
+inline constexpr int64_t kStripBytes = 16 << 10;
+
+// Forward. Small calls cost more, so it may be twice that.
+int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
+
+// Fills in whatever the choice leaves open.
+void complete_blocking(const Match& match, const Situation& situation, Choice& choice);
+int64_t slice_bytes(const Choice& choice, bool staged);
+bool prefetches_near(const Variant& variant);
+int64_t rows_in_slice(const Variant& variant, int cell_rows);
+// Backward: the least of a tile that one task adds up.
+int64_t part_bytes(int64_t slopes, Placement placement);
+
+// Two kernels
+
+inline constexpr int64_t kTandemPieceBytes = 192 << 10;
+// Beyond those of its two kernels, for each byte.
+float tandem_cycles(int64_t bytes, int64_t pieces);
+bool may_repay_tandem(int64_t bytes, float fused_cycles);
+bool repays_relayout(int64_t bytes, int64_t row);
+
+}  // namespace riffle::detail::cpu

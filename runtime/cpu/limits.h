@@ -1,0 +1,28 @@
+// The sizes of a task's scratch memory. It is on the stack, beside the program of a one-shot call, and all of
+// that has to fit in 64 KiB.
+#pragma once
+
+#include "cpu/machine.h"
+
+namespace riffle::detail::cpu {
+
+inline constexpr int kStageBytes = 8 << 10;
+inline constexpr int kBackwardStageBytes = 4 << 10;
+inline constexpr int kSlopeBytes = 8 << 10;        // of a SlopeCopy
+inline constexpr int kAccumulatorBytes = 4 << 10;  // backward
+inline constexpr int kMostSlopes = 1024;           // backward: in one strip
+inline constexpr int kMostWays = 256;              // so that they fit any table
+
+constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
+
+constexpr int stage_bytes(const Variant& v) {
+  return v.algorithm == Algorithm::backward ? kBackwardStageBytes : kStageBytes;
+}
+
+// Whether the stage holds the least slice: one cell, and a remainder that is too short for another.
+constexpr bool fits_stage(const Variant& v) {
+  const int64_t row = int64_t{std::max(2, v.cells)} * v.cell[kX] * v.width;
+  return v.cell[kY] * round_up(row, kLineBytes) <= stage_bytes(v);
+}
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,36 @@
+// What the planner knows of a processor. It is a value, so that any machine's plans can be made on any other.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "kernels/variant.h"
+#include "riffle/status.h"
+
+namespace riffle::detail::cpu {
+
+inline constexpr int kLineBytes = 64;
+
+enum class Maker : uint8_t { amd, intel, other };
+
+struct Machine {
+  Maker maker;
+  Target lowest, highest;      // the levels that may run
+  bool permutes_bytes;         // AVX-512 VBMI, which Skylake and Cascade Lake lack
+  int64_t second_level_bytes;  // one core's cache
+  int64_t last_level_bytes;    // the cache that a core shares with its neighbours
+
+  bool runs(const Variant& v) const {
+    return v.target >= lowest && v.target <= highest &&
+           (permutes_bytes || v.target != Target::avx512 || v.family != Family::block);
+  }
+};
+
+// Its levels are the processor's and the OS's, capped by RIFFLE_MAX_ISA.
+const Machine& this_machine();
+// Not ok if RIFFLE_MAX_ISA names no level.
+const Status& machine_status();
+
+std::string processor_name();
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,193 @@
+#include "cpu/match.h"
+
+#include "cpu/heuristics.h"
+#include "cpu/limits.h"
+#include "planning/simplify.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+// A tile's groups stop growing here: one more loop could not fit the table.
+constexpr int64_t kEnough = 544;
+
+Slope slope_along(const Nest& nest, const Loop& loop) {
+  if (nest.number == Number::bits) return Slope::none;
+  const bool summed = loop.is_summed();
+  if (loop.stride[kSlope] == 0 && summed) return Slope::uniform;
+  return loop.stride[kSlope] == 1 && summed != nest.backward ? Slope::dense : Slope::any;
+}
+
+// Whether `loop` goes on where a row of `size` elements ends.
+bool continues_row(const Nest& nest, const Grouping& g, const Loop& loop, int64_t size) {
+  return loop.stride[kIn] == size && loop.stride[kOut] == size &&
+         (!nest.backward || loop.stride[kGrad] == size * g.step);
+}
+
+bool shares_slopes(const Loop& loop) { return loop.stride[kSlope] == 0 && loop.is_summed(); }
+
+// How often the slopes of the first `count` loops are used again.
+int64_t uses_of_slopes(const Loops& loops, int count) {
+  int64_t uses = 1;
+  for (int i = loops.size() - 1; i >= 0 && (i >= count || loops[i].stride[kSlope] == 0); --i)
+    uses *= loops[i].stride[kSlope] == 0 ? loops[i].extent : 1;
+  return uses;
+}
+
+Joined join_two_loops(const Nest& nest, Grouping& g) {
+  const Loops& loops = nest.loops;
+  if (loops.size() < 2 || !continues_row(nest, g, loops[1], loops[0].extent)) return Joined::no;
+  const bool alike = !shares_slopes(loops[0]) && std::all_of(loops.begin() + 1, loops.end(), shares_slopes) &&
+                     joins_alike_rows(loops[0].extent);
+  const bool planes = nest.backward && shares_slopes(loops[0]) && !loops[1].is_summed() &&
+                      joins_planes(loops[0].extent, uses_of_slopes(loops, 2));
+  if (!(alike || planes) || !g.axis[kX].add(loops, 1)) return Joined::no;
+  return alike ? Joined::alike : Joined::planes;
+}
+
+Joined join_any_rows(const Nest& nest, Grouping& g) {
+  const Loops& loops = nest.loops;
+  if (!is_short_row(g.slope, loops[0].extent)) return Joined::no;
+  Group x = g.axis[kX];
+  while (x.count < loops.size() && x.size < kSlopeBytes && continues_row(nest, g, loops[x.count], x.size) &&
+         x.add(loops, x.count))
+    continue;
+  if (!repays_slope_copy(uses_of_slopes(loops, x.count)) || (x.count == 1 && g.slope != Slope::any))
+    return Joined::no;
+  g.axis[kX] = x;
+  return Joined::any;
+}
+
+void group_rows(const Nest& nest, Grouping& g) {
+  const Loop& row = nest.loops[0];
+  g.step = nest.backward && row.stride[kGrad] == 0 ? 0 : 1;
+  g.valid = continues_row(nest, g, row, 1);
+  if (!g.valid) return;
+  g.axis[kX].add(nest.loops, 0);
+  g.slope = slope_along(nest, row);
+  if (nest.number == Number::bits) return;
+  g.joined = join_two_loops(nest, g);
+  if (!g.copies_slopes() && !nest.backward) g.joined = join_any_rows(nest, g);
+  if (g.copies_slopes()) g.slope = Slope::dense;
+}
+
+void group_stepped_rows(const Nest& nest, Grouping& g) {
+  const Loop& row = nest.loops[0];
+  if (row.stride[kOut] != 1 || row.stride[kIn] == 1 || std::abs(row.stride[kIn]) > kLineBytes) return;
+  g.valid = g.axis[kX].add(nest.loops, 0);
+  g.step = static_cast<int>(row.stride[kIn]);
+}
+
+// Forward, x takes several short loops. Backward needs one kind of slope along it.
+void group_gather(const Nest& nest, Grouping& g) {
+  Group& x = g.axis[kX];
+  g.valid = x.add(nest.loops, 0);
+  while (!nest.backward && x.count < nest.loops.size() && is_short_gather(x.size) &&
+         x.add(nest.loops, x.count))
+    continue;
+}
+
+// Each group grows by the loop that continues it in its own tensor.
+void group_tile(const Nest& nest, int first_y, Grouping& g) {
+  const Loops& loops = nest.loops;
+  Group& x = g.axis[kX];
+  Group& y = g.axis[kY];
+  g.valid = x.add(loops, 0) && y.add(loops, first_y);
+  g.slope = slope_along(nest, loops[first_y]);
+  const auto grow = [&](Group& group, Operand operand) {
+    const int next = group.size < kEnough ? loops.find(operand, group.size) : -1;
+    if (next < 0 || x.has(next) || y.has(next)) return false;
+    if (operand == kIn && loops[next].stride[kSlope] != loops[first_y].stride[kSlope] * group.size)
+      return false;
+    return group.add(loops, next);
+  };
+  for (bool grew = true; grew;) {
+    grew = output_grows_first(x.size, y.size, nest.width) ? grow(x, kOut) || grow(y, kIn)
+                                                          : grow(y, kIn) || grow(x, kOut);
+  }
+}
+
+// The ways are the loops that fill the operand's memory up to the long loop's stride.
+void group_ways(const Nest& nest, Operand operand, int long_loop, Grouping& g) {
+  const Loops& loops = nest.loops;
+  Group& ways = g.axis[operand == kOut ? kX : kY];
+  const int64_t wanted = loops[long_loop].stride[operand];
+  while (ways.size < wanted && wanted <= kMostWays) {
+    const int next = loops.find(operand, ways.size);
+    if (next < 0 || !ways.add(loops, next) || ways.last_steps != loops[next].extent) return;
+  }
+  g.valid = ways.size == wanted && g.axis[operand == kOut ? kY : kX].add(loops, long_loop);
+  g.slope = slope_along(nest, loops[long_loop]);
+}
+
+// The loop along which the input is contiguous, or -1. One that reads it backwards is turned around: a tile
+// can write its rows in any order.
+int find_input_loop(Nest& nest) {
+  const int forwards = nest.loops.find(kIn, 1);
+  const int backwards = forwards < 0 ? nest.loops.find(kIn, -1) : -1;
+  if (backwards <= 0) return forwards;
+  reverse(nest, nest.loops[backwards]);
+  return backwards;
+}
+
+}  // namespace
+
+Forms::Forms(const Nest& nest) : elements_(nest) {
+  if (nest.number == Number::bits) {
+    group_bytes(nest);
+    group_stepped_rows(elements_, stepped_);
+  } else if (!nest.empty) {
+    group_rows(nest, of(Family::rows));
+  }
+  const bool can_transpose = !nest.backward && elements_.loops[0].stride[kOut] == 1;
+  const int first_y = can_transpose ? find_input_loop(elements_) : -1;
+  group_gather(elements_, of(Family::gather));
+  if (first_y <= 0) return;
+  group_tile(elements_, first_y, of(Family::tile));
+  group_ways(elements_, kOut, first_y, of(Family::weave));
+  group_ways(elements_, kIn, 0, of(Family::unweave));
+}
+
+void Forms::group_bytes(const Nest& nest) {
+  const bool has_rows = nest.loops[0].stride[kIn] == 1 && nest.loops[0].stride[kOut] == 1;
+  const bool tries_blocks = repays_planning(nest.bytes());
+  if (!has_rows && !tries_blocks) return;
+  bytes_ = nest;
+  change_width(bytes_, 1);
+  if (tries_blocks) {
+    Grouping& g = of(Family::block);
+    g.valid = group_block(bytes_, g.axis[kX], g.axis[kY]);
+  }
+  if (!has_rows) return;
+  group_rows(bytes_, of(Family::rows));
+  // Only a row that becomes one element lets the other families in.
+  const int64_t row = bytes_.loops[0].extent;
+  if (row <= 8 && widest_element(nest, 8) == row && nest.loops.size() > 1 &&
+      variants_for(false, Algorithm::move, Number::bits, static_cast<int>(row)).first != nullptr) {
+    change_width(elements_, static_cast<int>(row));
+  }
+}
+
+std::optional<Match> Forms::match(const Variant& v, float most_windows) const {
+  const Grouping& g = grouping(v);
+  if (!g.valid) return std::nullopt;
+  const Nest& nest = counts_bytes(v) ? bytes_ : elements_;
+  if (v.family == Family::block) {
+    const Repeat repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], nest, g)};
+    const float windows = most_windows * static_cast<float>(g.axis[kX].size * repeat.steps);
+    const PatternSize size = make_pattern(
+        nest, repeat, v.cell[kX], static_cast<int>(std::min<float>(windows, Pattern::kMaxWindows)), nullptr);
+    return size.vectors == 0 ? std::nullopt : std::optional<Match>({v, nest, g, repeat, size});
+  }
+  if ((v.slope != g.slope && v.slope != Slope::any) || v.step != g.step) return std::nullopt;
+  const int64_t x = g.axis[kX].size;
+  if (x < v.cell[kX] || g.axis[kY].size < v.cell[kY]) return std::nullopt;
+  if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX]))
+    return std::nullopt;
+  const Axis ways = traits_of(v.family).ways;
+  if (ways != kNoAxis && g.axis[ways].size != v.cell[ways]) return std::nullopt;
+  // In place, such a kernel needs the stage.
+  if (v.family == Family::rows && v.number != Number::bits && !fits_stage(v)) return std::nullopt;
+  return Match{v, nest, g, {}, {}};
+}
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,214 @@
+#include "cpu/stage.h"
+
+#include <array>
+#include <cstring>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace riffle::detail::cpu {
+namespace {
+
+size_t within_line(const char* address) { return reinterpret_cast<uintptr_t>(address) % kLineBytes; }
+
+// Calls write(index, to, from, bytes) for each stretch of a slice that is contiguous in the stage and the
+// output.
+template <class Write>
+[[gnu::always_inline]] inline void for_each_run(const Program& p, const Slice& slice, const char* stage,
+                                                char* output, Write write) {
+  const int64_t width = p.variant().width;
+  const int32_t first_row = slice.start[kY] + slice.repeated_rows;
+  const int32_t new_rows = slice.extent[kY] - slice.repeated_rows;
+  const int32_t rows = p.joins_rows ? 1 : new_rows;
+  const size_t length = width * slice.extent[kX] * (p.joins_rows ? new_rows : 1);
+  const int32_t joined_row = p.joins_rows ? first_row * slice.extent[kX] : 0;
+  const int32_t* along_y = p.joins_rows ? &joined_row : p.offsets(p.operands, kY) + first_row;
+  const int32_t* along_z = p.offsets(p.operands, kZ) + slice.start[kZ];
+  const int64_t stage_row = p.stage_stride[kY] * width;
+  const int64_t stage_plane = p.stage_stride[kZ] * width;
+  const int32_t planes = slice.extent[kZ];
+  output += slice.start[kX] * width;
+  stage += slice.repeated_rows * stage_row;
+
+  char* to = output + (int64_t{along_z[0]} + along_y[0]) * width;
+  const char* from = stage;
+  size_t bytes = 0;
+  int index = 0;
+  for (int z = 0; z < planes; ++z) {
+    for (int y = 0; y < rows; ++y, bytes += length) {
+      char* next_to = output + (int64_t{along_z[z]} + along_y[y]) * width;
+      const char* next_from = stage + z * stage_plane + y * stage_row;
+      if (next_to == to + bytes && next_from == from + bytes) continue;
+      write(index++, to, from, bytes);
+      to = next_to;
+      from = next_from;
+      bytes = 0;
+    }
+  }
+  write(index, to, from, bytes);
+}
+
+#if defined(__x86_64__)
+// From kLineBytes - n on, it selects a line's first n bytes.
+constexpr auto kFirstBytes = [] {
+  std::array<signed char, size_t{2} * kLineBytes> mask{};
+  for (int i = 0; i < kLineBytes; ++i) mask[i] = -1;
+  return mask;
+}();
+
+// NOLINTBEGIN(portability-simd-intrinsics)
+struct Sse2 {
+  using Vector = __m128i;
+  static void stream(char* to, const Vector& v) { _mm_stream_si128(reinterpret_cast<Vector*>(to), v); }
+};
+struct Avx2 {
+  using Vector = __m256i;
+  [[gnu::target("avx2")]] static void stream(char* to, const Vector& v) {
+    _mm256_stream_si256(reinterpret_cast<Vector*>(to), v);
+  }
+};
+struct Avx512 {
+  using Vector = __m512i;
+  [[gnu::target("avx512f")]] static void stream(char* to, const Vector& v) {
+    _mm512_stream_si512(reinterpret_cast<Vector*>(to), v);
+  }
+};
+// NOLINTEND(portability-simd-intrinsics)
+
+template <class Level>
+[[gnu::always_inline]] inline void stream_line(char* to, const char* from) {
+  typename Level::Vector v;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kLineBytes; i += sizeof v) {
+    std::memcpy(&v, from + i, sizeof v);
+    Level::stream(to + i, v);
+  }
+}
+
+// The line's first `count` bytes are those of `first`, and the others those of `rest`.
+template <class Level>
+[[gnu::always_inline]] inline void stream_joined_line(char* to, const char* first, const char* rest,
+                                                      size_t count) {
+  typename Level::Vector a;
+  typename Level::Vector b;
+  typename Level::Vector mask;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kLineBytes; i += sizeof a) {
+    std::memcpy(&a, first + i, sizeof a);
+    std::memcpy(&b, rest + i, sizeof b);
+    std::memcpy(&mask, &kFirstBytes[kLineBytes - count + i], sizeof mask);
+    a = (a & mask) | (b & ~mask);
+    Level::stream(to + i, a);
+  }
+}
+
+template <class Level>
+[[gnu::always_inline]] inline void stream_run(char* to, const char* from, size_t bytes,
+                                              PartialLines::Tail& tail, PartialLines& partial,
+                                              Prefetcher& ahead) {
+  const size_t before = within_line(to);
+  const size_t head = before == 0 ? 0 : kLineBytes - before;
+  if (tail.end == to && bytes >= head) {
+    stream_joined_line<Level>(to - before, tail.bytes, from - before, before);
+    tail.end = nullptr;
+  } else {
+    if (tail.end != nullptr) partial.close(tail);
+    if (head != 0) partial.store_later(to, from, std::min(head, bytes));
+  }
+  size_t done = head;
+  while (done + kLineBytes <= bytes) {
+    const Prefetcher::Lines lines = ahead.take((bytes - done) / kLineBytes * kLineBytes);
+    if (lines.bytes == 0) break;
+    for (size_t offset = 0; offset < lines.bytes; offset += kLineBytes) {
+      stream_line<Level>(to + done + offset, from + done + offset);
+      lines.prefetch(offset);
+    }
+    done += lines.bytes;
+  }
+  for (; done + kLineBytes <= bytes; done += kLineBytes) stream_line<Level>(to + done, from + done);
+  if (done >= bytes) return;
+  std::memcpy(tail.bytes, from + done, kLineBytes);
+  tail.end = to + bytes;
+}
+
+template <class Level>
+[[gnu::always_inline]] inline void stream_runs(const Program& p, const Slice& slice, const char* stage,
+                                               char* output, PartialLines& partial, Prefetcher& ahead) {
+  for_each_run(
+      p, slice, stage,
+      output, [&](int index, char* to, const char* from, size_t bytes) __attribute__((always_inline)) {
+        stream_run<Level>(to, from, bytes, partial.tail_of(index), partial, ahead);
+      });
+}
+
+// All of the above is inlined here, and so compiled for each level's vectors.
+void stream_sse2(const Program& p, const Slice& slice, const char* stage, char* output, PartialLines& partial,
+                 Prefetcher& ahead) {
+  stream_runs<Sse2>(p, slice, stage, output, partial, ahead);
+}
+
+[[gnu::target("avx2")]] void stream_avx2(const Program& p, const Slice& slice, const char* stage,
+                                         char* output, PartialLines& partial, Prefetcher& ahead) {
+  stream_runs<Avx2>(p, slice, stage, output, partial, ahead);
+}
+
+[[gnu::target("avx512f")]] void stream_avx512(const Program& p, const Slice& slice, const char* stage,
+                                              char* output, PartialLines& partial, Prefetcher& ahead) {
+  stream_runs<Avx512>(p, slice, stage, output, partial, ahead);
+}
+#endif
+
+}  // namespace
+
+void PartialLines::store_later(char* to, const char* from, size_t bytes) {
+  __builtin_prefetch(to, 1);
+  Waiting& oldest = waiting_[next_++ % kWaiting];
+  if (oldest.count != 0) std::memcpy(oldest.to, oldest.bytes, oldest.count);
+  std::memcpy(oldest.bytes, from, kLineBytes);
+  oldest.to = to;
+  oldest.count = bytes;
+}
+
+void PartialLines::close(Tail& tail) {
+  const size_t bytes = within_line(tail.end);
+  store_later(tail.end - bytes, tail.bytes, bytes);
+  tail.end = nullptr;
+}
+
+void PartialLines::store_all() {
+  for (Tail& tail : tails_) {
+    if (tail.end != nullptr) close(tail);
+  }
+  for (Waiting& line : waiting_) {
+    if (line.count != 0) std::memcpy(line.to, line.bytes, line.count);
+    line.count = 0;
+  }
+}
+
+void copy_stage(const Program& program, const Slice& slice, const char* stage, char* output) {
+  for_each_run(program, slice, stage, output,
+               [](int /*index*/, char* to, const char* from, size_t bytes) { std::memcpy(to, from, bytes); });
+}
+
+void stream_stage(const Program& program, const Slice& slice, const char* stage, char* output,
+                  [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
+#if defined(__x86_64__)
+  static const auto stream = this_machine().highest == Target::avx512 ? stream_avx512
+                             : this_machine().highest == Target::avx2 ? stream_avx2
+                                                                      : stream_sse2;
+  stream(program, slice, stage, output, partial, ahead);
+#else
+  // ARM cores notice a run of whole-line stores, and stop allocating for it by themselves.
+  copy_stage(program, slice, stage, output);
+#endif
+}
+
+void finish_streaming(PartialLines& partial) {
+  partial.store_all();
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
+
+}  // namespace riffle::detail::cpu

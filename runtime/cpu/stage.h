@@ -1,0 +1,65 @@
+// The stage is a small buffer that a kernel writes in place of the output. It is emptied after each slice,
+// with non-temporal stores if the output streams. Halide 21 has none, so this is written by hand;
+// docs/architecture.md has the measurement behind it.
+#pragma once
+
+#include "cpu/machine.h"
+#include "cpu/prefetcher.h"
+#include "cpu/walk.h"
+
+namespace riffle::detail::cpu {
+
+// Only whole lines are streamed: on Intel's processors a part of one takes some ten times as long. So where a
+// run ends within a line, its last bytes wait for the next slice to go on from there. If none does, they are
+// stored in the usual way, once the line has had time to arrive.
+class PartialLines {
+ public:
+  static constexpr int kRuns = 32;
+
+  // The start of the line in which a run ends.
+  struct Tail {
+    char bytes[kLineBytes];
+    char* end = nullptr;  // null if the run ended with a line
+  };
+
+  // NOLINTNEXTLINE(modernize-use-equals-default): there is no time to clear the lines
+  PartialLines() {}
+
+  Tail& tail_of(int run) { return tails_[run % kRuns]; }
+  // `from` has a whole line that can be read.
+  void store_later(char* to, const char* from, size_t bytes);
+  void close(Tail& tail);
+  void store_all();
+
+ private:
+  static constexpr int kWaiting = 32;
+
+  struct Waiting {
+    char bytes[kLineBytes];
+    char* to;
+    size_t count = 0;
+  };
+
+  Tail tails_[kRuns];
+  Waiting waiting_[kWaiting];
+  unsigned next_ = 0;
+};
+
+// A line can be read before and after the bytes that the kernel writes.
+template <int kBytes>
+struct Stage {
+  char* bytes() { return padded + kLineBytes; }
+
+  alignas(kLineBytes) char padded[kBytes + 2 * kLineBytes];
+};
+
+// These copy a slice from the stage to the strip at `output`. Streaming asks `ahead` for a line with each of
+// its own.
+void copy_stage(const Program& program, const Slice& slice, const char* stage, char* output);
+void stream_stage(const Program& program, const Slice& slice, const char* stage, char* output,
+                  PartialLines& partial, Prefetcher& ahead);
+
+// Stores what waits, and makes this thread's streamed stores visible to others.
+void finish_streaming(PartialLines& partial);
+
+}  // namespace riffle::detail::cpu

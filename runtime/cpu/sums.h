@@ -1,0 +1,41 @@
+// Backward's sums for the slope's gradient. A kernel adds into accumulators of its own precision. These are
+// folded into totals in f64 after every few terms, because the error of a sum grows with its length.
+#pragma once
+
+#include "cpu/limits.h"
+#include "cpu/walk.h"
+
+namespace riffle::detail::cpu {
+
+// Those of one task.
+class Sums {
+ public:
+  // So many equal terms in f32 are off by less than 2e-6 of their sum.
+  static constexpr int kMostTerms = 64;
+
+  explicit Sums(const Program& program) : p_(program) {}
+
+  void* accumulators() { return &accumulators_; }
+
+  void start_part();
+  // Before the kernel runs on this slice.
+  void make_room(const Strip& strip, const Slice& slice);
+  // Into dslope if the tile has one part, and otherwise into the workspace. False if an assertion failed.
+  bool finish_part(const Arguments& arguments, int64_t unit);
+
+ private:
+  void fold();
+
+  const Program& p_;
+  int terms_ = 0;  // the most that an accumulator has had since the last fold
+  union alignas(kLineBytes) {
+    float f32[kAccumulatorBytes / sizeof(float)];
+    double f64[kAccumulatorBytes / sizeof(double)];
+  } accumulators_;
+  double totals_[kMostSlopes];
+};
+
+// From the workspace into dslope, once every task has finished.
+bool add_up_parts(const Program& program, const Arguments& arguments);
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,125 @@
+#include "cpu/tables.h"
+
+#include <cassert>
+
+#include "cpu/heuristics.h"
+#include "cpu/limits.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+// Along these axes the kernel computes its offsets, and may run past the table's length.
+bool is_linear(const Variant& v, int axis) {
+  if (v.family == Family::block) return axis != kZ;
+  return v.family == Family::weave ? axis == kY
+                                   : axis == kX && (v.family == Family::rows || v.family == Family::unweave);
+}
+
+// Writes a tensor's offsets into a row of the table.
+void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int row, Program& p) {
+  assert(p.table_index(row + 1, kX) <= Program::kTableEntries);
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Chunks& chunks = shape.axis[axis];
+    int32_t* offsets = p.offsets(row, axis);
+    offsets[0] = 0;
+    if (is_linear(p.variant(), axis)) continue;
+    assert(p.most[axis] <= table_length(p.variant(), axis));
+    for (int i = 0, size = 1; i < chunks.count; ++i) {
+      const Loop& loop = loops[chunks.loops[i]];
+      const int end = i + 1 == chunks.count ? p.most[axis] : size * static_cast<int>(loop.extent);
+      for (int at = size; at < end; ++at)
+        offsets[at] = offsets[at - size] + static_cast<int32_t>(loop.stride[operand]);
+      size = end;
+    }
+  }
+}
+
+// Points the kernel's operand at the tensor.
+void use_tensor(const Loops& loops, const StripShape& shape, Operand operand, Program& p) {
+  fill_row(loops, shape, operand, operand, p);
+  int64_t low = 0;
+  int64_t high = 0;
+  for (const Chunks& chunks : shape.axis) {
+    for (int i = 0; i < chunks.count; ++i) {
+      const Loop& loop = loops[chunks.loops[i]];
+      const int64_t steps = i + 1 == chunks.count ? std::max(chunks.chunk, chunks.last) : loop.extent;
+      (loop.stride[operand] < 0 ? low : high) += (steps - 1) * loop.stride[operand];
+    }
+  }
+  p.base[operand] = static_cast<int32_t>(-low);
+  p.span[operand] = static_cast<int32_t>(high - low + 1);
+}
+
+// Points it at scratch memory of `span` elements.
+void use_scratch(Operand operand, const int32_t (&strides)[kAxes], int32_t span, Program& p) {
+  p.base[operand] = 0;
+  p.span[operand] = span;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    int32_t* offsets = p.offsets(operand, axis);
+    const int count = is_linear(p.variant(), axis) ? 1 : p.most[axis];
+    for (int i = 0; i < count; ++i) offsets[i] = i * strides[axis];
+  }
+}
+
+Sweep sweep_of(const Loops& loops, const StripShape& shape, Operand operand, bool near) {
+  Sweep::Step steps[kAxes * Group::kCapacity];
+  int count = 0;
+  for (int axis = 0; axis < kAxes; ++axis) {
+    const Chunks& chunks = shape.axis[axis];
+    for (int i = 0; i < chunks.count; ++i) {
+      const Loop& loop = loops[chunks.loops[i]];
+      if (loop.stride[operand] == 0 || std::abs(loop.stride[operand]) > Group::kMaxReach) continue;
+      const bool is_cut = i + 1 == chunks.count && chunks.chunks > 1;
+      steps[count++] = {static_cast<int32_t>(loop.stride[operand]),
+                        static_cast<int32_t>(is_cut ? chunks.inner : loop.extent), is_cut ? axis : -1};
+    }
+  }
+  Sweep sweep{std::min(count, Sweep::kCapacity), near, {}};
+  std::partial_sort_copy(
+      steps, steps + count, sweep.loops, sweep.loops + sweep.count,
+      [](const Sweep::Step& a, const Sweep::Step& b) { return std::abs(a.stride) < std::abs(b.stride); });
+  return sweep;
+}
+
+}  // namespace
+
+void make_tables(const Match& match, const StripShape& shape, Program& p) {
+  const Nest& nest = match.nest;
+  const Loops& loops = nest.loops;
+  for (int operand = 0; operand < p.operands; ++operand) p.origin[operand] = nest.base[operand] * nest.width;
+
+  use_tensor(loops, shape, kIn, p);
+  if (p.staged) {
+    use_scratch(kOut, p.stage_stride, stage_bytes(match.variant) / nest.width, p);
+    fill_row(loops, shape, kOut, p.operands, p);
+  } else {
+    use_tensor(loops, shape, kOut, p);
+  }
+
+  p.slope_copy.count = match.grouping.copies_slopes() ? shape.axis[kX].count : 0;
+  for (int i = 0; i < p.slope_copy.count; ++i)
+    p.slope_copy.levels[i] = {loops[i].extent, loops[i].stride[kSlope]};
+  if (p.slope_copy.count != 0) {
+    assert(p.most[kX] * nest.width <= kSlopeBytes);
+    use_scratch(kSlope, {1, 0, 0}, p.most[kX], p);
+  } else if (p.computes) {
+    use_tensor(loops, shape, kSlope, p);
+  }
+
+  if (nest.backward) {
+    const Reduction& r = p.reduction;
+    assert(r.slopes * r.terms * width_of(accumulator_of(nest.number)) <= kAccumulatorBytes);
+    use_tensor(loops, shape, kGrad, p);
+    use_scratch(kSums, {r.sums_x ? 0 : 1, r.sums_x ? r.slope_step : 0, 0}, r.slopes * r.terms, p);
+  }
+
+  if (match.variant.family == Family::block)
+    make_pattern(nest, match.repeat, match.variant.cell[kX], Pattern::kMaxWindows, &p.block.pattern);
+  if (p.choice.prefetch == kNoPrefetch) return;
+  const bool near = prefetches_near(match.variant);
+  p.in_sweep = sweep_of(loops, shape, kIn, near);
+  p.out_sweep = sweep_of(loops, shape, kOut, near);
+  p.grad_sweep = sweep_of(loops, shape, kGrad, near);
+}
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,121 @@
+// What the generators and the dispatcher agree on: the description of a compiled kernel, and its
+// arguments. docs/architecture.md explains boxes, cells and the families.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/families.h"
+
+namespace riffle::detail {
+
+// Within one processor family, a target may also run the kernels of those before it.
+enum class Target : uint8_t { baseline, avx2, avx512, neon, neon_f16, cuda, opencl };
+inline constexpr const char* kTargetNames[] = {"baseline", "avx2", "avx512", "neon",
+                                               "neon-f16", "cuda", "opencl"};
+inline constexpr int kTargets = 7;
+constexpr const char* name_of(Target target) { return kTargetNames[static_cast<int>(target)]; }
+constexpr int vector_bytes(Target cpu) { return cpu == Target::avx512 ? 64 : cpu == Target::avx2 ? 32 : 16; }
+constexpr bool is_gpu(Target target) { return target == Target::cuda || target == Target::opencl; }
+
+enum class Algorithm : uint8_t {
+  move,      // out = in, optionally through PReLU
+  backward,  // PReLU's dx, and partial sums of the slope's gradient
+  sum,       // adds partial sums up along y
+};
+
+// How the slope changes along the axis on which a kernel computes its vectors.
+enum class Slope : uint8_t { none, uniform, dense, any };
+inline constexpr const char* kSlopeNames[] = {"none", "uniform", "dense", "any"};
+
+struct Variant {
+  const char* name = "";
+  Target target = Target::baseline;
+  Algorithm algorithm = Algorithm::move;
+  Family family = Family::gather;
+  Number number = Number::bits;
+  Slope slope = Slope::none;
+  int width = 1;                 // bytes in an element
+  int cell[2] = {1, 1};          // elements moved at once along x and y, and so the least extents
+  int cells = 0;                 // if not 0, x takes exactly this many cells, which may overlap
+  int depth[kAxes] = {0, 0, 0};  // loops that an axis decodes; 0: it reads the table (CPU) or is absent (GPU)
+  int block[2] = {0, 0};         // GPU tiles: cells in a block along x and y
+  int threads = 0;               // GPU: threads in a block; 0 takes any number
+  int shared_bytes = 0;          // GPU
+  bool down = false;             // a tile goes along y first; a sum's threads go along z
+  bool skips_sums = false;       // backward: gives dx alone
+  float cost = 1;                // time for a byte, relative to the other variants of its target
+  int (*entry)(void** arguments) = nullptr;  // null for the block family
+  int step = 1;  // CPU rows: from one element of the input to the next, or for backward of dy
+
+  // The axis of the kernel's planar vectors, which `slope` describes.
+  constexpr Axis vector_axis() const { return traits_of(family).vectors; }
+  constexpr bool reads_table() const { return !is_gpu(target) && algorithm != Algorithm::sum; }
+};
+
+inline constexpr int kLookedUp = INT32_MIN;
+
+// How far a tensor's offset moves with each step along an axis, if the family promises that.
+constexpr int step_along(const Variant& v, Operand operand, Axis axis) {
+  const FamilyTraits& family = traits_of(v.family);
+  if (axis == kZ || (v.family == Family::gather && v.cell[kX] == 1)) return kLookedUp;
+  if (axis != family.run_axis(operand)) return family.is_woven(operand) ? v.cell[family.ways] : kLookedUp;
+  return operand == (v.algorithm == Algorithm::backward ? kGrad : kIn) ? v.step : 1;
+}
+
+// The elements of a cell that lie side by side in the input or the output.
+constexpr int run_of(const Variant& v, Operand operand) {
+  const FamilyTraits& family = traits_of(v.family);
+  if (family.is_woven(operand)) return v.cell[kX] * v.cell[kY];
+  return family.run_axis(operand) == kNoAxis ? 1 : v.cell[family.run_axis(operand)];
+}
+
+// A GPU kernel moves a run in aligned vectors of this many elements.
+inline constexpr int kVectorBytes = 16;
+constexpr int vector_of(const Variant& v, Operand operand) {
+  if (operand == kSlope || operand == kSums) return 1;
+  const int run = run_of(v, operand);
+  const int power_of_two = run & -run;
+  return power_of_two * v.width < kVectorBytes ? power_of_two : kVectorBytes / v.width;
+}
+
+// A kernel's entry takes: the launcher (GPU only), in, slope, grad, the table, the scalars, out, and sums
+// (backward only). The table has a row of offsets for each operand: those along x, then y, then z.
+// It must fit a small stack, so the kernels with more operands have shorter rows.
+inline constexpr int kTableDepth = 64;
+constexpr int table_length(const Variant& v, int axis) {
+  if (axis == kZ) return kTableDepth;
+  return v.family == Family::block ? 1 : v.number == Number::bits ? 576 : 288;
+}
+constexpr int first_offset_of(const Variant& v, int axis) { return axis * table_length(v, kX); }
+constexpr int table_row(const Variant& v) { return first_offset_of(v, kZ) + kTableDepth; }
+
+// Positions among the scalars, which are all int32. From kFirstLevel, a kernel that reads the table has
+// the point at which its box starts, and any other the levels of x, y and z.
+inline constexpr int kFirstExtent = 0;
+inline constexpr int kOption =
+    3;  // GPU backward: whether to write dx; sum: the length of the whole summed axis
+inline constexpr int kGroupSize = 4;  // threads in a block, for the GPU kernels that take any number
+inline constexpr int kFirstBase = 5;
+inline constexpr int kFirstLevel = kFirstBase + kOperands;
+inline constexpr int kFirstStart = kFirstLevel;
+
+// A level is one loop of a decoded axis. Its quotient is the level before's, divided by that loop's extent
+// as `(2 * quotient * magic) >> (32 + shift)`; an operand's offset is the sum of quotient * coefficient.
+inline constexpr int kMaxDepth = 30;  // enough for any launch, whose size is at most 2^30
+inline constexpr int kMagic = 0;
+inline constexpr int kShift = 1;
+inline constexpr int kFirstCoefficient = 2;
+inline constexpr int kLevelScalars = kFirstCoefficient + kOperands;
+inline constexpr int kMaxScalars = kFirstLevel + (kMaxDepth + 2) * kLevelScalars;
+
+constexpr int first_scalar_of(const Variant& variant, int axis) {
+  int levels = 0;
+  for (int before = 0; before < axis; ++before) levels += variant.depth[before];
+  return kFirstLevel + levels * kLevelScalars;
+}
+constexpr int scalar_count(const Variant& variant) {
+  return variant.reads_table() ? kFirstStart + kAxes : first_scalar_of(variant, kAxes);
+}
+
+}  // namespace riffle::detail

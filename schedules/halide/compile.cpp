@@ -1,0 +1,91 @@
+#include "schedules/halide/compile.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "schedules/halide/device_text.h"
+
+namespace riffle::schedules {
+namespace {
+
+using namespace Halide::Internal;
+using Halide::Expr;
+
+// Takes a kernel off Halide's runtime. Of the five calls that a GPU kernel makes, two remain, under Riffle's
+// names: runtime/gpu/launcher.cpp has them. A failed assertion just returns -1.
+class DetachRuntime : public IRMutator {
+ public:
+  explicit DetachRuntime(std::string source) : source_(std::move(source)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Expr visit(const Call* call) override {
+    const std::string& name = call->name;
+    if (call->is_intrinsic(Call::register_destructor)) return make_zero(call->type);
+    if (name == Call::buffer_get_host && reads_source(call->args[0])) return make_zero(call->type);
+    if (!starts_with(name, "halide_")) return IRMutator::visit(call);
+    if (starts_with(name, "halide_error")) return -1;
+    if (name == "halide_copy_to_device" || ends_with(name, "_device_interface")) return make_zero(call->type);
+    const Expr launcher = Variable::make(Halide::type_of<void*>(), "__user_context");
+    std::vector<Expr> arguments = call->args;
+    arguments[0] = launcher;  // in place of the runtime's state
+    // As a literal, because every module gives the buffer that holds its source the same name.
+    if (ends_with(name, "_initialize_kernels"))
+      return Call::make(call->type, "riffle_gpu_source", {launcher, source_}, Call::Extern);
+    if (ends_with(name, "_run")) return Call::make(call->type, "riffle_gpu_launch", arguments, Call::Extern);
+    throw std::runtime_error("the schedule needs " + name +
+                             " from Halide's runtime, which Riffle does not link");
+  }
+
+ private:
+  static bool reads_source(const Expr& buffer) {
+    const Variable* variable = buffer.as<Variable>();
+    return variable != nullptr && ends_with(variable->name, "_buf.buffer");
+  }
+
+  std::string source_;
+};
+
+}  // namespace
+
+Halide::Target halide_target(const std::string& platform, Target target, bool checked) {
+  // In Target's order. AVX-512 is Skylake's set: F, CD, VL, BW and DQ.
+  static constexpr const char* kFeatures[] = {
+      "",
+      "-sse41-avx-avx2-f16c-fma",
+      "-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake",
+      "",
+      "-arm_fp16",
+      "-cuda-cuda_capability_70-user_context",
+      "-opencl-user_context",
+  };
+  return Halide::Target(platform + kFeatures[static_cast<int>(target)] +
+                        "-no_runtime-no_bounds_query-strict_float" +
+                        (checked ? "-check_unsafe_promises" : "-no_asserts"));
+}
+
+std::string symbol_of(const Declaration& declaration) {
+  std::string symbol = "riffle_" + declaration.name;
+  std::ranges::replace_if(
+      symbol, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return symbol;
+}
+
+Halide::Module compile(const Declaration& declaration, const Halide::Target& target) {
+  const Algorithm algorithm = declaration.variant.algorithm;
+  const auto make = algorithm == Algorithm::move       ? generators::make_move
+                    : algorithm == Algorithm::backward ? generators::make_backward
+                                                       : generators::make_sum;
+  // Only the kernels that need cl_khr_fp64 ask for it.
+  const bool doubles = declaration.variant.target == opencl && declaration.variant.number == f64;
+  const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;
+  Halide::Module module = make(declaration, own)->build_module(symbol_of(declaration));
+  for (LoweredFunc& function : module.functions()) {
+    function.body = DetachRuntime(pack(device_source(module))).mutate(function.body);
+    function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
+  }
+  return module;
+}
+
+}  // namespace riffle::schedules

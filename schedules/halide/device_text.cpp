@@ -1,0 +1,72 @@
+#include "schedules/halide/device_text.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <sstream>
+#include <vector>
+
+#include "gpu/packed_text.h"
+#include "schedules/halide/opencl_text.h"
+
+namespace riffle::schedules {
+
+std::string device_source(const Halide::Module& module) {
+  if (module.buffers().empty()) return {};
+  const Halide::Buffer<>& buffer = module.buffers().back();
+  const char* first = static_cast<const char*>(buffer.data());
+  std::istringstream source(std::string(first, std::find(first, first + buffer.size_in_bytes(), '\0')));
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(source, line);) {
+    line.erase(std::min(line.find("//"), line.size())).erase(0, line.find_first_not_of(" \t"));
+    if (!line.empty()) lines.push_back(line);
+  }
+  if (module.target().has_feature(Halide::Target::OpenCL)) adapt_opencl(lines);
+  std::string text;
+  for (const std::string& line : lines) text += line + "\n";
+  return text;
+}
+
+std::string pack(const std::string& text) {
+  using detail::gpu::kShortestMatch;
+  const char* const bytes = text.c_str();
+  // For each place, the last one before it that starts with bytes of the same hash.
+  std::vector<size_t> earlier(text.size(), SIZE_MAX);
+  std::vector<size_t> latest(1 << 16, SIZE_MAX);
+  for (size_t at = 0; at + kShortestMatch <= text.size(); ++at) {
+    uint32_t word = 0;
+    std::memcpy(&word, bytes + at, sizeof word);
+    earlier[at] = std::exchange(latest[word * 2654435761U >> 16], at);
+  }
+  std::string packed;
+  size_t literals = 0;
+  const auto flush = [&](size_t end) {
+    if (literals != 0) packed.append(1, static_cast<char>(literals)).append(text, end - literals, literals);
+    literals = 0;
+  };
+  for (size_t at = 0; at < text.size();) {
+    size_t best = 0;
+    size_t distance = 0;
+    for (size_t from = earlier[at], tries = 0; from < at && at - from < 1 << 16 && tries < 64;
+         from = earlier[from], ++tries) {
+      size_t length = 0;
+      while (length < 127 + kShortestMatch && bytes[at + length] == bytes[from + length]) ++length;
+      if (length > best) best = length, distance = at - from;
+    }
+    if (best < kShortestMatch) {
+      ++at;
+      if (++literals == 127) flush(at);
+      continue;
+    }
+    flush(at);
+    packed += {static_cast<char>(128 + best - kShortestMatch), static_cast<char>(distance),
+               static_cast<char>(distance >> 8)};
+    at += best;
+  }
+  flush(text.size());
+  if (detail::gpu::unpack(packed.c_str()) != text)
+    throw std::runtime_error("a kernel's text did not survive packing");
+  return packed;
+}
+
+}  // namespace riffle::schedules

@@ -1,0 +1,16 @@
+// bf16 products on pairs. A word holds two numbers, which a shift and a mask turn into f32, so no element
+// leaves its word. Widening lane by lane takes half as many instructions again on x86, many across its lanes.
+#pragma once
+
+#include "schedules/halide/internals.h"
+
+namespace riffle::generators {
+
+// The rounded product of two bf16, for arithmetic that keeps a NaN's payload. It stays a call until the lanes
+// are known.
+Halide::Expr paired_product(const Halide::Expr& a, const Halide::Expr& b);
+
+// The lowering pass that spells those calls out. It can go once Halide keeps bf16 in pairs itself.
+Pass expand_paired_products();
+
+}  // namespace riffle::generators

@@ -1,0 +1,168 @@
+#include "schedules/halide/shuffle_network.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace riffle::schedules {
+namespace {
+
+using namespace Halide::Internal;
+using Halide::Expr;
+
+// Where an element of the cell is.
+struct Place {
+  Expr vector;
+  int lane = 0;
+};
+using Places = std::vector<Place>;
+
+Expr assemble(const Places& places) {
+  std::vector<Expr> parts;
+  for (size_t first = 0, last = 0; first < places.size(); first = last) {
+    const Place& start = places[first];
+    while (last < places.size() && places[last].vector.same_as(start.vector) &&
+           places[last].lane == start.lane + static_cast<int>(last - first))
+      ++last;
+    parts.push_back(Shuffle::make_slice(start.vector, start.lane, 1, static_cast<int>(last - first)));
+  }
+  return Shuffle::make_concat(parts);
+}
+
+class TransposeInRegisters : public IRMutator {
+ public:
+  TransposeInRegisters(std::string stage, Network network)
+      : stage_(std::move(stage)), n_(network), in_(static_cast<size_t>(n_.rows) * n_.columns), out_(in_) {}
+
+ protected:
+  using IRMutator::visit;
+
+  // The stage becomes row-major, and is only ever loaded as it was stored, so LLVM keeps it in registers.
+  Stmt visit(const Store* store) override {
+    if (store->name != stage_) return IRMutator::visit(store);
+    const auto [base, stride, lanes] = ramp_of(store->index);
+    const int first = stride == 1 ? base : base * n_.columns;
+    const Expr index = Ramp::make(first, 1, lanes);
+    const Expr stored = Load::make(store->value.type(), stage_, index, {}, {}, const_true(lanes), {});
+    for (int lane = 0; lane < lanes; ++lane) in_[first + lane] = {stored, lane};
+    return Store::make(stage_, store->value, index, {}, const_true(lanes), {});
+  }
+
+  Stmt visit(const ProducerConsumer* node) override {
+    if (node->name != stage_ || node->is_producer) return IRMutator::visit(node);
+    lets_.clear();
+    if (zips()) build();
+    Stmt body = IRMutator::visit(node);
+    for (auto let = lets_.rbegin(); let != lets_.rend(); ++let)
+      body = LetStmt::make(let->first, let->second, body);
+    return body;
+  }
+
+  Expr visit(const Load* load) override {
+    if (load->name != stage_) return IRMutator::visit(load);
+    const auto [base, stride, lanes] = ramp_of(load->index);
+    if (zips()) return transposed(stride == 1 ? base : base * n_.rows, lanes);
+    std::vector<Expr> rows(n_.rows);
+    for (int row = 0; row < n_.rows; ++row) rows[row] = in_[static_cast<size_t>(row) * n_.columns].vector;
+    return Shuffle::make_slice(Shuffle::make_interleave(rows), base, 1, lanes);
+  }
+
+  // What Halide makes of a strided load is a slice of a dense one, which it may have named.
+  Stmt visit(const LetStmt* let) override {
+    const Load* load = let->value.as<Load>();
+    if (load == nullptr || load->name != stage_) return IRMutator::visit(let);
+    return mutate(substitute(let->name, let->value, let->body));
+  }
+
+  Expr visit(const Shuffle* shuffle) override {
+    const Load* load = shuffle->vectors[0].as<Load>();
+    if (load == nullptr || load->name != stage_ || !shuffle->is_slice()) return IRMutator::visit(shuffle);
+    return transposed((ramp_of(load->index).base + shuffle->slice_begin()) * n_.rows, shuffle->type.lanes());
+  }
+
+ private:
+  struct Indices {
+    int base, stride, lanes;
+  };
+  Indices ramp_of(const Expr& index) const {
+    const Ramp* ramp = index.as<Ramp>();
+    if (ramp == nullptr || !as_const_int(ramp->base) || !as_const_int(ramp->stride)) {
+      throw std::runtime_error(stage_ + " must be accessed in vectors at constant places");
+    }
+    return {static_cast<int>(*as_const_int(ramp->base)), static_cast<int>(*as_const_int(ramp->stride)),
+            ramp->lanes};
+  }
+
+  int lane_size() const { return 16 / in_[0].vector.type().bytes(); }
+  bool zips() const {
+    return n_.vector_bytes != 0 && std::has_single_bit(in_.size()) &&
+           std::min(n_.rows, lane_size()) * std::min(n_.columns, lane_size()) >= 2 * lane_size();
+  }
+  Expr transposed(int first, int lanes) const {
+    return assemble({out_.begin() + first, out_.begin() + first + lanes});
+  }
+
+  Expr name(const Expr& value) {
+    lets_.emplace_back(unique_name("zip"), value);
+    return Variable::make(value.type(), lets_.back().first);
+  }
+
+  Expr zip(const Expr& a, const Expr& b, int half) {
+    const int size = lane_size();
+    const int lanes = a.type().lanes();
+    std::vector<int> indices(lanes);
+    for (int i = 0; i < lanes; ++i)
+      indices[i] = i % 2 * lanes + i / size * size + half * size / 2 + i % size / 2;
+    return name(Shuffle::make({a, b}, indices));
+  }
+
+  // The cell is blocks of up to a lane's size each way. Each lane of a set of registers takes one block,
+  // which a round of zips for each doubling of its rows transposes.
+  void build() {
+    const int size = lane_size();
+    const int rows = std::min(n_.rows, size);
+    const int columns = std::min(n_.columns, size);
+    const int registers = rows * columns / size;
+    const int down = n_.rows / rows;
+    const int blocks = down * (n_.columns / columns);
+    const int together = std::min(n_.vector_bytes / 16, down > 1 ? down : blocks);
+    for (int first = 0; first < blocks; first += together) {
+      const auto row_of = [&](int lane) { return (first + lane / size) % down * rows; };
+      const auto column_of = [&](int lane) { return (first + lane / size) / down * columns; };
+      std::vector<Expr> set;
+      for (int r = 0; r < registers; ++r) {
+        Places places;
+        for (int lane = 0; lane < together * size; ++lane) {
+          const int at = r * size + lane % size;
+          places.push_back(in_[(row_of(lane) + at / columns) * n_.columns + column_of(lane) + at % columns]);
+        }
+        set.push_back(name(assemble(places)));
+      }
+      for (int done = 1; done < rows; done *= 2) {
+        std::vector<Expr> next(registers);
+        for (int r = 0; r < registers; ++r) next[r] = zip(set[r / 2], set[(r + registers) / 2], r % 2);
+        set = next;
+      }
+      for (int r = 0; r < registers; ++r) {
+        for (int lane = 0; lane < together * size; ++lane) {
+          const int at = r * size + lane % size;
+          out_[(column_of(lane) + at / rows) * n_.rows + row_of(lane) + at % rows] = {set[r], lane};
+        }
+      }
+    }
+  }
+
+  std::string stage_;
+  Network n_;
+  Places in_, out_;  // each in its own row-major order
+  std::vector<std::pair<std::string, Expr>> lets_;
+};
+
+}  // namespace
+
+generators::Pass transpose_in_registers(const std::string& stage, Network network) {
+  return generators::must_match(std::make_shared<TransposeInRegisters>(stage, network),
+                                "transpose_in_registers");
+}
+
+}  // namespace riffle::schedules

@@ -1,0 +1,63 @@
+// The CPU's ways of running, on tensors of many strips and slices.
+#include "fixture.h"
+#include "random_cases.h"
+
+namespace riffle::test {
+namespace {
+
+using namespace detail;
+
+class CpuBlocking : public DeviceTest {
+ protected:
+  void SetUp() override { open(Backend::cpu); }
+};
+
+TEST_F(CpuBlocking, StreamsAndStagesRunsThatStartAndEndAnywhere) {
+  RandomCases random(22);
+  for (const char* line :
+       {"transpose dtype=u8 shape=1301,707", "transpose dtype=f32 shape=3,333,301 perm=0,2,1",
+        "transpose dtype=f64 shape=300,45 out_strides=307,1",
+        "transpose dtype=f16 shape=40,37,9,21 perm=0,2,1,3", "transpose dtype=u8 shape=100003",
+        "pixel_unshuffle dtype=f16 shape=1,3,62,2002 factor=2",
+        "pixel_shuffle dtype=u8 shape=1,31,701,48 factor=4 layout=nhwc", "prelu dtype=bf16 shape=3,5,9001",
+        "prelu_backward dtype=f32 shape=3,5,9001", "prelu_backward dtype=f16 shape=701,131 layout=nhwc"}) {
+    const Case item = parse_case(line);
+    for (const int store : {kStaged, kStreamed}) {
+      Choice choice;
+      choice.store = store;
+      choice.prefetch = kPrefetchBoth;
+      const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+      ASSERT_EQ(plan->outline.choice.store, store) << line;
+      const size_t misalign = random.between(0, 63);
+      const bool in_place = plan->footprint.may_run_in_place && store == kStreamed;
+      EXPECT_EQ(Trial(item, *hardware, {misalign, in_place, true}).check(*plan, Cpu{2}), "")
+          << line << "\n"
+          << plan->description;
+    }
+  }
+}
+
+TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
+  const std::string channels_last = "2520,1,240,24";
+  for (const std::string& strides :
+       {" dy_strides=" + channels_last, " strides=" + channels_last + " dy_strides=0,0,0,0",
+        " strides=" + channels_last, std::string(" dy_strides=24,1,0,0")}) {
+    for (const std::string dtype : {"f16", "f32"}) {
+      const Case item = parse_case("prelu_backward shape=3,24,10,10 dtype=" + dtype + strides);
+      const PlanPointer plan = value_of(make_plan(item.problem(), device));
+      SCOPED_TRACE(plan->description);
+      EXPECT_EQ(plan->outline.choice.variant->family, Family::rows);
+      for (const bool in_place : {false, plan->footprint.may_run_in_place}) {
+        Trial trial(item, *hardware, {4, in_place});
+        EXPECT_EQ(trial.check(*plan, device), "");
+        const auto once = [&](const Arguments& arguments) {
+          return run_once(item.problem(), arguments, device);
+        };
+        EXPECT_EQ(trial.check(once, plan->outline.workspace_size), "");
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace riffle::test

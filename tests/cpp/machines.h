@@ -1,0 +1,39 @@
+// Plans for processors other than this one.
+#pragma once
+
+#include <algorithm>
+
+#include "cpu/backend.h"
+#include "fixture.h"
+#include "kernels/registry.h"
+#include "planning/simplify.h"
+
+namespace riffle::test {
+
+using detail::Target;
+using detail::cpu::Machine;
+using detail::cpu::Maker;
+
+inline constexpr Machine kZen5{Maker::amd, Target::baseline, Target::avx512, true, 1 << 20, 32 << 20};
+inline constexpr Machine kZen3{Maker::amd, Target::baseline, Target::avx2, false, 512 << 10, 32 << 20};
+inline constexpr Machine kSapphire{Maker::intel, Target::baseline, Target::avx512, true, 2 << 20, 105 << 20};
+inline constexpr Machine kNeoverse{Maker::other, Target::neon, Target::neon_f16, false, 1 << 20, 32 << 20};
+
+inline bool has_kernels(Target target) {
+  const detail::VariantRange all = detail::all_variants();
+  return std::any_of(all.begin(), all.end(), [&](const detail::Variant& v) { return v.target == target; });
+}
+
+inline detail::Outline outline_on(const Machine& machine, const detail::Case& item,
+                                  const detail::Choice& choice = {}) {
+  const detail::Problem problem = item.problem();
+  detail::Description description;
+  require(describe(problem, description));
+  simplify(description.nest);
+  std::unique_ptr<const detail::Executable> executable;
+  detail::Outline outline;
+  require(plan_for(machine, {problem, description.footprint, description.nest, choice}, executable, outline));
+  return outline;
+}
+
+}  // namespace riffle::test
