@@ -35,8 +35,9 @@ class _Unsupported(Exception):
 class _Library:
     def __init__(self) -> None:
         wheel = Path(sys.prefix, "lib", "libdnnl.so.3")
+        path = os.environ.get("RIFFLE_ONEDNN") or (str(wheel) if wheel.exists() else "libdnnl.so.3")
         try:
-            self._library = ctypes.CDLL(str(wheel) if wheel.exists() else "libdnnl.so.3", os.RTLD_DEEPBIND)
+            self._library = ctypes.CDLL(path, os.RTLD_DEEPBIND)
         except OSError as error:
             raise ImportError(str(error)) from None
         self.engine = self.create("engine_create", _CPU, c_size_t(0))

@@ -36,25 +36,24 @@ std::string to_text(const Estimate& e) {
 Ranked fastest(const Situation& s, const Variant* excluded) {
   Ranked best;
   float least = best.estimate.cycles();
-  const auto consider = [&](const Variant& v) {
-    if (!s.forms.grouping(v).valid || least_cycles(v) > least || !s.machine.runs(v) || &v == excluded) return;
-    const std::optional<Match> match =
-        s.forms.match(v, v.family == Family::block ? most_windows(v, least) : 0);
-    if (!match) return;
-    const Estimate guess = estimate(*match, s);
+  const auto may_win = [&](const Variant& v) { return least_cycles(v) <= least && s.machine.runs(v) && &v != excluded; };
+  const auto consider = [&](const Match& match) {
+    const Estimate guess = estimate(match, s);
     if (guess.cycles() > least) return;  // a tie goes to the higher level
-    best.match.emplace(*match);
+    best.match.emplace(match);
     best.estimate = guess;
     least = guess.cycles();
   };
+  s.forms.for_each_variant([&](const Variant& v) {
+    if (v.family == Family::block) return;
+    if (const auto match = s.forms.match(v); match && may_win(v)) consider(*match);
+  });
   // The block family comes last, because the lower the estimate to beat, the sooner its pattern is given up.
-  s.forms.for_each_variant([&](const Variant& v) {
-    if (v.family != Family::block) consider(v);
-  });
   if (!s.forms.grouping(Family::block).valid) return best;
-  s.forms.for_each_variant([&](const Variant& v) {
-    if (v.family == Family::block) consider(v);
-  });
+  for (const Variant& v : variants_for(false, Algorithm::move, Number::bits, 1)) {
+    if (v.family != Family::block || !may_win(v)) continue;
+    if (const auto match = s.forms.match(v, most_windows(v, least))) consider(*match);
+  }
   return best;
 }
 

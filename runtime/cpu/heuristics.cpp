@@ -253,8 +253,6 @@ Estimate estimate(const Match& m, const Situation& s) {
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
 }
 
-float least_cycles(const Variant& v) { return v.cost; }
-
 float most_windows(const Variant& block, float cycles) { return cycles / window_cycles(block); }
 
 // A call of the kernel costs 3% of a 16 KiB strip's time.
@@ -270,7 +268,8 @@ void complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   // Backward on 16-bit numbers waits for its arithmetic and not for memory.
   const bool waits = s.waits_for_stores && !s.placement.in_place && !(m.nest.backward && v.width == 2);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m) ? kStreamed : kDirect);
-  otherwise(choice.prefetch, goes_to_memory || waits ? kPrefetchBoth : kNoPrefetch);
+  const PrefetchMode ahead = choice.store == kStreamed ? kPrefetchInput : kPrefetchBoth;
+  otherwise(choice.prefetch, goes_to_memory || waits ? ahead : kNoPrefetch);
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);

@@ -45,7 +45,7 @@ struct Estimate {
 };
 Estimate estimate(const Match& match, const Situation& situation);
 // No estimate is lower, so a kernel that cannot win need not be matched.
-float least_cycles(const Variant& variant);
+inline float least_cycles(const Variant& variant) { return variant.cost; }
 // A block with more windows for each byte takes more than these cycles.
 float most_windows(const Variant& block, float cycles);
 

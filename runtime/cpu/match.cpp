@@ -167,27 +167,12 @@ void Forms::group_bytes(const Nest& nest) {
   }
 }
 
-std::optional<Match> Forms::match(const Variant& v, float most_windows) const {
-  const Grouping& g = grouping(v);
-  if (!g.valid) return std::nullopt;
-  const Nest& nest = counts_bytes(v) ? bytes_ : elements_;
-  if (v.family == Family::block) {
-    const Repeat repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], nest, g)};
-    const float windows = most_windows * static_cast<float>(g.axis[kX].size * repeat.steps);
-    const PatternSize size = make_pattern(
-        nest, repeat, v.cell[kX], static_cast<int>(std::min<float>(windows, Pattern::kMaxWindows)), nullptr);
-    return size.vectors == 0 ? std::nullopt : std::optional<Match>({v, nest, g, repeat, size});
-  }
-  if ((v.slope != g.slope && v.slope != Slope::any) || v.step != g.step) return std::nullopt;
-  const int64_t x = g.axis[kX].size;
-  if (x < v.cell[kX] || g.axis[kY].size < v.cell[kY]) return std::nullopt;
-  if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX]))
-    return std::nullopt;
-  const Axis ways = traits_of(v.family).ways;
-  if (ways != kNoAxis && g.axis[ways].size != v.cell[ways]) return std::nullopt;
-  // In place, such a kernel needs the stage.
-  if (v.family == Family::rows && v.number != Number::bits && !fits_stage(v)) return std::nullopt;
-  return Match{v, nest, g, {}, {}};
+std::optional<Match> Forms::match_block(const Variant& v, float most_windows) const {
+  const Grouping& g = grouping(Family::block);
+  const Repeat repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], bytes_, g)};
+  const float windows = std::min<float>(most_windows * static_cast<float>(g.axis[kX].size * repeat.steps), Pattern::kMaxWindows);
+  const PatternSize size = make_pattern(bytes_, repeat, v.cell[kX], static_cast<int>(windows), nullptr);
+  return size.vectors == 0 ? std::nullopt : std::optional<Match>({v, bytes_, g, repeat, size});
 }
 
 }  // namespace riffle::detail::cpu

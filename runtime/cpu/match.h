@@ -5,6 +5,7 @@
 
 #include "cpu/block/pattern.h"
 #include "cpu/group.h"
+#include "cpu/limits.h"
 #include "kernels/registry.h"
 
 namespace riffle::detail::cpu {
@@ -27,6 +28,17 @@ struct Grouping {
   int step = 1;  // rows: as in Variant
 
   bool copies_slopes() const { return joined != Joined::no; }
+
+  // Inline, because a one-shot call asks this of every kernel.
+  bool suits(const Variant& v) const {
+    const int64_t x = axis[kX].size;
+    if (x < v.cell[kX] || axis[kY].size < v.cell[kY]) return false;
+    const Axis ways = traits_of(v.family).ways;
+    if (ways != kNoAxis && axis[ways].size != v.cell[ways]) return false;
+    if ((v.slope != slope && v.slope != Slope::any) || v.step != step) return false;
+    if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX])) return false;
+    return v.family != Family::rows || v.number == Number::bits || fits_stage(v);  // which it needs in place
+  }
 };
 
 // A kernel that can serve. It points into the Forms that made it.
@@ -59,7 +71,12 @@ class Forms {
 
   // Of a variant that for_each_variant visits. Working a pattern out takes time, so the caller can limit
   // its windows for each byte of the output.
-  std::optional<Match> match(const Variant& variant, float most_windows = Pattern::kMaxWindows) const;
+  std::optional<Match> match(const Variant& variant, float most_windows = Pattern::kMaxWindows) const {
+    const Grouping& g = grouping(variant);
+    if (g.valid && variant.family == Family::block) return match_block(variant, most_windows);
+    if (!g.valid || !g.suits(variant)) return std::nullopt;
+    return Match{variant, counts_bytes(variant) ? bytes_ : elements_, g, {}, {}};
+  }
 
   const Nest& elements() const { return elements_; }
   const Grouping& grouping(Family family) const { return groupings_[static_cast<int>(family)]; }
@@ -73,6 +90,7 @@ class Forms {
   }
   Grouping& of(Family family) { return groupings_[static_cast<int>(family)]; }
   void group_bytes(const Nest& nest);
+  std::optional<Match> match_block(const Variant& variant, float most_windows) const;
 
   Nest elements_, bytes_;
   Grouping groupings_[kFamilyCount];
