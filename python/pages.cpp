@@ -26,11 +26,12 @@ void ask_for_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] int64_t by
 // makes a transposition of 64 MB up to twice as fast on 16 cores of Emerald Rapids.
 void touch_each_huge_page(char* data, int64_t bytes, const Cpu& cpu) {
   const int64_t pages = detail::divide_up(bytes, kHugePageBytes);
-  detail::cpu::share_out(pages, bytes, 0, cpu, [&](int64_t first, int64_t last) {
-    for (int64_t page = first; page < last; ++page)
-      static_cast<volatile char*>(data)[page * kHugePageBytes] = 0;
-    return true;
-  });
+  detail::cpu::share_out(pages, detail::cpu::thread_count(pages, bytes, 0, cpu), cpu,
+                         [&](int64_t first, int64_t last) {
+                           for (int64_t page = first; page < last; ++page)
+                             static_cast<volatile char*>(data)[page * kHugePageBytes] = 0;
+                           return true;
+                         });
 }
 
 }  // namespace

@@ -36,7 +36,9 @@ std::string to_text(const Estimate& e) {
 Ranked fastest(const Situation& s, const Variant* excluded) {
   Ranked best;
   float least = best.estimate.cycles();
-  const auto may_win = [&](const Variant& v) { return least_cycles(v) <= least && s.machine.runs(v) && &v != excluded; };
+  const auto may_win = [&](const Variant& v) {
+    return least_cycles(v) <= least && s.machine.runs(v) && &v != excluded;
+  };
   const auto consider = [&](const Match& match) {
     const Estimate guess = estimate(match, s);
     if (guess.cycles() > least) return;  // a tie goes to the higher level
@@ -70,7 +72,7 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
   Choice choice = wanted;
   choice.variant = &match->variant;
   if (const std::optional<StoreMode> store = forced_store(*match)) choice.store = *store;
-  complete_blocking(*match, situation, choice);
+  program.least_share_to_prefetch = complete_blocking(*match, situation, choice);
   cut(*match, choice, placement, program);
   return {};
 }

@@ -145,9 +145,8 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   const Chunks& x = shape.axis[kX];
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store != kDirect || (placement.in_place && p.overlaps);
-  p.sliced = p.staged || choice.prefetch != kNoPrefetch || nest.backward;
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
-  if (p.sliced) make_slices(match, p);
+  if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_slices(match, p);
   make_counters(match, shape, p);
   p.reduction = {};
   if (nest.backward) make_reduction(match, shape, placement, p);

@@ -54,9 +54,11 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_stride(m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
-  // On Intel's processors, storing to more than eight rows in turn is slower.
-  const float rows = s.machine.maker == Maker::intel && v.cell[kY] > 8 ? 1.15F : 1.F;
-  if (s.large) return rows * (v.down ? 1.1F : leaves_lines && input >= kConflictingStride ? 1.15F : 1.F);
+  // On Intel's processors it is slower to store to more than eight rows in turn, and to spill AVX2's
+  // registers.
+  const bool spills = v.target == Target::avx2 && v.width >= 4 && v.cell[kX] * v.cell[kY] * v.width >= 512;
+  const float rows = s.machine.maker != Maker::intel ? 1.F : spills ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
+  if (s.large) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
   return v.down ? 1.67F * rows : rows;
@@ -130,6 +132,14 @@ bool stays_cached(const Variant& v, const Situation& s) {
   return s.placement.read_next && v.family != Family::tile && s.bytes < 64 << 20;
 }
 
+// Past its second level, Sapphire Rapids is up to 1.6 times as fast if the output's lines are prefetched, and
+// within it a sixth slower. Zen 5 is always slower. So is backward on 16-bit numbers, which waits for its
+// arithmetic.
+int64_t least_share_to_prefetch(const Variant& v, const Machine& machine) {
+  if (machine.maker != Maker::intel || (v.algorithm == Algorithm::backward && v.width == 2)) return INT64_MAX;
+  return machine.second_level_bytes / 4 * (v.family == Family::tile ? 3 : 6);
+}
+
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
 bool has_runs_to_stream(const Match& m) {
   constexpr int64_t kLeastBytes = 256;
@@ -145,34 +155,38 @@ bool has_runs_to_stream(const Match& m) {
   return run * m.nest.width >= kLeastBytes;
 }
 
-// Longer runs are faster, as far as the tensor has strips enough for many threads, and two strips with their
-// outputs fit the second-level cache.
+// Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
+// second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   constexpr int64_t kLeastStrips = 32;
   constexpr int64_t kRevisitedBytes = 16 << 10;
   const Variant& v = m.variant;
-  const int64_t most_bytes = s.bytes < kLeastForThreads
-                                 ? s.bytes
-                                 : std::min(s.bytes / kLeastStrips, s.machine.second_level_bytes / 4);
+  const bool streams = choice.store == kStreamed;
   // On Intel's processors short runs stream best, unless they start within a line, which cannot be streamed.
-  const bool short_runs = choice.store == kStreamed && s.machine.maker == Maker::intel &&
-                          !s.placement.misaligned && starts_runs_on_lines(m);
-  int64_t most_out = short_runs ? 256 : 1024;
+  if (streams && s.machine.maker == Maker::intel && !s.placement.misaligned && starts_runs_on_lines(m)) {
+    otherwise(choice.out_run, v.width == 8 ? 256 : 128);
+    otherwise(choice.in_run, 512);
+    return;
+  }
+  int64_t most_out = 1024;
   int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
-  if (choice.store == kDirect) {
+  if (!streams) {
     // The rows that a kernel comes back to, for the rest of their lines, have to stay in the first-level
     // cache.
     const int64_t apart = std::max<int64_t>(kLineBytes, conflict_stride(m, v.down ? kOut : kIn));
     int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
   }
+  const int64_t cached = s.machine.second_level_bytes / (streams ? 8 : 4);
+  const int64_t most_bytes = s.bytes < kLeastForThreads ? s.bytes : std::min(s.bytes / kLeastStrips, cached);
   const auto fits = [&](int64_t out, int64_t in) {
     const int64_t longest = int64_t{table_length(v, kX)} * v.width;
     return std::min({m.size(kX) * v.width, out, longest}) * std::min({m.size(kY) * v.width, in, longest}) <=
            most_bytes * v.width;
   };
-  int64_t out = v.width == 1 && most_out < 256 ? 128 : 256;
-  int64_t in = 512;
+  // Streaming gains most from the output's length.
+  int64_t out = streams ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
+  int64_t in = streams ? 256 : 512;
   for (int round = 0; round < 2; ++round) {
     if (out < most_out && fits(2 * out, in)) out *= 2;
     if (in < most_in && fits(out, 2 * in)) in *= 2;
@@ -225,9 +239,6 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
 // Both sizes are where streaming starts to win with a reader of the output in the loop. A Xeon's last level
 // is large, but all the socket's cores share it, and one core writes to it no faster than past it. Nor does
 // one core get more than 32 MiB of any other.
-//
-// Past its second level, Sapphire Rapids is 1.6 times as fast if the output's lines are prefetched. Zen 5 is
-// then slower by a third.
 Situation::Situation(const Forms& all, const Machine& host, Placement where)
     : forms(all),
       machine(host),
@@ -235,8 +246,7 @@ Situation::Situation(const Forms& all, const Machine& host, Placement where)
       bytes(all.elements().bytes()),
       large(bytes >= (host.maker == Maker::intel
                           ? 7680 << 10
-                          : std::min<int64_t>(host.last_level_bytes, 32 << 20) / 8 * 3)),
-      waits_for_stores(host.maker == Maker::intel && 4 * bytes > 3 * host.second_level_bytes) {}
+                          : std::min<int64_t>(host.last_level_bytes, 32 << 20) / 8 * 3)) {}
 
 Estimate estimate(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
@@ -261,15 +271,19 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
   return few_to_share || choice.prefetch != kNoPrefetch ? kStripBytes : 2 * kStripBytes;
 }
 
-void complete_blocking(const Match& m, const Situation& s, Choice& choice) {
+int64_t complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
   // In place, each line of the output has just been read into the cache, and streaming would only evict it.
   const bool goes_to_memory = s.large && !s.placement.in_place && !stays_cached(v, s);
-  // Backward on 16-bit numbers waits for its arithmetic and not for memory.
-  const bool waits = s.waits_for_stores && !s.placement.in_place && !(m.nest.backward && v.width == 2);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m) ? kStreamed : kDirect);
+  const bool always = goes_to_memory || choice.prefetch != 0;
+  const int64_t least_share = always ? 0 : least_share_to_prefetch(v, s.machine);
   const PrefetchMode ahead = choice.store == kStreamed ? kPrefetchInput : kPrefetchBoth;
-  otherwise(choice.prefetch, goes_to_memory || waits ? ahead : kNoPrefetch);
+  otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
+  // Short rows are prefetched well only if a strip has several that follow each other in the input.
+  if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
+    otherwise(choice.out_run,
+              static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * v.width, 2048, kStripBytes)));
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
@@ -280,6 +294,7 @@ void complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const bool follows_input =
       choice.store == kStreamed && (v.family == Family::tile || v.family == Family::rows);
   otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
+  return least_share;
 }
 
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.

@@ -31,8 +31,7 @@ struct Situation {
   const Machine& machine;
   Placement placement;
   int64_t bytes;
-  bool large;             // the tensors overflow the last-level cache
-  bool waits_for_stores;  // direct stores would wait for lines that the processor does not fetch ahead
+  bool large;  // the tensors overflow the last-level cache
 };
 
 // Cycles for a byte. They only have to rank the kernels of one call.
@@ -57,8 +56,9 @@ inline constexpr int64_t kStripBytes = 16 << 10;
 // Forward. Small calls cost more, so it may be twice that.
 int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
 
-// Fills in whatever the choice leaves open.
-void complete_blocking(const Match& match, const Situation& situation, Choice& choice);
+// Fills in whatever the choice leaves open. Gives the least share of the tensor, in bytes, for which a thread
+// should prefetch.
+int64_t complete_blocking(const Match& match, const Situation& situation, Choice& choice);
 int64_t slice_bytes(const Choice& choice, bool staged);
 bool prefetches_near(const Variant& variant);
 int64_t rows_in_slice(const Variant& variant, int cell_rows);

@@ -170,7 +170,8 @@ void Forms::group_bytes(const Nest& nest) {
 std::optional<Match> Forms::match_block(const Variant& v, float most_windows) const {
   const Grouping& g = grouping(Family::block);
   const Repeat repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], bytes_, g)};
-  const float windows = std::min<float>(most_windows * static_cast<float>(g.axis[kX].size * repeat.steps), Pattern::kMaxWindows);
+  const float windows = std::min<float>(most_windows * static_cast<float>(g.axis[kX].size * repeat.steps),
+                                        Pattern::kMaxWindows);
   const PatternSize size = make_pattern(bytes_, repeat, v.cell[kX], static_cast<int>(windows), nullptr);
   return size.vectors == 0 ? std::nullopt : std::optional<Match>({v, bytes_, g, repeat, size});
 }

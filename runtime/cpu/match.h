@@ -36,7 +36,8 @@ struct Grouping {
     const Axis ways = traits_of(v.family).ways;
     if (ways != kNoAxis && axis[ways].size != v.cell[ways]) return false;
     if ((v.slope != slope && v.slope != Slope::any) || v.step != step) return false;
-    if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX])) return false;
+    if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX]))
+      return false;
     return v.family != Family::rows || v.number == Number::bits || fits_stage(v);  // which it needs in place
   }
 };

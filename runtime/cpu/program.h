@@ -57,13 +57,13 @@ struct Reduction {
 };
 
 struct Program {
-  Choice choice;  // with every decision made
+  Choice choice;                    // with every decision made
+  int64_t least_share_to_prefetch;  // in bytes; a thread's own cache holds a smaller one
   int operands;
   int64_t bytes;
   bool computes, empty, writes_out;
   bool overlaps;  // some cells do, so that in place a direct store would be read again
   bool staged;    // the kernel writes to the stage
-  bool sliced;    // a strip is several calls
 
   int32_t extent[kAxes];  // of every strip but a counter's last
   int32_t most[kAxes];

@@ -99,13 +99,21 @@ class Caller {
   bool sound_ = true;
 };
 
-// One thread's work on a range of units. A unit is a strip, or for backward one part of a tile.
+// A range of units. A unit is a strip, or for backward one part of a tile.
+struct Share {
+  int64_t first, last;
+  bool prefetches;
+};
+
+// One thread's work on a share.
 class Task {
  public:
   Task(const Program& program, const Arguments& arguments, const Scratch& scratch)
       : p_(program), arguments_(arguments), scratch_(scratch), caller_(program, scratch) {}
 
-  bool run(int64_t first, int64_t last) {
+  bool run(const Share& share) {
+    const auto [first, last, prefetches] = share;
+    prefetches_ = prefetches;
     bool sound = true;
     if (scratch_.sums == nullptr) {
       run_strips(first, last, last);
@@ -132,12 +140,12 @@ class Task {
     for (int64_t i = first; i < last; ++i) {
       const Strip strip = cursor.strip();
       cursor.advance();
-      if (!p_.sliced) {
+      if (!prefetches_ && !p_.staged && scratch_.sums == nullptr) {
         caller_.call_whole(strip);
         continue;
       }
       prefetching_ = 0;
-      if (i + 1 < end && p_.choice.prefetch != kNoPrefetch) start_prefetching(cursor.strip(), strip);
+      if (i + 1 < end && prefetches_) start_prefetching(cursor.strip(), strip);
       run_slices(strip);
     }
   }
@@ -177,28 +185,27 @@ class Task {
   const Arguments& arguments_;
   const Scratch scratch_;
   Caller caller_;
+  bool prefetches_ = false;
   Prefetcher ahead_[3];
   int prefetching_ = 0;  // how many of them are at work
 };
 
 // Each kind of scratch memory has a frame of its own, so that a call pays only for the one that it needs.
-[[gnu::noinline]] bool run_forward(const Program& p, const Arguments& arguments, int64_t first,
-                                   int64_t last) {
+[[gnu::noinline]] bool run_forward(const Program& p, const Arguments& arguments, const Share& share) {
   Stage<kStageBytes> stage;
   alignas(kLineBytes) char slopes[kSlopeBytes];
   std::optional<PartialLines> partial;
   PartialLines* const streamed = p.choice.store == kStreamed ? &partial.emplace() : nullptr;
-  return Task(p, arguments, {stage.bytes(), slopes, streamed}).run(first, last);
+  return Task(p, arguments, {stage.bytes(), slopes, streamed}).run(share);
 }
 
-[[gnu::noinline]] bool run_backward(const Program& p, const Arguments& arguments, int64_t first,
-                                    int64_t last) {
+[[gnu::noinline]] bool run_backward(const Program& p, const Arguments& arguments, const Share& share) {
   Stage<kBackwardStageBytes> stage;
   alignas(kLineBytes) char slopes[kAccumulatorBytes];  // a slope for each accumulator, and no wider
   std::optional<PartialLines> partial;
   PartialLines* const streamed = p.choice.store == kStreamed ? &partial.emplace() : nullptr;
   Sums sums(p);
-  return Task(p, arguments, {stage.bytes(), slopes, streamed, &sums}).run(first, last);
+  return Task(p, arguments, {stage.bytes(), slopes, streamed, &sums}).run(share);
 }
 
 // The usual small call, whose few nanoseconds count.
@@ -211,10 +218,10 @@ bool run_only_strip(const Program& p, const Arguments& arguments) {
   return caller.sound();
 }
 
-bool run_units(const Program& p, const Arguments& arguments, int64_t first, int64_t last) {
-  if (p.backward()) return run_backward(p, arguments, first, last);
-  if (p.strips == 1 && !p.sliced && p.slope_copy.count == 0) return run_only_strip(p, arguments);
-  return run_forward(p, arguments, first, last);
+bool run_units(const Program& p, const Arguments& arguments, const Share& share) {
+  if (p.backward()) return run_backward(p, arguments, share);
+  if (p.strips == 1 && !p.staged && p.slope_copy.count == 0) return run_only_strip(p, arguments);
+  return run_forward(p, arguments, share);
 }
 
 }  // namespace
@@ -222,8 +229,11 @@ bool run_units(const Program& p, const Arguments& arguments, int64_t first, int6
 Status run(const Program& p, const Arguments& arguments, const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
   const int64_t units = p.backward() ? p.reduction.tiles * p.reduction.parts : p.strips;
-  bool sound = share_out(units, p.bytes, arguments.thread_bytes, cpu,
-                         [&](int64_t first, int64_t last) { return run_units(p, arguments, first, last); });
+  const int threads = thread_count(units, p.bytes, arguments.thread_bytes, cpu);
+  const bool prefetches = p.choice.prefetch != kNoPrefetch && p.bytes / threads >= p.least_share_to_prefetch;
+  bool sound = share_out(units, threads, cpu, [&](int64_t first, int64_t last) {
+    return run_units(p, arguments, {first, last, prefetches});
+  });
   if (p.backward()) sound = add_up_parts(p, arguments) && sound;
   return sound ? Status() : assertion_failed(p.variant());
 }

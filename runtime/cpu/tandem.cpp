@@ -136,13 +136,13 @@ Status make_program(const Tandem& t, Role role, Program& program) {
 
 Status run_tandem(const Tandem& t, const Program* programs, const Arguments& arguments, const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
-  const bool sound =
-      share_out(t.pieces, t.nest.bytes(), arguments.thread_bytes, cpu, [&](int64_t first, int64_t last) {
-        for (int64_t piece = first; piece < last; ++piece) {
-          if (!run_piece(t, programs, arguments, piece)) return false;
-        }
-        return true;
-      });
+  const int threads = thread_count(t.pieces, t.nest.bytes(), arguments.thread_bytes, cpu);
+  const bool sound = share_out(t.pieces, threads, cpu, [&](int64_t first, int64_t last) {
+    for (int64_t piece = first; piece < last; ++piece) {
+      if (!run_piece(t, programs, arguments, piece)) return false;
+    }
+    return true;
+  });
   return sound ? Status() : assertion_failed(*t.choices[kMover].variant);
 }
 

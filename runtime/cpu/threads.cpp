@@ -7,20 +7,20 @@
 
 namespace riffle::detail::cpu {
 
-bool run_on_threads(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu, RunUnits run,
-                    const void* context) {
-  // More tasks than threads, so that a thread that wakes late or is preempted does not hold up the call.
-  constexpr int kTasksPerThread = 4;
+int threads_for_shares(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu) {
+  // A thread of the pool that is still spinning is worth a smaller share.
   constexpr int64_t kBytesPerAwakeThread = 96 << 10;
+  if (cpu.parallel_for == nullptr && pool_is_awake())
+    thread_bytes = std::min(thread_bytes, kBytesPerAwakeThread);
   const int64_t allowed = cpu.parallel_for != nullptr && cpu.threads > 0 ? cpu.threads
                           : cpu.threads > 0 ? std::min(cpu.threads, usable_cores())
                                             : usable_cores();
-  // A thread of the pool that is still spinning is worth a smaller share.
-  if (cpu.parallel_for == nullptr && pool_is_awake())
-    thread_bytes = std::min(thread_bytes, kBytesPerAwakeThread);
-  const int threads = static_cast<int>(std::min({allowed, units, bytes / thread_bytes}));
-  if (threads == 1) return run(context, 0, units);
+  return static_cast<int>(std::min({allowed, units, bytes / thread_bytes}));
+}
 
+bool run_on_threads(int64_t units, int threads, const Cpu& cpu, RunUnits run, const void* context) {
+  // More tasks than threads, so that a thread that wakes late or is preempted does not hold up the call.
+  constexpr int kTasksPerThread = 4;
   struct Work {
     RunUnits run;
     const void* context;

@@ -21,20 +21,27 @@ inline Status check_threads(const Cpu& cpu) {
   return cpu.threads < 0 ? invalid("threads is %d; expected 0 or more", cpu.threads) : Status();
 }
 
-using RunUnits = bool (*)(const void* context, int64_t first, int64_t last);
-bool run_on_threads(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu, RunUnits run,
-                    const void* context);
+int threads_for_shares(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu);
 
-// Calls run(first, last) on ranges that cover the units, and gives whether each call gave true. `bytes` is
-// the size of the whole, `thread_bytes` is that of Arguments, and `cpu` has passed check_threads.
-template <class Run>
-bool share_out(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu, const Run& run) {
+// How many threads a call gets. `bytes` is the size of the whole, `thread_bytes` is that of Arguments, and
+// `cpu` has passed check_threads.
+inline int thread_count(int64_t units, int64_t bytes, int64_t thread_bytes, const Cpu& cpu) {
   if (thread_bytes == 0) thread_bytes = kBytesPerThread;
-  if (cpu.threads == 1 || bytes < 2 * thread_bytes) return run(0, units);
+  return cpu.threads == 1 || bytes < 2 * thread_bytes ? 1
+                                                      : threads_for_shares(units, bytes, thread_bytes, cpu);
+}
+
+using RunUnits = bool (*)(const void* context, int64_t first, int64_t last);
+bool run_on_threads(int64_t units, int threads, const Cpu& cpu, RunUnits run, const void* context);
+
+// Calls run(first, last) on ranges that cover the units, and gives whether each call gave true.
+template <class Run>
+bool share_out(int64_t units, int threads, const Cpu& cpu, const Run& run) {
+  if (threads == 1) return run(0, units);
   const RunUnits call = [](const void* context, int64_t first, int64_t last) {
     return (*static_cast<const Run*>(context))(first, last);
   };
-  return run_on_threads(units, bytes, thread_bytes, cpu, call, &run);
+  return run_on_threads(units, threads, cpu, call, &run);
 }
 
 }  // namespace riffle::detail::cpu
