@@ -1,5 +1,7 @@
 #include "cpu/run.h"
 
+#include <cstddef>
+
 #include "cpu/block/kernel.h"
 #include "cpu/prefetcher.h"
 #include "cpu/stage.h"

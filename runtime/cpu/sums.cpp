@@ -1,5 +1,6 @@
 #include "cpu/sums.h"
 
+#include <cstddef>
 #include <cstring>
 
 #include "kernels/arguments.h"

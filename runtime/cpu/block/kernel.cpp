@@ -1,5 +1,7 @@
 #include "cpu/block/kernel.h"
 
+#include <cstddef>
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define RIFFLE_SHUFFLES [[gnu::target("avx2")]]
