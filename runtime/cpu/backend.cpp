@@ -220,8 +220,7 @@ Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<
   const Program& p = made->usual.program;
   const bool is_moved = made->usual.moved.has_value();
   // A tile never runs in place, so at most one of these holds.
-  placement.in_place = request.footprint.may_run_in_place &&
-                       (is_moved || p.overlaps || p.staged || p.choice.prefetch != kNoPrefetch);
+  placement.in_place = request.footprint.may_run_in_place && (is_moved || p.differs_in_place());
   placement.misaligned = p.variant().family == Family::tile && p.choice.store == kStreamed;
   if (placement.in_place || placement.misaligned) {
     made->other_for = placement;

@@ -83,10 +83,14 @@ int64_t try_slices(int64_t bytes, bool sums_x, Program& p) {
   return int64_t{p.stage_stride[kZ]} * p.slice[kZ] * v.width;
 }
 
-void make_slices(const Match& match, Program& p) {
+void make_slices(const Match& match, Placement placement, Program& p) {
   const bool summed = p.backward() && sums_x(match);
-  int64_t bytes = slice_bytes(p.choice, p.staged);
-  while (try_slices(bytes, summed, p) > stage_bytes(p.variant()) && p.staged) {
+  // Sums are folded between slices. So where a backward plan has a second program for running in place, both
+  // take the stage's slices, and give the same bits.
+  const bool has_twin = p.backward() && (placement.in_place || p.differs_in_place());
+  const bool as_staged = p.staged || has_twin;
+  int64_t bytes = slice_bytes(p.choice, as_staged);
+  while (try_slices(bytes, summed, p) > stage_bytes(p.variant()) && as_staged) {
     assert(bytes > 0 && "fits_stage promises that the least slice fits");
     bytes /= 2;
   }
@@ -146,7 +150,7 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store != kDirect || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
-  if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_slices(match, p);
+  if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_slices(match, placement, p);
   make_counters(match, shape, p);
   p.reduction = {};
   if (nest.backward) make_reduction(match, shape, placement, p);

@@ -292,7 +292,7 @@ int64_t complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   // order.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool follows_input =
-      choice.store == kStreamed && (v.family == Family::tile || v.family == Family::rows);
+      !m.nest.backward && choice.store == kStreamed && (v.family == Family::tile || v.family == Family::rows);
   otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
   return least_share;
 }

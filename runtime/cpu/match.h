@@ -38,6 +38,8 @@ struct Grouping {
     if ((v.slope != slope && v.slope != Slope::any) || v.step != step) return false;
     if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX]))
       return false;
+    // A strip's axis may take a cell, a loop's remainder and another cell.
+    if (v.family == Family::tile && 3 * std::max(v.cell[kX], v.cell[kY]) > table_length(v, kX)) return false;
     return v.family != Family::rows || v.number == Number::bits || fits_stage(v);  // which it needs in place
   }
 };

@@ -37,6 +37,18 @@ TEST_F(CpuBlocking, StreamsAndStagesRunsThatStartAndEndAnywhere) {
   }
 }
 
+TEST_F(CpuBlocking, GivesTheSameSumsInPlace) {
+  for (const char* rest :
+       {"shape=3,7,6013", "shape=3,7,6016", "shape=4001,131 layout=nhwc", "shape=4,3,400000"}) {
+    const Case item = parse_case(std::string("prelu_backward dtype=f32 ") + rest);
+    const PlanPointer plan = value_of(make_plan(item.problem(), device));
+    Trial apart(item, *hardware);
+    Trial in_place(item, *hardware, {0, true});
+    ASSERT_EQ(apart.check(*plan, device) + in_place.check(*plan, device), "") << rest;
+    EXPECT_EQ(apart.found(kSums), in_place.found(kSums)) << rest;
+  }
+}
+
 TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
   const std::string channels_last = "2520,1,240,24";
   for (const std::string& strides :
