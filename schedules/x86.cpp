@@ -34,8 +34,8 @@ void add_baseline(Catalog& c) {
 void add_weaves(Catalog& c, Target target, int bytes) {
   for (const int width : {1, 2, 4, 8}) {
     for (int ways = 2; ways <= 8; ++ways) {
-      if (width == 8 && ways == 8) continue;                                // a tile's cell fits
-      if (width < 4 && target == avx512 && ways > 4 && ways < 8) continue;  // no faster than AVX2's
+      if (width == 8 && ways == 8) continue;            // a tile's cell fits
+      if (width < 4 && ways > 4 && ways < 8) continue;  // the block kernel is as fast
       c.add(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
       c.add(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
     }

@@ -18,8 +18,6 @@ class UnguardLoads : public IRMutator {
 
 }  // namespace
 
-generators::Pass unguard_loads() {
-  return generators::must_match(std::make_shared<UnguardLoads>(), "unguard_loads");
-}
+generators::Pass unguard_loads() { return std::make_shared<UnguardLoads>(); }
 
 }  // namespace riffle::schedules

@@ -7,7 +7,8 @@
 
 namespace riffle::schedules {
 
-// Only for a kernel in which each stage is needed at every point.
+// Only for a kernel in which each stage is needed at every point. Unlike the other passes it may match
+// nothing: Halide proves the guard away for some kernels, and they are right with or without it.
 generators::Pass unguard_loads();
 
 }  // namespace riffle::schedules
