@@ -26,7 +26,8 @@ void add_baseline(Catalog& c) {
   for (const Number number : kNumbers) {
     for (const Slope slope : {Slope::uniform, Slope::dense}) {
       c.add(rows(baseline, Prelu{number, slope}, {.lanes = 16 / detail::width_of(number)}));
-      c.add(backward(baseline, {number, slope}, number == f64 ? 2 : 4));
+      for (const int dy_step : {1, 0})
+        c.add(backward(baseline, {number, slope}, number == f64 ? 2 : 4, dy_step));
     }
   }
 }

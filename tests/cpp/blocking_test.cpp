@@ -1,4 +1,5 @@
 // The CPU's ways of running, on tensors of many strips and slices.
+#include "cpu/machine.h"
 #include "fixture.h"
 #include "random_cases.h"
 
@@ -27,6 +28,10 @@ TEST_F(CpuBlocking, StreamsAndStagesRunsThatStartAndEndAnywhere) {
       choice.store = store;
       choice.prefetch = kPrefetchBoth;
       const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+      // SSE2 has no block kernel, and a gather has no runs to stream.
+      if (cpu::this_machine().highest == Target::baseline &&
+          plan->outline.choice.variant->family == Family::gather)
+        continue;
       ASSERT_EQ(plan->outline.choice.store, store) << line;
       const size_t misalign = random.between(0, 63);
       const bool in_place = plan->footprint.may_run_in_place && store == kStreamed;
