@@ -1,6 +1,7 @@
 #include "cpu/stage.h"
 
 #include <array>
+#include <cstddef>
 #include <cstring>
 
 #if defined(__x86_64__)

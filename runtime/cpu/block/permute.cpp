@@ -6,6 +6,7 @@
 #include <immintrin.h>
 
 #include <array>
+#include <cstddef>
 #include <utility>
 
 namespace riffle::detail::cpu {
