@@ -72,7 +72,7 @@ def main() -> None:
             pairs = (
                 engine.prepare(options.networks[name], job, format, threads, options) for job in options.jobs
             )
-            rows.append([compare(*pair, options.device, options.seconds, rest) for pair in pairs])
+            rows.append([compare(one, other, options.device, options.seconds, rest) for one, other in pairs])
             cells = (f"{each.speed:.2f} ±{each.error:.2f} ({1e3 * each.theirs:.4g} ms)" for each in rows[-1])
             print(f"| {name} | {format} | {' | '.join(cells)} |", flush=True)
         means = (

@@ -70,7 +70,7 @@ class Translated(paddle.nn.Layer):  # type: ignore[misc]
             "output": lambda y: y,
         }
         self.layers = paddle.nn.LayerDict()
-        self.calls = []
+        self.calls: list[tuple[fx.Node, Any, Any, list[fx.Node]]] = []
         for node in list(graph.nodes)[1:]:
             arguments, function = node.args, None
             if node.op == "call_module":

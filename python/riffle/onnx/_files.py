@@ -4,6 +4,7 @@ import contextlib
 import os
 import tempfile
 from pathlib import Path
+from typing import TypeAlias
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -11,7 +12,7 @@ from onnx import external_data_helper
 
 from . import _graphs
 
-Model = str | os.PathLike[str] | bytes | onnx.ModelProto
+Model: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
 
 # A protocol buffer holds under 2 GiB, and the engine may add weights.
 _MOST_INLINE_BYTES = 1 << 30

@@ -73,7 +73,7 @@ class ChannelShuffle(nn.ChannelShuffle):  # type: ignore[misc]
         return nn.ChannelShuffle.forward(self, x) if y is None else y
 
 
-_ORIGINALS = {
+_ORIGINALS: dict[type, type] = {
     stand_in: stand_in.__bases__[0] for stand_in in (PReLU, PixelShuffle, PixelUnshuffle, ChannelShuffle)
 }
 _STAND_INS = {original: stand_in for stand_in, original in _ORIGINALS.items()}
