@@ -59,8 +59,8 @@ TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
   for (const std::string& strides :
        {" dy_strides=" + channels_last, " strides=" + channels_last + " dy_strides=0,0,0,0",
         " strides=" + channels_last, std::string(" dy_strides=24,1,0,0")}) {
-    for (const std::string dtype : {"f16", "f32"}) {
-      const Case item = parse_case("prelu_backward shape=3,24,10,10 dtype=" + dtype + strides);
+    for (const char* dtype : {"dtype=f16", "dtype=f32"}) {
+      const Case item = parse_case(std::string("prelu_backward shape=3,24,10,10 ") + dtype + strides);
       const PlanPointer plan = value_of(make_plan(item.problem(), device));
       SCOPED_TRACE(plan->description);
       EXPECT_EQ(plan->outline.choice.variant->family, Family::rows);
