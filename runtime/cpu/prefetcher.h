@@ -39,7 +39,11 @@ class Prefetcher {
     void prefetch(size_t offset) const {
       const void* address =
           reinterpret_cast<const void*>(first + offset);  // NOLINT(performance-no-int-to-ptr)
-      near ? __builtin_prefetch(address, 0, 3) : __builtin_prefetch(address, 0, 2);
+      if (near) {
+        __builtin_prefetch(address, 0, 3);
+      } else {
+        __builtin_prefetch(address, 0, 2);
+      }
     }
 
     uintptr_t first;
