@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "schedules/halide/shuffle_network.h"
+#include "schedules/halide/store_prefetches.h"
 #include "schedules/halide/unguarded_loads.h"
 
 namespace riffle::schedules::cpu {
@@ -57,6 +58,11 @@ void interleave(Stages& s, const Halide::RVar& cell, Network network) {
   s.passes.push_back(transpose_in_registers(s.value.name(), network));
 }
 
+// No ARM processor was timed with these.
+void offer_prefetches(Stages& s, Target target) {
+  if (target != neon && target != neon_f16) s.passes.push_back(prefetch_stores(s.output, s.prefetches));
+}
+
 // ld2 to ld4, and st2 to st4.
 bool has_structured_access(Target target, int ways) {
   return (target == neon || target == neon_f16) && ways <= 4;
@@ -73,7 +79,8 @@ Declaration rows(Target target, Element element, Rows p) {
                             ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells) +
                                 (p.step != 1 ? ", .step = " + to_string(p.step) : ""));
   estimate(d, 1, p.lanes * element.width, 1, p.cells == 0 ? p.bias : 0.6F * p.bias);
-  d.schedule = [p](Stages& s) {
+  d.schedule = [p, target](Stages& s) {
+    offer_prefetches(s, target);
     Halide::Stage store = s.output.update();
     store.vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
     if (p.cells != 0) store.unroll(s.r.cell_x);
@@ -90,6 +97,7 @@ Declaration tile(Target target, Element element, Tile p) {
       ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
   estimate(d, p.x, p.y * element.width, p.y, p.bias);
   d.schedule = [p, target](Stages& s) {
+    offer_prefetches(s, target);
     const Halide::RVar inner = p.down ? s.r.cell_y : s.r.cell_x;
     const Halide::RVar outer = p.down ? s.r.cell_x : s.r.cell_y;
     // Partitioning would copy the whole cell's code to save a min.
@@ -108,6 +116,7 @@ Declaration weave(Target target, Element element, Weave p) {
   d.line = spell("weave", target, element, p);
   estimate(d, p.ways, p.lanes * element.width, 1, p.bias);
   d.schedule = [p, target](Stages& s) {
+    offer_prefetches(s, target);
     const Halide::RVar woven("woven");
     s.output.update()
         .fuse(s.r.lane_x, s.r.lane_y, woven)
@@ -125,6 +134,7 @@ Declaration unweave(Target target, Element element, Weave p) {
   d.line = spell("unweave", target, element, p);
   estimate(d, 1, p.ways * p.lanes * element.width, p.ways, p.bias);
   d.schedule = [p, target, width = element.width](Stages& s) {
+    offer_prefetches(s, target);
     s.output.update()
         .vectorize(s.r.lane_x)
         .unroll(s.r.lane_y)
@@ -173,7 +183,7 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
   if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
   if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
   estimate(d, 2, lanes * d.variant.width, 1, 1);
-  d.schedule = [lanes](Stages& s) {
+  d.schedule = [lanes, target](Stages& s) {
     for (Halide::Func f : {s.sums, s.output}) {
       f.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
       if (lanes > 1) f.update().vectorize(s.r.lane_x);
@@ -184,7 +194,9 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
       f.compute_at(s.sums, s.r.cell_x);
       if (lanes > 1) f.vectorize(s.lane_x);
     }
-    if (lanes > 1) s.passes.push_back(unguard_loads());
+    if (lanes == 1) return;
+    s.passes.push_back(unguard_loads());
+    offer_prefetches(s, target);
   };
   return d;
 }

@@ -17,11 +17,10 @@ std::optional<Match> match_of(const Situation& s, const Variant& wanted) {
 }
 
 // Some kernels leave no choice of how their results are stored.
-std::optional<StoreMode> forced_store(const Match& match) {
+int allowed_store(const Match& match, int wanted) {
   if (!match.nest.writes_out) return kStaged;  // and never emptied
-  const bool writes_runs = match.variant.family != Family::gather && !match.pattern.has_gaps;
-  if (!writes_runs || !fits_stage(match.variant)) return kDirect;
-  return std::nullopt;
+  if (match.variant.family == Family::gather) return kDirect;
+  return (wanted == kStaged || wanted == kStreamed) && !match.can_be_staged() ? kDirect : wanted;
 }
 
 std::string to_text(const Estimate& e) {
@@ -71,7 +70,7 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
   if (!match) return is_forced ? cannot_serve(*wanted.variant) : no_kernel(nest);
   Choice choice = wanted;
   choice.variant = &match->variant;
-  if (const std::optional<StoreMode> store = forced_store(*match)) choice.store = *store;
+  choice.store = allowed_store(*match, wanted.store);
   program.least_share_to_prefetch = complete_blocking(*match, situation, choice);
   cut(*match, choice, placement, program);
   return {};

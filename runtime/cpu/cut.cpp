@@ -148,7 +148,7 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   }
   const Chunks& x = shape.axis[kX];
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
-  p.staged = choice.store != kDirect || (placement.in_place && p.overlaps);
+  p.staged = choice.store == kStaged || choice.store == kStreamed || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
   if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_slices(match, placement, p);
   make_counters(match, shape, p);

@@ -132,12 +132,17 @@ bool stays_cached(const Variant& v, const Situation& s) {
   return s.placement.read_next && v.family != Family::tile && s.bytes < 64 << 20;
 }
 
-// Past its second level, Sapphire Rapids is up to 1.6 times as fast if the output's lines are prefetched, and
-// within it a sixth slower. Zen 5 is always slower. So is backward on 16-bit numbers, which waits for its
-// arithmetic.
+// Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
+// lines. They cost a kernel with narrow stores more than they save. No AMD processor was timed with them.
+bool prefetches_stores(const Variant& v, const Situation& s) {
+  const bool wide = v.family == Family::block || run_of(v, kOut) * v.width >= 32;
+  return s.machine.maker == Maker::intel && wide && !s.placement.in_place && s.bytes > kStripBytes;
+}
+
+// Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and within
+// it loses a fifth. The processor follows the other families' reads by itself. Zen 4 and Zen 5 are always slower.
 int64_t least_share_to_prefetch(const Variant& v, const Machine& machine) {
-  if (machine.maker != Maker::intel || (v.algorithm == Algorithm::backward && v.width == 2)) return INT64_MAX;
-  return machine.second_level_bytes / 4 * (v.family == Family::tile ? 3 : 6);
+  return machine.maker == Maker::intel && v.family == Family::tile ? machine.second_level_bytes : INT64_MAX;
 }
 
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
@@ -178,7 +183,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
   }
   const int64_t cached = s.machine.second_level_bytes / (streams ? 8 : 4);
-  const int64_t most_bytes = s.bytes < kLeastForThreads ? s.bytes : std::min(s.bytes / kLeastStrips, cached);
+  const int64_t most_bytes = s.bytes < kLeastForThreads ? s.bytes : std::clamp<int64_t>(s.bytes / kLeastStrips, 64 << 10, cached);
   const auto fits = [&](int64_t out, int64_t in) {
     const int64_t longest = int64_t{table_length(v, kX)} * v.width;
     return std::min({m.size(kX) * v.width, out, longest}) * std::min({m.size(kY) * v.width, in, longest}) <=
@@ -274,11 +279,12 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
 int64_t complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
   // In place, each line of the output has just been read into the cache, and streaming would only evict it.
-  const bool goes_to_memory = s.large && !s.placement.in_place && !stays_cached(v, s);
-  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m) ? kStreamed : kDirect);
+  const bool goes_to_memory = s.large && v.family != Family::block && !s.placement.in_place && !stays_cached(v, s);
+  const StoreMode direct = prefetches_stores(v, s) ? kPrefetched : kDirect;
+  otherwise(choice.store, goes_to_memory && m.can_be_staged() && has_runs_to_stream(m) ? kStreamed : direct);
   const bool always = goes_to_memory || choice.prefetch != 0;
   const int64_t least_share = always ? 0 : least_share_to_prefetch(v, s.machine);
-  const PrefetchMode ahead = choice.store == kStreamed ? kPrefetchInput : kPrefetchBoth;
+  const PrefetchMode ahead = choice.store == kStreamed || choice.store == kPrefetched ? kPrefetchInput : kPrefetchBoth;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   // Short rows are prefetched well only if a strip has several that follow each other in the input.
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)

@@ -53,6 +53,7 @@ struct Match {
   PatternSize pattern;
 
   int64_t size(Axis axis) const { return grouping.axis[axis].size; }
+  bool can_be_staged() const { return !pattern.has_gaps && fits_stage(variant); }
 };
 
 // A simplified nest in the two widths that kernels take it in, and how each family sees it.

@@ -31,6 +31,7 @@ class Caller {
         width_(p_.variant().width),
         arithmetic_(p_.computes),
         kernel_(p_.variant(), scalars_, p_.table()) {
+    scalars_[kOption] = p_.choice.store == kPrefetched ? 1 : 0;
     for (int operand = 0; operand < p_.operands; ++operand) {
       scalars_[kFirstBase + operand] = p_.base[operand];
       kernel_.set_extent(operand, p_.span[operand]);
@@ -85,7 +86,7 @@ class Caller {
         p_.block.pattern, p_.variant().cell[kX],
         {strip.at[kIn] + y * p_.block.pattern.in_step,
          p_.staged ? scratch_.stage : strip.at[kOut] + y * p_.block.pattern.out_step, slice.extent[kY],
-         slice.extent[kZ], p_.offsets(kIn, kZ) + first_z, p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z)});
+         slice.extent[kZ], p_.offsets(kIn, kZ) + first_z, p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z), p_.choice.store == kPrefetched});
   }
 
   static constexpr int kScalars = kFirstStart + kAxes;

@@ -93,8 +93,9 @@ constexpr int table_row(const Variant& v) { return first_offset_of(v, kZ) + kTab
 // Positions among the scalars, which are all int32. From kFirstLevel, a kernel that reads the table has
 // the point at which its box starts, and any other the levels of x, y and z.
 inline constexpr int kFirstExtent = 0;
-inline constexpr int kOption =
-    3;  // GPU backward: whether to write dx; sum: the length of the whole summed axis
+// GPU backward: whether to write dx. Sum: the length of the whole summed axis. Others on the CPU: whether to
+// prefetch the lines that each cell stores to.
+inline constexpr int kOption = 3;
 inline constexpr int kGroupSize = 4;  // threads in a block, for the GPU kernels that take any number
 inline constexpr int kFirstBase = 5;
 inline constexpr int kFirstLevel = kFirstBase + kOperands;

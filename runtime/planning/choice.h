@@ -17,7 +17,8 @@ struct Choice {
 };
 
 enum LoopOrder : int { kInputOrder = 1, kOutputOrder = 2 };
-enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3 };
+// kPrefetched is direct too, and each cell first prefetches the lines that it stores to.
+enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3, kPrefetched = 4 };
 enum PrefetchMode : int { kNoPrefetch = 1, kPrefetchInput = 2, kPrefetchBoth = 3 };
 
 struct Parameter {
@@ -27,7 +28,7 @@ struct Parameter {
 };
 inline constexpr Parameter kParameters[] = {
     {"in_run", &Choice::in_run, 1 << 20}, {"out_run", &Choice::out_run, 1 << 20},
-    {"order", &Choice::order, 2},         {"store", &Choice::store, 3},
+    {"order", &Choice::order, 2},         {"store", &Choice::store, 4},
     {"prefetch", &Choice::prefetch, 3},   {"group", &Choice::group, 1024},
 };
 

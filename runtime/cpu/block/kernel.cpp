@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "cpu/machine.h"
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define RIFFLE_SHUFFLES [[gnu::target("avx2")]]
@@ -90,6 +92,7 @@ RIFFLE_SHUFFLES void shuffle_blocks(const Pattern& pattern, const Blocks& given)
   const ptrdiff_t in_step = pattern.in_step;
   const ptrdiff_t out_step = pattern.out_step;
   const ptrdiff_t last = blocks.steps - steps;  // the last run of a row overlaps the one before
+  const ptrdiff_t prefetched = blocks.prefetches ? steps * out_step : 0;
   ptrdiff_t y = 0;
   for (int z = 0; z < blocks.rows;) {
     Batch batch;
@@ -99,6 +102,7 @@ RIFFLE_SHUFFLES void shuffle_blocks(const Pattern& pattern, const Blocks& given)
       const ptrdiff_t start = std::min(y, last);
       batch.in[i] = blocks.in + (blocks.in_rows[row] + start * in_step);
       batch.out[i] = blocks.out + (blocks.out_rows[row] + start * out_step);
+      for (ptrdiff_t end = prefetched; end > 0; end -= kLineBytes) __builtin_prefetch(batch.out[i] + end - 1);
       z += y >= last ? 1 : 0;
       y = y >= last ? 0 : y + steps;
     }

@@ -12,6 +12,7 @@ struct Blocks {
   int32_t steps;  // along y: at least the pattern's
   int32_t rows;   // along z, with these offsets
   const int32_t *in_rows, *out_rows;
+  bool prefetches;  // the lines that each run is about to store to
 };
 
 // The processor runs the variant's target, and `vector` is the pattern's.

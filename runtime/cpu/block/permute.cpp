@@ -50,6 +50,10 @@ template <int kCount, int kWindows>
     for (ptrdiff_t y = 0; y < blocks.steps; y += steps) {
       const char* in = in_row + std::min(y, last) * in_step;
       char* out = out_row + std::min(y, last) * out_step;
+      if (blocks.prefetches) {
+#pragma GCC unroll 8
+        for (int v = 0; v < kCount; ++v) __builtin_prefetch(out + offsets[v] + Pattern::kMaxVector - 1);
+      }
 #pragma GCC unroll 8
       for (int v = 0; v < kCount; ++v) {
         const Window* window = windows[v];

@@ -1,0 +1,121 @@
+#include "schedules/halide/store_prefetches.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace riffle::schedules {
+namespace {
+
+using namespace Halide::Internal;
+using Halide::Expr;
+
+constexpr int kLineBytes = 64;
+
+// Adjacent bytes of a buffer, from the element `first` on.
+struct Run {
+  Expr first;
+  int width, bytes;
+};
+
+Expr first_lane(const Expr& index) {
+  const Ramp* ramp = index.as<Ramp>();
+  return ramp == nullptr ? index : first_lane(ramp->base);
+}
+
+// Term by term, as Halide widens a store's index, so that LLVM shares the terms between the two.
+Expr widen(const Expr& index) {
+  const Add* sum = index.as<Add>();
+  return sum == nullptr ? cast(Halide::Int(64), index) : widen(sum->a) + widen(sum->b);
+}
+
+// What a loop's body stores to one buffer, in terms of the names outside that body.
+class FindRuns : public IRVisitor {
+ public:
+  explicit FindRuns(std::string buffer) : buffer_(std::move(buffer)) {}
+
+  std::vector<Run> runs;
+
+ protected:
+  using IRVisitor::visit;
+
+  void visit(const For* /*inner*/) override {}
+
+  void visit(const LetStmt* let) override {
+    const size_t before = runs.size();
+    let->body.accept(this);
+    for (size_t i = before; i < runs.size(); ++i)
+      runs[i].first = substitute(let->name, let->value, runs[i].first);
+  }
+
+  void visit(const Store* store) override {
+    const Halide::Type type = store->value.type();
+    if (store->name == buffer_) runs.push_back({store->index, type.bytes(), type.bytes() * type.lanes()});
+  }
+
+ private:
+  std::string buffer_;
+};
+
+// Runs that follow each other become one, so that a line gets one prefetch.
+std::vector<Run> join(const std::vector<Run>& runs) {
+  std::vector<Run> joined;
+  for (Run run : runs) {
+    run.first = first_lane(run.first);
+    const auto continues = [&](const Run& other) {
+      return can_prove(run.first == other.first + other.bytes / other.width);
+    };
+    const auto before = std::ranges::find_if(joined, continues);
+    if (before == joined.end()) {
+      joined.push_back(run);
+    } else {
+      before->bytes += run.bytes;
+    }
+  }
+  return joined;
+}
+
+class PrefetchStores : public IRMutator {
+ public:
+  PrefetchStores(std::string buffer, Expr wanted) : buffer_(std::move(buffer)), wanted_(std::move(wanted)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  // A run's first line is the last of the cell before, unless both start on a line. So the last byte counts.
+  Stmt visit(const For* loop) override {
+    FindRuns found(buffer_);
+    loop->body.accept(&found);
+    if (found.runs.empty()) return IRMutator::visit(loop);
+    std::vector<Stmt> prefetches;
+    for (const Run& run : join(found.runs)) {
+      for (int byte = (run.bytes - 1) % kLineBytes; byte < run.bytes; byte += kLineBytes)
+        prefetches.push_back(prefetch(widen(run.first) * run.width + byte));
+    }
+    const Stmt body = Block::make(IfThenElse::make(wanted_, Block::make(prefetches)), loop->body);
+    return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
+                     loop->device_api, body);
+  }
+
+ private:
+  // LLVM's own, because Halide's gives no choice of the cache's level.
+  Stmt prefetch(const Expr& offset) const {
+    constexpr int kRead = 0;
+    constexpr int kAllLevels = 3;
+    constexpr int kData = 1;
+    const Expr start = reinterpret(Halide::UInt(64), Variable::make(Halide::Handle(), buffer_));
+    const Expr address = reinterpret(Halide::Handle(), start + cast(start.type(), offset));
+    return Evaluate::make(
+        Call::make(Halide::Int(32), "llvm.prefetch.p0", {address, kRead, kAllLevels, kData}, Call::Extern));
+  }
+
+  std::string buffer_;
+  Expr wanted_;
+};
+
+}  // namespace
+
+generators::Pass prefetch_stores(const Halide::Func& output, const Expr& wanted) {
+  return generators::must_match(std::make_shared<PrefetchStores>(output.name(), wanted), "prefetch_stores");
+}
+
+}  // namespace riffle::schedules

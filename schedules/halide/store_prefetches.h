@@ -1,0 +1,14 @@
+// Stores leave an Intel core in order, and one that misses the first-level cache holds up all the others. A
+// prefetch does not wait its turn, so with one for each line that a cell is about to write, those misses
+// overlap. Halide's own `prefetch` takes a region from bounds inference, which cannot see through the table.
+// This can go when Halide can prefetch the address of a store.
+#pragma once
+
+#include "schedules/halide/internals.h"
+
+namespace riffle::schedules {
+
+// Where `wanted` holds at run time, each turn of the innermost loop first prefetches what it stores to `output`.
+generators::Pass prefetch_stores(const Halide::Func& output, const Halide::Expr& wanted);
+
+}  // namespace riffle::schedules
