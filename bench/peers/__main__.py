@@ -14,7 +14,7 @@ from torch.utils.dlpack import from_dlpack
 import riffle
 
 from ..turns import keep_freed_memory
-from . import onednn, others, pytorch, report
+from . import onednn, others, pytorch, report, strided
 from .cases import read_cases
 from .problem import Contender, Problem
 
@@ -54,8 +54,10 @@ def as_bytes(array: Any) -> torch.Tensor:
 
 
 def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, list[Contender]]:
+    if p.case.is_strided:
+        return {name: ways for name, ways in strided.contenders(p).items() if name in ("riffle", *peers)}
     if backward:
-        return pytorch.gradients(p)
+        return pytorch.gradients(p, p.x, p.out)
     found = {"riffle": [pytorch.ours(p)]}
     for name in list(peers):
         try:
@@ -69,6 +71,7 @@ def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, lis
 
 def measure(p: Problem, peers: list[str], backward: bool, repeats: int) -> dict[str, float]:
     """Each library's fastest way. Riffle must match PyTorch; another peer that differs is said to."""
+    backward = backward or p.first.op == "prelu_backward"
     works = [(name, work) for name, ways in contenders_of(p, peers, backward).items() for work in ways]
     expected = as_bytes(works[0][1]())
     for name, work in works[1:]:

@@ -1,4 +1,4 @@
-"""Case files, as far as every peer can run them: dense tensors, and no gradients but through --backward."""
+"""Case files, as far as the peers can run them."""
 
 import math
 from dataclasses import dataclass
@@ -77,6 +77,10 @@ class Case:
     dtype: str
     steps: list[Step]
 
+    @property
+    def is_strided(self) -> bool:
+        return any(key.endswith("strides") for step in self.steps for key in step.options)
+
 
 def read_cases(path: Path) -> list[Case]:
     cases = []
@@ -84,8 +88,8 @@ def read_cases(path: Path) -> list[Case]:
         text = line.partition("#")[0].lower()
         if not text.strip():
             continue
-        if any(word in text for word in ("strides=", "storage=", "prelu_backward")):
-            raise SystemExit(f"{path}:{number}: the peers take dense, forward cases only")
+        if "storage=" in text:
+            raise SystemExit(f"{path}:{number}: the peers take no images")
         steps: list[Step] = []
         try:
             for part in text.split("|"):

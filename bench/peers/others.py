@@ -8,7 +8,7 @@ import torch
 from .problem import BITS, Contender, Problem
 
 
-def _bits(tensor: torch.Tensor) -> Any:
+def bits_of(tensor: torch.Tensor) -> Any:
     return tensor.view(BITS[tensor.element_size()]).numpy()
 
 
@@ -17,8 +17,8 @@ def numpy(p: Problem) -> Iterator[Contender]:
 
     if p.prelu is None:
         split, perm, _ = p.first.pieces()
-        source = _bits(p.x).reshape(split).transpose(perm)
-        target = _bits(p.out).reshape(source.shape)
+        source = bits_of(p.x).reshape(split).transpose(perm)
+        target = bits_of(p.out).reshape(source.shape)
 
         def run() -> Any:
             np.copyto(target, source)
@@ -88,7 +88,7 @@ def onnxruntime(p: Problem) -> Iterator[Contender]:
         return
     split, perm, _ = step.pieces()
     node = helper.make_node("Transpose", ["x"], ["y"], perm=perm)
-    yield bound(node, [_bits(p.x).reshape(split)], _bits(p.out).reshape([split[axis] for axis in perm]))
+    yield bound(node, [bits_of(p.x).reshape(split)], bits_of(p.out).reshape([split[axis] for axis in perm]))
     if step.op == "pixel_shuffle" and step.planar and p.dtype == torch.float32 and p.x.dim() == 4:
         node = helper.make_node(
             "DepthToSpace",

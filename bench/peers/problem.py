@@ -31,7 +31,7 @@ class Problem:
     def __init__(self, case: Case, device: str) -> None:
         self.case, self.device, self.dtype = case, device, DTYPES[case.dtype]
         self.first = case.steps[0]
-        self.prelu = next((step for step in case.steps if step.op == "prelu"), None)
+        self.prelu = next((step for step in case.steps if step.op.startswith("prelu")), None)
         self.slope = self.random(self.prelu.slope_shape() if self.prelu else [1])
         self.x = self.random(self.first.shape)
         self.out = self.random(case.steps[-1].pieces()[2])

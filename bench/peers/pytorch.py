@@ -104,13 +104,12 @@ def compiled(p: Problem) -> Iterator[Contender]:
         yield p.rotating(torch.compile(lambda x, _: run(x, None), dynamic=False, fullgraph=True))
 
 
-def gradients(p: Problem) -> dict[str, list[Contender]]:
-    """Both give dx and dslope in new tensors. `out` serves as dy."""
-    step = p.first
-    options = _riffle_arguments(step, p.slope)[1]
-    x, slope = p.x.detach().requires_grad_(), p.slope.detach().requires_grad_()
-    y = _prelu(step, x, slope)
+def gradients(p: Problem, x: Tensor, dy: Tensor) -> dict[str, list[Contender]]:
+    """Both give dx and dslope in new tensors."""
+    options = {key: p.first.options[key] for key in ("layout", "mode") if key in p.first.options}
+    leaves = x.detach().requires_grad_(), p.slope.detach().requires_grad_()
+    y = _prelu(p.first, *leaves)
     return {
-        "riffle": [lambda: riffle.prelu_backward(p.x, p.slope, p.out, **options)[0]],
-        "pytorch": [lambda: torch.autograd.grad(y, (x, slope), p.out, retain_graph=True)[0]],
+        "riffle": [lambda: riffle.prelu_backward(x, p.slope, dy, **options)[0]],
+        "pytorch": [lambda: torch.autograd.grad(y, leaves, dy, retain_graph=True)[0]],
     }

@@ -73,6 +73,8 @@ def test_the_peers_give_riffles_bits(cases, tmp_path):
         cases.read_text()
         + "pixel_shuffle dtype=f32 shape=1,8,4,4 factor=2\n"
         + "channel_shuffle dtype=f32 shape=2,3,3,12 groups=3 layout=nhwc\n"
+        + "transpose dtype=u8 shape=9,7 strides=14,-2 out_strides=20,2 name=flipped\n"
+        + "prelu_backward dtype=f32 shape=2,3,5 dy_strides=15,1,3 name=across\n"
     )
     output = run(
         sys.executable,
@@ -88,4 +90,5 @@ def test_the_peers_give_riffles_bits(cases, tmp_path):
         cwd=ROOT,
     )
     assert "geometric mean" in output and "other bits" not in output and "paddle is left out" not in output
+    assert "| flipped |" in output and "| across |" in output
     assert "onnxruntime" in (tmp_path / "chart.svg").read_text()

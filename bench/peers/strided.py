@@ -1,0 +1,50 @@
+"""Cases with strides of their own, on the CPU. Of the peers, only PyTorch and NumPy take such tensors."""
+
+import numpy as np
+from torch import Tensor
+
+import riffle
+
+from .others import bits_of
+from .problem import Contender, Problem
+from .pytorch import gradients
+
+
+def _strides(p: Problem, key: str) -> list[int]:
+    return p.first.numbers(key) if key in p.first.options else []
+
+
+def _tensor(p: Problem, shape: list[int], key: str) -> Tensor:
+    """PyTorch has no negative strides, so such an axis is left for the caller to flip."""
+    strides = [abs(stride) for stride in _strides(p, key)]
+    if not strides:
+        return p.random(shape)
+    span = 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    return p.random([span]).as_strided(shape, strides)
+
+
+def _transpositions(p: Problem) -> dict[str, list[Contender]]:
+    shape, perm, result = p.first.pieces()
+    x, out = _tensor(p, shape, "strides"), _tensor(p, result, "out_strides")
+    flipped = [axis for axis, stride in enumerate(_strides(p, "strides")) if stride < 0]
+    source, target = np.flip(bits_of(x), flipped), bits_of(out)
+    permuted = source.transpose(perm)
+    return {
+        "riffle": [lambda: riffle.transpose(source, perm, out=target)],
+        "pytorch": [lambda: out.copy_((x.flip(flipped) if flipped else x).permute(perm))],
+        "numpy": [lambda: (np.copyto(target, permuted), target)[1]],
+    }
+
+
+def contenders(p: Problem) -> dict[str, list[Contender]]:
+    step = p.first
+    unflippable = ("out_strides",) if step.op == "transpose" else ("strides", "dy_strides")
+    can_run = p.device == "cpu" and len(p.case.steps) == 1 and step.op in ("transpose", "prelu_backward")
+    if not can_run or any(stride < 0 for key in unflippable for stride in _strides(p, key)):
+        raise SystemExit(
+            f"{p.case.name}: with strides, the peers take one transpose or prelu_backward on the CPU,"
+            " and only a transpose's input may be reversed"
+        )
+    if step.op == "transpose":
+        return _transpositions(p)
+    return gradients(p, _tensor(p, step.shape, "strides"), _tensor(p, step.shape, "dy_strides"))
