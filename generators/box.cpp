@@ -18,6 +18,8 @@ Box::Box(const Variant& variant, const Layout& layout, std::vector<Expr> scalars
 
 Expr Box::cell_count(int axis) const {
   if (layout_.cells[axis] != 0) return layout_.cells[axis];
+  // The max tells Halide that there is a last cell.
+  if (peels_last_cell() && cell_size(axis) > 1) return max((extent(axis) - 1) / cell_size(axis), 0) + 1;
   return (extent(axis) + (cell_size(axis) - 1)) / cell_size(axis);
 }
 
@@ -26,6 +28,9 @@ Halide::RDom Box::points() const {
       {{0, cell_size(kX)}, {0, cell_size(kY)}, {0, cell_count(kX)}, {0, cell_count(kY)}, {0, cell_count(kZ)}},
       "r");
 }
+
+// A tile has no loop that is partitioned.
+bool Box::peels_last_cell() const { return !is_gpu(variant_.target) && variant_.family != Family::tile; }
 
 Expr Box::origin(int axis, const Expr& cell) const {
   const int size = cell_size(axis);
@@ -36,13 +41,16 @@ Expr Box::origin(int axis, const Expr& cell) const {
   if (size == 1) return cell;
   if (layout_.cells[axis] != 0)
     return select(cell == layout_.cells[axis] - 1, extent(axis) - size, cell * size);
+  // Partitioned, this gives a loop and then exactly one more cell, so that a short row has few branches.
+  if (peels_last_cell()) return select(cell < cell_count(axis) - 1, likely(cell * size), extent(axis) - size);
   return min(likely(cell * size), extent(axis) - size);
 }
 
 Expr Box::first_visit(int axis, const Point& point) const {
   if (layout_.whole_cells[axis] || cell_size(axis) == 1) return cast<bool>(1);
   const Expr overlap = (point.cell(axis) + 1) * cell_size(axis) - extent(axis);
-  return select(overlap <= 0, likely(point.lane(axis) + 1), point.lane(axis) + 1 - overlap) > 0;
+  const Expr is_new = peels_last_cell() ? point.cell(axis) < cell_count(axis) - 1 : overlap <= 0;
+  return select(is_new, likely(point.lane(axis) + 1), point.lane(axis) + 1 - overlap) > 0;
 }
 
 Expr Box::look_up(Operand operand, int axis, const Expr& index) const {
@@ -98,6 +106,9 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
       case Access::linear:
         sum += start * access.step;
         lanes += lane * access.step;
+        break;
+      case Access::strided:
+        sum += term((start + lane) * look_up(operand, axis, 1));
         break;
       case Access::per_lane:
         lanes += lane;

@@ -44,6 +44,7 @@ class Box {
   Halide::Expr extents_fit() const;
 
  private:
+  bool peels_last_cell() const;
   int cell_size(int axis) const { return axis == detail::kZ ? 1 : variant_.cell[axis]; }
   // Where the point's cell starts along the axis, counted from the table's first entry.
   Halide::Expr place(int axis, const Point& point) const;

@@ -11,6 +11,7 @@ struct Access {
     any,       // looked up for each element
     stepped,   // looked up for each cell, and `step` apart within it
     linear,    // index * step
+    strided,   // index * the offset of index 1, which is looked up
     per_lane,  // the position within the cell: every cell falls on the same elements
   };
   Kind kind = any;

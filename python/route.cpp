@@ -153,8 +153,7 @@ std::string Route::describe() const {
 bool Route::gathers() const {
   return std::any_of(passes.begin(), passes.end(), [](const Pass& pass) {
     const detail::Variant* variant = pass.plan->outline.choice.variant;
-    return pass.plan->backend == Backend::cpu && variant != nullptr &&
-           variant->family == detail::Family::gather;
+    return pass.plan->backend == Backend::cpu && variant != nullptr && variant->is_scalar();
   });
 }
 

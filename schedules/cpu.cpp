@@ -58,9 +58,8 @@ void interleave(Stages& s, const Halide::RVar& cell, Network network) {
   s.passes.push_back(transpose_in_registers(s.value.name(), network));
 }
 
-// No ARM processor was timed with these.
-void offer_prefetches(Stages& s, Target target) {
-  if (target != neon && target != neon_f16) s.passes.push_back(prefetch_stores(s.output, s.prefetches));
+void offer_prefetches(Stages& s, const Variant& v) {
+  if (can_prefetch_stores(v)) s.passes.push_back(prefetch_stores(s.output, s.prefetches));
 }
 
 // ld2 to ld4, and st2 to st4.
@@ -79,8 +78,8 @@ Declaration rows(Target target, Element element, Rows p) {
                             ".lanes = " + to_string(p.lanes) + ", .cells = " + to_string(p.cells) +
                                 (p.step != 1 ? ", .step = " + to_string(p.step) : ""));
   estimate(d, 1, p.lanes * element.width, 1, p.cells == 0 ? p.bias : 0.6F * p.bias);
-  d.schedule = [p, target](Stages& s) {
-    offer_prefetches(s, target);
+  d.schedule = [p, v = d.variant](Stages& s) {
+    offer_prefetches(s, v);
     Halide::Stage store = s.output.update();
     store.vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
     if (p.cells != 0) store.unroll(s.r.cell_x);
@@ -96,8 +95,8 @@ Declaration tile(Target target, Element element, Tile p) {
       "tile", target, element,
       ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
   estimate(d, p.x, p.y * element.width, p.y, p.bias);
-  d.schedule = [p, target](Stages& s) {
-    offer_prefetches(s, target);
+  d.schedule = [p, target, v = d.variant](Stages& s) {
+    offer_prefetches(s, v);
     const Halide::RVar inner = p.down ? s.r.cell_y : s.r.cell_x;
     const Halide::RVar outer = p.down ? s.r.cell_x : s.r.cell_y;
     // Partitioning would copy the whole cell's code to save a min.
@@ -115,8 +114,8 @@ Declaration weave(Target target, Element element, Weave p) {
   Declaration d = declare_cpu(target, Family::weave, element, p.ways, p.lanes);
   d.line = spell("weave", target, element, p);
   estimate(d, p.ways, p.lanes * element.width, 1, p.bias);
-  d.schedule = [p, target](Stages& s) {
-    offer_prefetches(s, target);
+  d.schedule = [p, target, v = d.variant](Stages& s) {
+    offer_prefetches(s, v);
     const Halide::RVar woven("woven");
     s.output.update()
         .fuse(s.r.lane_x, s.r.lane_y, woven)
@@ -133,8 +132,8 @@ Declaration unweave(Target target, Element element, Weave p) {
   Declaration d = declare_cpu(target, Family::unweave, element, p.lanes, p.ways);
   d.line = spell("unweave", target, element, p);
   estimate(d, 1, p.ways * p.lanes * element.width, p.ways, p.bias);
-  d.schedule = [p, target, width = element.width](Stages& s) {
-    offer_prefetches(s, target);
+  d.schedule = [p, target, v = d.variant, width = element.width](Stages& s) {
+    offer_prefetches(s, v);
     s.output.update()
         .vectorize(s.r.lane_x)
         .unroll(s.r.lane_y)
@@ -168,6 +167,17 @@ Declaration block(Target target, Block p) {
   return d;
 }
 
+Declaration strided(Target target, Width width, Strided p) {
+  Declaration d = declare_cpu(target, Family::strided, width, p.lanes, 1);
+  d.line = schedules::spell("strided", target, width, ".lanes = " + to_string(p.lanes));
+  for (const Operand operand : {kIn, kOut}) d.layout.access[operand][kX] = {Access::strided};
+  estimate(d, p.lanes, d.variant.width, p.lanes, 0.6F);
+  d.schedule = [](Stages& s) {
+    s.output.update().unroll(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
+  };
+  return d;
+}
+
 Declaration gather(Target target, Element element) {
   Declaration d = declare_cpu(target, Family::gather, element, 1, 1);
   estimate(d, 1, element.width, 1, 0.8F);
@@ -183,7 +193,7 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
   if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
   if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
   estimate(d, 2, lanes * d.variant.width, 1, 1);
-  d.schedule = [lanes, target](Stages& s) {
+  d.schedule = [lanes, v = d.variant](Stages& s) {
     for (Halide::Func f : {s.sums, s.output}) {
       f.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
       if (lanes > 1) f.update().vectorize(s.r.lane_x);
@@ -196,7 +206,7 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
     }
     if (lanes == 1) return;
     s.passes.push_back(unguard_loads());
-    offer_prefetches(s, target);
+    offer_prefetches(s, v);
   };
   return d;
 }
@@ -229,6 +239,10 @@ void add_stepped_rows(Catalog& catalog, Target target, int bytes) {
     for (const int step : {0, -1, 2})
       catalog.add(rows(target, Width{width}, {.lanes = bytes / width, .step = step}));
   }
+}
+
+void add_strided_rows(Catalog& catalog, Target target) {
+  for (const int width : {1, 2, 4, 8}) catalog.add(strided(target, Width{width}, {.lanes = 4}));
 }
 
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {

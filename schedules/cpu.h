@@ -39,7 +39,13 @@ struct Block {
 };
 Declaration block(Target target, Block parameters);
 
-// One element at a time, for any strides.
+// One element at a time, along a loop with any strides, `lanes` of them in each turn.
+struct Strided {
+  int lanes;
+};
+Declaration strided(Target target, Width width, Strided parameters);
+
+// One element at a time, for any loops.
 Declaration gather(Target target, Element element);
 
 // PReLU backward on contiguous rows, or with one lane and Slope::any on anything. With a `dy_step` of 0,
@@ -55,6 +61,9 @@ void add_short_rows(Catalog& catalog, Target target);
 
 // Rows whose input is broadcast, reversed or every second element, on vectors of `bytes`.
 void add_stepped_rows(Catalog& catalog, Target target, int bytes);
+
+// Rows with any other steps.
+void add_strided_rows(Catalog& catalog, Target target);
 
 // PReLU, alone and fused with the movements that networks put beside it, on vectors of `bytes`.
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes);

@@ -17,6 +17,7 @@ void add_baseline(Catalog& c) {
   c.add(tile(baseline, Width{4}, {.x = 4, .y = 4}));
   c.add(tile(baseline, Width{8}, {.x = 2, .y = 2}));
   add_stepped_rows(c, baseline, 16);
+  add_strided_rows(c, baseline);
   for (const int width : {1, 2, 4}) {
     for (const int ways : {2, 4}) {
       c.add(weave(baseline, Width{width}, {.ways = ways, .lanes = 16 / width}));

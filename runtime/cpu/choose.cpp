@@ -19,7 +19,8 @@ std::optional<Match> match_of(const Situation& s, const Variant& wanted) {
 // Some kernels leave no choice of how their results are stored.
 int allowed_store(const Match& match, int wanted) {
   if (!match.nest.writes_out) return kStaged;  // and never emptied
-  if (match.variant.family == Family::gather) return kDirect;
+  if (match.variant.is_scalar()) return kDirect;
+  if (wanted == kPrefetched && !can_prefetch_stores(match.variant)) return kDirect;
   return (wanted == kStaged || wanted == kStreamed) && !match.can_be_staged() ? kDirect : wanted;
 }
 
@@ -71,7 +72,7 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
   Choice choice = wanted;
   choice.variant = &match->variant;
   choice.store = allowed_store(*match, wanted.store);
-  program.least_share_to_prefetch = complete_blocking(*match, situation, choice);
+  program.prefetching = complete_blocking(*match, situation, choice);
   cut(*match, choice, placement, program);
   return {};
 }

@@ -70,6 +70,14 @@ class Shaper {
         if (rows > 1) order = kIn;
         break;
       }
+      case Family::strided: {  // y fills in the lines of the side on which x skips more
+        const Loop& loop = loops_[x.loops[0]];
+        order = std::abs(loop.stride[kIn]) > std::abs(loop.stride[kOut]) ? kIn : kOut;
+        const int64_t apart = std::clamp<int64_t>(std::abs(loop.stride[order]), 1, kLineBytes >> shift_);
+        take(kX, x, strip / apart, kUnlimited);
+        take_free(kY, order, strip / most(kX));
+        break;
+      }
       default:
         take_row(strip, kUnlimited);
         take_free(kY, kOut, std::min(out_run, strip) / most(kX));

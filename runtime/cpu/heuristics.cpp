@@ -1,5 +1,6 @@
-// Unless a rule says otherwise, it was fitted with one thread on Zen 5 and on Sapphire Rapids, on seeds 1 to
-// 7 of the drawn cases and on the files of bench/cases. No ARM processor was timed: those get AMD's rules.
+// Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
+// to 20 of the drawn cases and on the files of bench/cases. No ARM processor was timed: those get Zen 5's
+// rules.
 #include "cpu/heuristics.h"
 
 #include <numeric>
@@ -15,10 +16,29 @@ constexpr int64_t kLeastForThreads = 128 << 10;
 // Rows this far apart fall into few sets of the first-level cache, and evict each other.
 constexpr int64_t kConflictingStride = 512;
 
+// Of the output, in bytes. Longer ones gain nothing.
+constexpr int64_t kLongestTileRun = 1024;
+
 // Of one program, in the unit of Variant::cost.
 constexpr int64_t kPlanningCycles = 4000;
 
+// AMD's generations are told apart by their caches. The older ones count as Zen 3.
+bool is_zen3(const Machine& m) { return m.maker == Maker::amd && m.second_level_bytes <= 512 << 10; }
+bool is_zen4(const Machine& m) {
+  return m.maker == Maker::amd && !is_zen3(m) && m.first_level_bytes <= 32 << 10;
+}
+
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
+
+// Whether the tensors overflow the last-level cache: from here streaming wins with a reader of the output in
+// the loop. A Xeon's last level is large, but all the socket's cores share it, and one core writes to it no
+// faster than past it. Nor does one core get more than 32 MiB of any other. Zen 4's tiles gain 1.4 to 1.8
+// times from starting earlier.
+bool is_large(const Variant& v, const Situation& s) {
+  if (s.machine.maker == Maker::intel) return s.bytes >= 7680 << 10;
+  const int64_t usable = std::min<int64_t>(s.machine.last_level_bytes, 32 << 20);
+  return s.bytes >= usable / 32 * (is_zen4(s.machine) && v.family == Family::tile ? 7 : 12);
+}
 
 // What the overlap of the last cell adds.
 float overlap_of(int64_t extent, int cell) {
@@ -48,24 +68,32 @@ int64_t conflict_stride(const Match& tile, Operand operand) {
 
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
 
+// A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
+// or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn.
+float tile_size_factor(const Variant& v, const Machine& machine) {
+  const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
+  if (machine.maker != Maker::intel) return spills && v.width >= 2 && !v.down ? 1.15F : 1.F;
+  return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
+}
+
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_stride(m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
-  // On Intel's processors it is slower to store to more than eight rows in turn, and to spill AVX2's
-  // registers.
-  const bool spills = v.target == Target::avx2 && v.width >= 4 && v.cell[kX] * v.cell[kY] * v.width >= 512;
-  const float rows = s.machine.maker != Maker::intel ? 1.F : spills ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
-  if (s.large) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
+  const float rows = tile_size_factor(v, s.machine);
+  if (is_large(v, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
   return v.down ? 1.67F * rows : rows;
 }
 
-// On Intel's processors, a store of 64 bytes across two lines costs more than two halves.
-float split_store_factor(const Match& m, const Situation& s) {
+// On Intel's processors, a store of 64 bytes across two lines costs more than two halves. On Zen 4, backward
+// is a sixth slower with two such vectors in a cell than with one.
+float wide_store_factor(const Match& m, const Situation& s) {
+  if (is_zen4(s.machine) && m.nest.backward && m.variant.cell[kX] * std::max(m.nest.width, 4) > kLineBytes)
+    return 1.3F;
   const bool splits =
       s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !starts_runs_on_lines(m);
   return splits ? 1.8F : 1.F;
@@ -89,6 +117,18 @@ Estimate estimate_block(const Match& m) {
           has_rows                        ? 3.F
           : wide && m.pattern.vectors > 4 ? 1.5F
                                           : 1.F};
+}
+
+// A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to
+// come back to its lines.
+Estimate estimate_strided(const Match& m) {
+  const int loop = m.grouping.axis[kX].loops[0];
+  const Loop& x = m.nest.loops[loop];
+  const bool leaves_lines = std::max(std::abs(x.stride[kIn]), x.stride[kOut]) * m.nest.width > kLineBytes;
+  return {m.variant.cost + ratio(4, m.size(kX) * m.nest.width), overlap_of(m.size(kX), m.variant.cell[kX]),
+          loop != 0      ? 1 + 0.7F * static_cast<float>(loop)
+          : leaves_lines ? 1.3F
+                         : 1.F};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -125,31 +165,64 @@ int64_t steps_for_permutes(const Loop& y, int64_t steps, int64_t x_span, int64_t
 
 void otherwise(int& value, int rule) { value = value == 0 ? rule : value; }
 
-// A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
-// in the loop, streaming gains nothing up to this size on Zen 5, and loses on 16 cores of Emerald Rapids. A
-// tile still gains.
-bool stays_cached(const Variant& v, const Situation& s) {
-  return s.placement.read_next && v.family != Family::tile && s.bytes < 64 << 20;
+// Of a large output.
+bool gains_from_streaming(const Variant& v, const Situation& s) {
+  // Each line of the output has just been read into the cache, and streaming would only evict it.
+  if (s.placement.in_place) return false;
+  // The block kernel is faster with prefetched stores on Sapphire Rapids, and 13% faster streamed on Zen 3.
+  if (v.family == Family::block && s.machine.maker == Maker::intel) return false;
+  // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
+  // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
+  if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
+    if (2 * s.bytes < s.machine.last_level_bytes || (v.number != Number::bits && v.width == 2)) return false;
+  }
+  // A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
+  // in the loop, streaming gains nothing up to this size on Zen 5, and loses on 16 cores of Emerald Rapids. A
+  // tile still gains.
+  return !s.placement.read_next || v.family == Family::tile || s.bytes >= 64 << 20;
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
-// lines. They cost a kernel with narrow stores more than they save. No AMD processor was timed with them.
+// lines. Zen 3 is up to a fifth slower.
 bool prefetches_stores(const Variant& v, const Situation& s) {
-  const bool wide = v.family == Family::block || run_of(v, kOut) * v.width >= 32;
-  return s.machine.maker == Maker::intel && wide && !s.placement.in_place && s.bytes > kStripBytes;
+  return s.machine.maker == Maker::intel && can_prefetch_stores(v) && !s.placement.in_place &&
+         s.bytes > kStripBytes;
 }
 
-// Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and within
-// it loses a fifth. The processor follows the other families' reads by itself. Zen 4 and Zen 5 are always slower.
+// Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
+// within it loses a fifth. The processor follows the other families' reads by itself. AMD's are always
+// slower.
 int64_t least_share_to_prefetch(const Variant& v, const Machine& machine) {
   return machine.maker == Maker::intel && v.family == Family::tile ? machine.second_level_bytes : INT64_MAX;
 }
 
+// Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
+// rows and weaves by itself.
+bool prefetches_memory(const Variant& v, const Machine& machine, const Choice& choice) {
+  return choice.store == kStreamed || v.family == Family::tile || !is_zen3(machine);
+}
+
+// Of the next strip. A tile that goes down takes new lines with every cell, and its own prefetches come too
+// late.
+bool prefetches_output(const Variant& v, const Choice& choice) {
+  return choice.store != kStreamed && (choice.store != kPrefetched || v.down);
+}
+
+// A tile's strip is too large for the first-level cache. The others gain 3% there on Sapphire Rapids, and
+// lose a third or more on Zen 4.
+bool prefetches_near(const Variant& v, const Machine& machine) {
+  return machine.maker == Maker::intel && v.family != Family::tile;
+}
+
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
-bool has_runs_to_stream(const Match& m) {
+bool has_runs_to_stream(const Match& m, const Situation& s) {
   constexpr int64_t kLeastBytes = 256;
   const Family family = m.variant.family;
+  if (!m.can_be_staged() || family == Family::strided) return false;
   if (family == Family::rows) return true;  // its y follows the output
+  // So they are on Zen 4 where a tile's rows are cut within lines.
+  const bool cuts_rows = family == Family::tile && m.size(kX) * m.nest.width > kLongestTileRun;
+  if (is_zen4(s.machine) && cuts_rows && (s.placement.misaligned || !starts_runs_on_lines(m))) return false;
   const Group& y = m.grouping.axis[kY];
   int64_t run = m.size(kX);
   for (int i = 0; i < y.count && m.nest.loops[y.loops[i]].stride[kOut] == run; ++i)
@@ -173,7 +246,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     otherwise(choice.in_run, 512);
     return;
   }
-  int64_t most_out = 1024;
+  int64_t most_out = kLongestTileRun;
   int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
   if (!streams) {
     // The rows that a kernel comes back to, for the rest of their lines, have to stay in the first-level
@@ -182,8 +255,10 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
   }
-  const int64_t cached = s.machine.second_level_bytes / (streams ? 8 : 4);
-  const int64_t most_bytes = s.bytes < kLeastForThreads ? s.bytes : std::clamp<int64_t>(s.bytes / kLeastStrips, 64 << 10, cached);
+  const bool prefetches_on_zen4 = is_zen4(s.machine) && choice.prefetch == kPrefetchBoth;
+  const int64_t cached = s.machine.second_level_bytes / (streams ? 8 : prefetches_on_zen4 ? 16 : 4);
+  const int64_t shared = std::max(s.bytes / kLeastStrips, 2 * kStripBytes);
+  const int64_t most_bytes = s.bytes < kLeastForThreads ? s.bytes : std::min(shared, cached);
   const auto fits = [&](int64_t out, int64_t in) {
     const int64_t longest = int64_t{table_length(v, kX)} * v.width;
     return std::min({m.size(kX) * v.width, out, longest}) * std::min({m.size(kY) * v.width, in, longest}) <=
@@ -241,21 +316,10 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
                                                         : steps_for_shuffles(y.stride[kOut], steps, bytes));
 }
 
-// Both sizes are where streaming starts to win with a reader of the output in the loop. A Xeon's last level
-// is large, but all the socket's cores share it, and one core writes to it no faster than past it. Nor does
-// one core get more than 32 MiB of any other.
-Situation::Situation(const Forms& all, const Machine& host, Placement where)
-    : forms(all),
-      machine(host),
-      placement(where),
-      bytes(all.elements().bytes()),
-      large(bytes >= (host.maker == Maker::intel
-                          ? 7680 << 10
-                          : std::min<int64_t>(host.last_level_bytes, 32 << 20) / 8 * 3)) {}
-
 Estimate estimate(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (v.family == Family::gather) return {v.cost};
+  if (v.family == Family::strided) return estimate_strided(m);
   if (v.family == Family::block) return estimate_block(m);
   const int64_t x = m.size(kX);
   const int64_t y = m.size(kY);
@@ -263,7 +327,7 @@ Estimate estimate(const Match& m, const Situation& s) {
   const float start = ratio(v.family == Family::tile ? 5 : v.family == Family::rows ? 3 : 2, x * y * v.width);
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
-  if (v.family != Family::tile) return {v.cost + start, overlap, split_store_factor(m, s)};
+  if (v.family != Family::tile) return {v.cost + start, overlap, wide_store_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
 }
@@ -276,15 +340,14 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
   return few_to_share || choice.prefetch != kNoPrefetch ? kStripBytes : 2 * kStripBytes;
 }
 
-int64_t complete_blocking(const Match& m, const Situation& s, Choice& choice) {
+Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
-  // In place, each line of the output has just been read into the cache, and streaming would only evict it.
-  const bool goes_to_memory = s.large && v.family != Family::block && !s.placement.in_place && !stays_cached(v, s);
+  const bool goes_to_memory = is_large(v, s) && gains_from_streaming(v, s);
   const StoreMode direct = prefetches_stores(v, s) ? kPrefetched : kDirect;
-  otherwise(choice.store, goes_to_memory && m.can_be_staged() && has_runs_to_stream(m) ? kStreamed : direct);
-  const bool always = goes_to_memory || choice.prefetch != 0;
+  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
+  const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(v, s.machine, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(v, s.machine);
-  const PrefetchMode ahead = choice.store == kStreamed || choice.store == kPrefetched ? kPrefetchInput : kPrefetchBoth;
+  const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   // Short rows are prefetched well only if a strip has several that follow each other in the input.
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
@@ -300,7 +363,7 @@ int64_t complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const bool follows_input =
       !m.nest.backward && choice.store == kStreamed && (v.family == Family::tile || v.family == Family::rows);
   otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
-  return least_share;
+  return {least_share, prefetches_near(v, s.machine)};
 }
 
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.
@@ -309,9 +372,6 @@ int64_t slice_bytes(const Choice& choice, bool staged) {
   if (staged) return kStageBytes;
   return choice.prefetch != kNoPrefetch ? 2 << 10 : 2 * kStripBytes;
 }
-
-// A tile's strip is too large for the first-level cache. The others gain 3% there.
-bool prefetches_near(const Variant& v) { return v.family != Family::tile; }
 
 // A tile that goes down does so for a whole line of the input.
 int64_t rows_in_slice(const Variant& v, int cell_rows) {

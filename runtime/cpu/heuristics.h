@@ -25,13 +25,13 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& block);
 
 // What is the same for every kernel of a call.
 struct Situation {
-  Situation(const Forms& all, const Machine& host, Placement where);
+  Situation(const Forms& all, const Machine& host, Placement where)
+      : forms(all), machine(host), placement(where), bytes(all.elements().bytes()) {}
 
   const Forms& forms;
   const Machine& machine;
   Placement placement;
   int64_t bytes;
-  bool large;  // the tensors overflow the last-level cache
 };
 
 // Cycles for a byte. They only have to rank the kernels of one call.
@@ -56,11 +56,9 @@ inline constexpr int64_t kStripBytes = 16 << 10;
 // Forward. Small calls cost more, so it may be twice that.
 int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
 
-// Fills in whatever the choice leaves open. Gives the least share of the tensor, in bytes, for which a thread
-// should prefetch.
-int64_t complete_blocking(const Match& match, const Situation& situation, Choice& choice);
+// Fills in whatever the choice leaves open.
+Prefetching complete_blocking(const Match& match, const Situation& situation, Choice& choice);
 int64_t slice_bytes(const Choice& choice, bool staged);
-bool prefetches_near(const Variant& variant);
 int64_t rows_in_slice(const Variant& variant, int cell_rows);
 // Backward: the least of a tile that one task adds up.
 int64_t part_bytes(int64_t slopes, Placement placement);

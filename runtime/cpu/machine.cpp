@@ -56,15 +56,16 @@ Maker maker() { return Maker::other; }
 #endif
 
 // Linux gives the cache that this core shares, in KiB. On AMD's processors sysconf may add up all the
-// socket's, so it serves only where a sandbox hides those files.
+// socket's, so it serves only where a sandbox hides those files. The first level's data has the index 0.
 int64_t cache_bytes(int level, int64_t usual) {
   char path[64];
-  (void)std::snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", level);
+  (void)std::snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size",
+                      level == 1 ? 0 : level);
   if (const uint64_t kibibytes = read_numbers(path).first; kibibytes > 0)
     return static_cast<int64_t>(kibibytes) << 10;
 #if defined(_SC_LEVEL3_CACHE_SIZE)
-  if (const int64_t bytes = sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE); bytes > 0)
-    return bytes;
+  constexpr int kNames[] = {_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
+  if (const int64_t bytes = sysconf(kNames[level - 1]); bytes > 0) return bytes;
 #endif
   return usual;
 }
@@ -79,6 +80,7 @@ Detected detect() {
             kLowest,
             supported_level(),
             permutes_bytes(),
+            cache_bytes(1, 32 << 10),
             cache_bytes(2, 512 << 10),
             cache_bytes(3, 8 << 20)};
   const char* cap = std::getenv("RIFFLE_MAX_ISA");

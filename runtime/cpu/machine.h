@@ -15,10 +15,10 @@ enum class Maker : uint8_t { amd, intel, other };
 
 struct Machine {
   Maker maker;
-  Target lowest, highest;      // the levels that may run
-  bool permutes_bytes;         // AVX-512 VBMI, which Skylake and Cascade Lake lack
-  int64_t second_level_bytes;  // one core's cache
-  int64_t last_level_bytes;    // the cache that a core shares with its neighbours
+  Target lowest, highest;                         // the levels that may run
+  bool permutes_bytes;                            // AVX-512 VBMI, which Skylake and Cascade Lake lack
+  int64_t first_level_bytes, second_level_bytes;  // one core's caches for data
+  int64_t last_level_bytes;                       // the cache that a core shares with its neighbours
 
   bool runs(const Variant& v) const {
     return v.target >= lowest && v.target <= highest &&

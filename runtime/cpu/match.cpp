@@ -86,6 +86,12 @@ void group_gather(const Nest& nest, Grouping& g) {
     continue;
 }
 
+// x is the output's first loop that is long enough.
+void group_strided(const Nest& nest, Grouping& g) {
+  for (int i = 0; i < nest.loops.size() && !g.valid; ++i)
+    g.valid = !is_short_gather(nest.loops[i].extent) && g.axis[kX].add(nest.loops, i);
+}
+
 // Each group grows by the loop that continues it in its own tensor.
 void group_tile(const Nest& nest, int first_y, Grouping& g) {
   const Loops& loops = nest.loops;
@@ -141,6 +147,7 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   const bool can_transpose = !nest.backward && elements_.loops[0].stride[kOut] == 1;
   const int first_y = can_transpose ? find_input_loop(elements_) : -1;
   group_gather(elements_, of(Family::gather));
+  if (nest.number == Number::bits) group_strided(elements_, of(Family::strided));
   if (first_y <= 0) return;
   group_tile(elements_, first_y, of(Family::tile));
   group_ways(elements_, kOut, first_y, of(Family::weave));

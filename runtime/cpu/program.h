@@ -56,9 +56,15 @@ struct Reduction {
   int32_t slopes_in(const int32_t* extent) const { return axis < 0 ? slopes : extent[axis] / points; }
 };
 
+// How the next strip is prefetched, if the choice wants that.
+struct Prefetching {
+  int64_t least_share;  // of a thread, in bytes; its own cache holds a smaller one
+  bool near;            // as in Sweep
+};
+
 struct Program {
-  Choice choice;                    // with every decision made
-  int64_t least_share_to_prefetch;  // in bytes; a thread's own cache holds a smaller one
+  Choice choice;  // with every decision made
+  Prefetching prefetching;
   int operands;
   int64_t bytes;
   bool computes, empty, writes_out;

@@ -82,11 +82,11 @@ class Caller {
   void call_block(const Strip& strip, const Slice& slice) const {
     const ptrdiff_t y = slice.start[kY];
     const int32_t first_z = slice.start[kZ];
-    move_blocks(
-        p_.block.pattern, p_.variant().cell[kX],
-        {strip.at[kIn] + y * p_.block.pattern.in_step,
-         p_.staged ? scratch_.stage : strip.at[kOut] + y * p_.block.pattern.out_step, slice.extent[kY],
-         slice.extent[kZ], p_.offsets(kIn, kZ) + first_z, p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z), p_.choice.store == kPrefetched});
+    move_blocks(p_.block.pattern, p_.variant().cell[kX],
+                {strip.at[kIn] + y * p_.block.pattern.in_step,
+                 p_.staged ? scratch_.stage : strip.at[kOut] + y * p_.block.pattern.out_step,
+                 slice.extent[kY], slice.extent[kZ], p_.offsets(kIn, kZ) + first_z,
+                 p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z), p_.choice.store == kPrefetched});
   }
 
   static constexpr int kScalars = kFirstStart + kAxes;
@@ -233,7 +233,7 @@ Status run(const Program& p, const Arguments& arguments, const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
   const int64_t units = p.backward() ? p.reduction.tiles * p.reduction.parts : p.strips;
   const int threads = thread_count(units, p.bytes, arguments.thread_bytes, cpu);
-  const bool prefetches = p.choice.prefetch != kNoPrefetch && p.bytes / threads >= p.least_share_to_prefetch;
+  const bool prefetches = p.choice.prefetch != kNoPrefetch && p.bytes / threads >= p.prefetching.least_share;
   bool sound = share_out(units, threads, cpu, [&](int64_t first, int64_t last) {
     return run_units(p, arguments, {first, last, prefetches});
   });

@@ -11,8 +11,8 @@ namespace {
 // Along these axes the kernel computes its offsets, and may run past the table's length.
 bool is_linear(const Variant& v, int axis) {
   if (v.family == Family::block) return axis != kZ;
-  return v.family == Family::weave ? axis == kY
-                                   : axis == kX && (v.family == Family::rows || v.family == Family::unweave);
+  if (v.family == Family::weave) return axis == kY;
+  return axis == kX && v.family != Family::tile && v.family != Family::gather;
 }
 
 // Writes a tensor's offsets into a row of the table.
@@ -22,6 +22,8 @@ void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int 
     const Chunks& chunks = shape.axis[axis];
     int32_t* offsets = p.offsets(row, axis);
     offsets[0] = 0;
+    if (p.variant().family == Family::strided && axis == kX)
+      offsets[1] = static_cast<int32_t>(loops[chunks.loops[0]].stride[operand]);
     if (is_linear(p.variant(), axis)) continue;
     assert(p.most[axis] <= table_length(p.variant(), axis));
     for (int i = 0, size = 1; i < chunks.count; ++i) {
@@ -116,7 +118,7 @@ void make_tables(const Match& match, const StripShape& shape, Program& p) {
   if (match.variant.family == Family::block)
     make_pattern(nest, match.repeat, match.variant.cell[kX], Pattern::kMaxWindows, &p.block.pattern);
   if (p.choice.prefetch == kNoPrefetch) return;
-  const bool near = prefetches_near(match.variant);
+  const bool near = p.prefetching.near;
   p.in_sweep = sweep_of(loops, shape, kIn, near);
   p.out_sweep = sweep_of(loops, shape, kOut, near);
   p.grad_sweep = sweep_of(loops, shape, kGrad, near);

@@ -50,6 +50,8 @@ struct Variant {
 
   // The axis of the kernel's planar vectors, which `slope` describes.
   constexpr Axis vector_axis() const { return traits_of(family).vectors; }
+  // CPU: it moves one element at a time, so its output need have no runs.
+  constexpr bool is_scalar() const { return family == Family::gather || family == Family::strided; }
   constexpr bool reads_table() const { return !is_gpu(target) && algorithm != Algorithm::sum; }
 };
 
@@ -68,6 +70,13 @@ constexpr int run_of(const Variant& v, Operand operand) {
   const FamilyTraits& family = traits_of(v.family);
   if (family.is_woven(operand)) return v.cell[kX] * v.cell[kY];
   return family.run_axis(operand) == kNoAxis ? 1 : v.cell[family.run_axis(operand)];
+}
+
+// Whether a CPU kernel has a form that prefetches the lines which it stores to. Under 32 bytes a store, that
+// costs more than it saves on Sapphire Rapids. No ARM processor was timed with it.
+constexpr bool can_prefetch_stores(const Variant& v) {
+  if (v.target > Target::avx512) return false;
+  return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 
 // A GPU kernel moves a run in aligned vectors of this many elements.

@@ -17,9 +17,10 @@ struct Run {
   int width, bytes;
 };
 
+// A checked kernel's bounds may hide its ramp.
 Expr first_lane(const Expr& index) {
-  const Ramp* ramp = index.as<Ramp>();
-  return ramp == nullptr ? index : first_lane(ramp->base);
+  if (const Ramp* ramp = index.as<Ramp>()) return first_lane(ramp->base);
+  return index.type().is_scalar() ? index : Shuffle::make_extract_element(index, 0);
 }
 
 // Term by term, as Halide widens a store's index, so that LLVM shares the terms between the two.
@@ -76,7 +77,7 @@ std::vector<Run> join(const std::vector<Run>& runs) {
 
 class PrefetchStores : public IRMutator {
  public:
-  PrefetchStores(std::string buffer, Expr wanted) : buffer_(std::move(buffer)), wanted_(std::move(wanted)) {}
+  explicit PrefetchStores(std::string buffer) : buffer_(std::move(buffer)) {}
 
  protected:
   using IRMutator::visit;
@@ -91,7 +92,7 @@ class PrefetchStores : public IRMutator {
       for (int byte = (run.bytes - 1) % kLineBytes; byte < run.bytes; byte += kLineBytes)
         prefetches.push_back(prefetch(widen(run.first) * run.width + byte));
     }
-    const Stmt body = Block::make(IfThenElse::make(wanted_, Block::make(prefetches)), loop->body);
+    const Stmt body = Block::make(Block::make(prefetches), mutate(loop->body));
     return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
                      loop->device_api, body);
   }
@@ -109,13 +110,30 @@ class PrefetchStores : public IRMutator {
   }
 
   std::string buffer_;
+};
+
+// The whole nest is there twice. With a branch in each cell, short rows take up to twice as long on Zen 3.
+class OfferPrefetches : public IRMutator {
+ public:
+  OfferPrefetches(std::string buffer, Expr wanted) : buffer_(std::move(buffer)), wanted_(std::move(wanted)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Stmt visit(const For* outermost) override {
+    const Stmt prefetching = PrefetchStores(buffer_).mutate(Stmt(outermost));
+    return prefetching.same_as(outermost) ? prefetching : IfThenElse::make(wanted_, prefetching, outermost);
+  }
+
+ private:
+  std::string buffer_;
   Expr wanted_;
 };
 
 }  // namespace
 
 generators::Pass prefetch_stores(const Halide::Func& output, const Expr& wanted) {
-  return generators::must_match(std::make_shared<PrefetchStores>(output.name(), wanted), "prefetch_stores");
+  return generators::must_match(std::make_shared<OfferPrefetches>(output.name(), wanted), "prefetch_stores");
 }
 
 }  // namespace riffle::schedules

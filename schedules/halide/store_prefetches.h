@@ -8,7 +8,7 @@
 
 namespace riffle::schedules {
 
-// Where `wanted` holds at run time, each turn of the innermost loop first prefetches what it stores to `output`.
+// Where `wanted` holds at run time, each turn of a loop first prefetches what it stores to `output`.
 generators::Pass prefetch_stores(const Halide::Func& output, const Halide::Expr& wanted);
 
 }  // namespace riffle::schedules

@@ -13,7 +13,7 @@ class CpuBlocking : public DeviceTest {
   void SetUp() override { open(Backend::cpu); }
 };
 
-TEST_F(CpuBlocking, StreamsAndStagesRunsThatStartAndEndAnywhere) {
+TEST_F(CpuBlocking, StreamsStagesAndPrefetchesRunsThatStartAndEndAnywhere) {
   RandomCases random(22);
   for (const char* line :
        {"transpose dtype=u8 shape=1301,707", "transpose dtype=f32 shape=3,333,301 perm=0,2,1",
@@ -23,15 +23,15 @@ TEST_F(CpuBlocking, StreamsAndStagesRunsThatStartAndEndAnywhere) {
         "pixel_shuffle dtype=u8 shape=1,31,701,48 factor=4 layout=nhwc", "prelu dtype=bf16 shape=3,5,9001",
         "prelu_backward dtype=f32 shape=3,5,9001", "prelu_backward dtype=f16 shape=701,131 layout=nhwc"}) {
     const Case item = parse_case(line);
-    for (const int store : {kStaged, kStreamed}) {
+    for (const int store : {kStaged, kStreamed, kPrefetched}) {
       Choice choice;
       choice.store = store;
       choice.prefetch = kPrefetchBoth;
       const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
       // SSE2 has no block kernel, and a gather has no runs to stream.
-      if (cpu::this_machine().highest == Target::baseline &&
-          plan->outline.choice.variant->family == Family::gather)
+      if (cpu::this_machine().highest == Target::baseline && plan->outline.choice.variant->is_scalar())
         continue;
+      if (store == kPrefetched && !can_prefetch_stores(*plan->outline.choice.variant)) continue;
       ASSERT_EQ(plan->outline.choice.store, store) << line;
       const size_t misalign = random.between(0, 63);
       const bool in_place = plan->footprint.may_run_in_place && store == kStreamed;

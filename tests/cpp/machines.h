@@ -14,10 +14,16 @@ using detail::Target;
 using detail::cpu::Machine;
 using detail::cpu::Maker;
 
-inline constexpr Machine kZen5{Maker::amd, Target::baseline, Target::avx512, true, 1 << 20, 32 << 20};
-inline constexpr Machine kZen3{Maker::amd, Target::baseline, Target::avx2, false, 512 << 10, 32 << 20};
-inline constexpr Machine kSapphire{Maker::intel, Target::baseline, Target::avx512, true, 2 << 20, 105 << 20};
-inline constexpr Machine kNeoverse{Maker::other, Target::neon, Target::neon_f16, false, 1 << 20, 32 << 20};
+inline constexpr Machine kZen5{Maker::amd, Target::baseline, Target::avx512, true,
+                               48 << 10,   1 << 20,          32 << 20};
+inline constexpr Machine kZen4{Maker::amd, Target::baseline, Target::avx512, true,
+                               32 << 10,   1 << 20,          32 << 20};
+inline constexpr Machine kZen3{Maker::amd, Target::baseline, Target::avx2, false,
+                               32 << 10,   512 << 10,        32 << 20};
+inline constexpr Machine kSapphire{Maker::intel, Target::baseline, Target::avx512, true,
+                                   48 << 10,     2 << 20,          105 << 20};
+inline constexpr Machine kNeoverse{Maker::other, Target::neon, Target::neon_f16, false,
+                                   64 << 10,     1 << 20,      32 << 20};
 
 inline bool has_kernels(Target target) {
   const detail::VariantRange all = detail::all_variants();

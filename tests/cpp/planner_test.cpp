@@ -24,12 +24,32 @@ Nest nest_of(const std::string& line) {
   return description.nest;
 }
 
+// On this processor's levels, so that the build has the kernels.
+int store_of(const std::string& line, cpu::Placement placement, Machine machine = kZen5) {
+  machine.lowest = cpu::this_machine().lowest;
+  machine.highest = cpu::this_machine().highest;
+  const auto program = std::make_unique<cpu::Program>();
+  require(cpu::make_program(nest_of(line), {}, machine, placement, *program));
+  return program->choice.store;
+}
+
+TEST(CpuStores, ArePrefetchedOnIntelPastTheFirstLevelUnlessInPlace) {
+  const std::string kib_256 = "transpose dtype=f32 shape=4,64,256 perm=1,0,2";
+  EXPECT_EQ(store_of(kib_256, {}, kSapphire), kPrefetched);
+  EXPECT_EQ(store_of(kib_256, {}, kZen5), kDirect);
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=4,2,256 perm=1,0,2", {}, kSapphire), kDirect);
+  EXPECT_EQ(store_of("prelu dtype=f32 shape=4,64,256", {true}, kSapphire), kDirect);
+}
+
+TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreCutBetweenLines) {
+  const cpu::Placement misaligned{false, true};
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,1024", {}, kZen4), kStreamed);
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,1024", misaligned, kZen4), kDirect);
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=2049,1024", {}, kZen4), kDirect);
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=129,16384", {}, kZen4), kStreamed);
+}
+
 TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
-  const auto store_of = [](const std::string& line, cpu::Placement placement) {
-    const auto program = std::make_unique<cpu::Program>();
-    require(cpu::make_program(nest_of(line), {}, cpu::this_machine(), placement, *program));
-    return program->choice.store;
-  };
   const cpu::Placement in_place{true};
   const cpu::Placement read_next{false, false, true};
   const std::string mib_32 = "prelu dtype=f32 shape=1,8,1024,1024";
@@ -94,7 +114,8 @@ PlanPointer untuned_plan(const std::string& line) {
 TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {
   for (const auto& [line, family] : kTypical) {
     const Variant* variant = untuned_plan(line)->outline.choice.variant;
-    EXPECT_EQ(variant->family, family) << line << ": " << variant->name;
+    EXPECT_EQ(variant->family, family == Family::gather ? Family::strided : family)
+        << line << ": " << variant->name;
     EXPECT_TRUE(cpu::this_machine().runs(*variant));
   }
 }

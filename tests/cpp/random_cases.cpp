@@ -116,6 +116,16 @@ std::string RandomCases::with_gaps() {
          list("shape", input) + list("out_strides", {input[2] * pitch + between(0, 5), pitch, 1});
 }
 
+std::string RandomCases::with_steps(int width) {
+  const Shape shape{between(1, 5), between(1, 20), one_in(3) ? between(600, 5000) : between(16, 40)};
+  const auto stepped = [&](const char* key, int64_t step) {
+    const int64_t row = shape[2] * std::abs(step) + between(0, 3);
+    return list(key, {shape[1] * row, row, step});
+  };
+  return "transpose perm=0,1,2 dtype=u" + to_string(8 * width) + list("shape", shape) +
+         stepped("strides", between(-5, 5)) + stepped("out_strides", pick<int64_t>({-3, 2, 3, 7}));
+}
+
 std::string RandomCases::prelu_options(const Shape& shape, Shape& slope) {
   const int64_t kind = between(0, 4);
   std::string text = " mode=scalar";
@@ -181,6 +191,7 @@ std::string RandomCases::chain() {
 
 std::string RandomCases::for_variant(const Variant& v) {
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
+  if (v.family == Family::strided) return with_steps(v.width);
   const bool gpu = is_gpu(v.target);
   const auto length = [&](int axis) -> int64_t {
     const int64_t cell = v.cell[axis];

@@ -42,6 +42,7 @@ class RandomCases {
   std::string movement_step(Shape& shape, Shape* fit);
   // Planes into pixels whose last channels stay as they are.
   std::string with_gaps();
+  std::string with_steps(int width);
   std::string prelu_options(const Shape& shape, Shape& slope);
 
   std::mt19937_64 engine_;
