@@ -323,8 +323,11 @@ Estimate estimate(const Match& m, const Situation& s) {
   if (v.family == Family::block) return estimate_block(m);
   const int64_t x = m.size(kX);
   const int64_t y = m.size(kY);
-  // The cycles that start a row, or a plane of cells, for each of its bytes.
-  const float start = ratio(v.family == Family::tile ? 5 : v.family == Family::rows ? 3 : 2, x * y * v.width);
+  // The cycles that start a row, or a plane of cells, for each of its bytes. A tile's were fitted on Zen 3.
+  const float start = ratio(v.family == Family::tile   ? 15
+                            : v.family == Family::rows ? 3
+                                                       : 2,
+                            x * y * v.width);
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile) return {v.cost + start, overlap, wide_store_factor(m, s)};

@@ -34,6 +34,7 @@ int store_of(const std::string& line, cpu::Placement placement, Machine machine 
 }
 
 TEST(CpuStores, ArePrefetchedOnIntelPastTheFirstLevelUnlessInPlace) {
+  if (!has_kernels(Target::baseline)) GTEST_SKIP() << "only x86 kernels prefetch their stores";
   const std::string kib_256 = "transpose dtype=f32 shape=4,64,256 perm=1,0,2";
   EXPECT_EQ(store_of(kib_256, {}, kSapphire), kPrefetched);
   EXPECT_EQ(store_of(kib_256, {}, kZen5), kDirect);
