@@ -124,11 +124,11 @@ Estimate estimate_block(const Match& m) {
 Estimate estimate_strided(const Match& m) {
   const int loop = m.grouping.axis[kX].loops[0];
   const Loop& x = m.nest.loops[loop];
-  const bool leaves_lines = std::max(std::abs(x.stride[kIn]), x.stride[kOut]) * m.nest.width > kLineBytes;
+  const int64_t apart = std::max(std::abs(x.stride[kIn]), x.stride[kOut]) * m.nest.width;
+  const float far = apart <= kLineBytes ? 1.F : apart % kConflictingStride == 0 ? 2.6F : 1.3F;
+  const float passes = 1 + 0.7F * static_cast<float>(loop);  // over the output, for the loops inside x
   return {m.variant.cost + ratio(4, m.size(kX) * m.nest.width), overlap_of(m.size(kX), m.variant.cell[kX]),
-          loop != 0      ? 1 + 0.7F * static_cast<float>(loop)
-          : leaves_lines ? 1.3F
-                         : 1.F};
+          std::max(far, passes)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -231,6 +231,13 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
   const int next = run == m.size(kX) * y.size ? m.nest.loops.find(kOut, run) : -1;
   if (next >= 0 && m.nest.loops[next].stride[kIn] == run) return true;
   return run * m.nest.width >= kLeastBytes;
+}
+
+// Of the output. Short rows are prefetched well only if a strip has several that follow each other in the
+// input. Zen 3 moves them 10% faster with still more of those.
+int prefetched_run_of_rows(const Match& m, const Machine& machine) {
+  if (is_zen3(machine) && m.nest.number == Number::bits) return 1024;
+  return static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
 }
 
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
@@ -352,10 +359,8 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const int64_t least_share = always ? 0 : least_share_to_prefetch(v, s.machine);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
-  // Short rows are prefetched well only if a strip has several that follow each other in the input.
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
-    otherwise(choice.out_run,
-              static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * v.width, 2048, kStripBytes)));
+    otherwise(choice.out_run, prefetched_run_of_rows(m, s.machine));
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
