@@ -45,7 +45,9 @@ void add_chain_contenders(Stand& stand, test::TestDevice& hardware, Contenders& 
     current = value_of(output_of(problem));
   }
   std::vector<test::Buffer> between;
-  for (size_t i = 1; i < plans.size(); ++i) between.push_back(hardware.allocate(stand.trial.bytes()));
+  const TensorDesc& input = stand.trial.item().input;
+  const size_t bytes = test::element_count(input.shape) * test::element_size(input.dtype);
+  for (size_t i = 1; i < plans.size(); ++i) between.push_back(hardware.allocate(bytes));
   contenders.emplace_back("x_steps", [&stand, plans, between] {
     const Arguments whole = stand.trial.arguments();
     for (size_t i = 0; i < plans.size(); ++i) {

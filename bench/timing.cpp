@@ -105,7 +105,8 @@ Work Stand::copy_by(CopyBytes on_cpu) {
   const auto is_dense = [](const TensorDesc& desc) {
     return desc.strides.empty() && desc.storage == Storage::linear;
   };
-  const bool own = is_dense(item.input) && item.output && is_dense(*item.output);
+  const bool own = is_dense(item.input) && item.output && is_dense(*item.output) &&
+                   test::element_count(item.input.shape) == test::element_count(item.output->shape);
   for (test::Buffer& spare : spare_) {
     if (own || spare.handle) continue;
     spare = hardware_.allocate(trial.bytes() + 1);

@@ -28,7 +28,7 @@ class Stand {
   void check(const detail::PlanImpl& plan);
 
   Work run(const test::PlanPointer& plan);
-  // A plain copy of the input's bytes, on as many threads.
+  // A plain copy that reads and writes as many bytes as the tensors have, on as many threads.
   Work copy();
   // The same with non-temporal stores, which memcpy may not use even far past the caches. Empty on a GPU, on
   // a processor that has no AVX2, and under 32 MB.

@@ -78,6 +78,17 @@ void refuse_empty_perm(const Array& x, const std::vector<detail::Step>& steps) {
          "perm [] has 0 axes; expected the input's rank, " + std::to_string(output->shape.size()));
 }
 
+detail::Step read_slice(nb::handle given) {
+  const auto read = [&](const char* argument, Py_ssize_t i) {
+    const nb::handle value = item_of(given, i);
+    return value.is_none() ? std::nullopt : std::optional(read_integer("slice", argument, value));
+  };
+  const int64_t axis = read_integer("slice", "axis", item_of(given, 1));
+  const std::optional<int64_t> start = read("start", 2);
+  const std::optional<int64_t> stop = read("stop", 3);
+  return detail::make_slice(axis, start, stop, read("step", 4).value_or(1));
+}
+
 // If x is of no type that PReLU takes, the planner will say so before it looks at the slope.
 Array scalar_like(const Array& x, nb::handle number) {
   const DType type = x.element.dtype;
@@ -109,6 +120,12 @@ void add_step(nb::handle given, const Array& x, const OpenSlope& open_slope, Ste
       step.count = read_integer(name, "factor", first);
       step.layout = read_word(name, "layout", item_of(given, 2), kLayouts);
       step.order = read_word(name, "order", item_of(given, 3), kOrders);
+      return;
+    case Operator::flip:
+      step = detail::make_flip(read_integer(name, "axis", first));
+      return;
+    case Operator::slice:
+      step = read_slice(given);
       return;
     case Operator::prelu:
     case Operator::prelu_backward: {

@@ -2,6 +2,7 @@
 //
 //   ("reshape", shape)                     ("pixel_shuffle" or "pixel_unshuffle", factor, layout, order)
 //   ("transpose", perm)                    ("channel_shuffle" or "channel_unshuffle", groups, layout)
+//   ("flip", axis)                         ("slice", axis, start, stop, step)
 //   ("prelu" or "prelu_backward", slope, mode, layout)
 #pragma once
 

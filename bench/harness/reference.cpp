@@ -38,7 +38,33 @@ Dims permuted(const Dims& values, const Dims& perm) {
   return result;
 }
 
+size_t axis_of(const Step& step, const Dims& shape) { return (step.count + shape.size()) % shape.size(); }
+
+// The indices that a flip or a slice keeps, in the result's order.
+std::vector<int64_t> kept_indices(const Step& step, const Dims& shape) {
+  const int64_t extent = shape[axis_of(step, shape)];
+  const Dims bounds = step.op == Operator::flip ? Dims{-1, INT64_MIN, -1} : step.list;
+  const auto absolute = [&](int64_t index) { return index < 0 ? index + extent : index; };
+  const bool forwards = bounds[2] > 0;
+  std::vector<int64_t> between;
+  for (int64_t i = 0; i < extent; ++i) {
+    const int64_t index = forwards ? i : extent - 1 - i;
+    const int64_t start = absolute(bounds[0]);
+    const int64_t stop = absolute(bounds[1]);
+    if (forwards ? start <= index && index < stop : start >= index && index > stop) between.push_back(index);
+  }
+  std::vector<int64_t> kept;
+  for (size_t i = 0; i < between.size(); ++i) {
+    if (static_cast<int64_t>(i) % bounds[2] == 0) kept.push_back(between[i]);
+  }
+  return kept;
+}
+
 Dims shape_after(const Step& step, Dims shape) {
+  if (step.op == Operator::slice) {
+    const auto count = static_cast<int64_t>(kept_indices(step, shape).size());
+    shape[axis_of(step, shape)] = count;
+  }
   if (step.op == Operator::transpose) return permuted(shape, step.list);
   if (step.op == Operator::reshape) {
     Dims result = step.list;
@@ -79,6 +105,20 @@ Bytes channel_shuffle(const Array& in, const Step& step) {
         std::memcpy(&out[base + (j * groups + i) * plane], &in.bytes[base + (i * members + j) * plane],
                     plane);
       }
+    }
+  }
+  return out;
+}
+
+Bytes take(const Array& in, const Step& step) {
+  const size_t axis = axis_of(step, in.shape);
+  const size_t plane = product(in.shape, axis + 1, in.shape.size()) * element_size(in.dtype);
+  const std::vector<int64_t> kept = kept_indices(step, in.shape);
+  Bytes out;
+  for (size_t base = 0; base < in.bytes.size(); base += in.shape[axis] * plane) {
+    for (const int64_t index : kept) {
+      const uint8_t* first = &in.bytes[base + index * plane];
+      out.insert(out.end(), first, first + plane);
     }
   }
   return out;
@@ -169,6 +209,10 @@ void apply(const Step& step, const void* slope, Array& array) {
     case Operator::pixel_unshuffle:
       array.bytes = pixel_shuffle(array, step);
       break;
+    case Operator::flip:
+    case Operator::slice:
+      array.bytes = take(array, step);
+      break;
     case Operator::prelu:
       rectify(array, step, slope, array.bytes);
       break;
@@ -189,8 +233,9 @@ TensorDesc reference_output(const Problem& problem) {
 
 void reference(const Problem& problem, const void* input, const void* slope, void* output) {
   Array array{problem.input->dtype, problem.input->shape, gather(*problem.input, input)};
+  for (size_t i = 0; i < problem.step_count && !array.bytes.empty(); ++i)
+    apply(problem.steps[i], slope, array);
   if (array.bytes.empty()) return;
-  for (size_t i = 0; i < problem.step_count; ++i) apply(problem.steps[i], slope, array);
   scatter(array.bytes, reference_output(problem), output);
 }
 

@@ -102,7 +102,9 @@ void Trial::send(Set& set, Operand operand) {
 }
 
 size_t Trial::bytes() const {
-  return test::element_count(item_.input.shape) * element_size(item_.input.dtype);
+  const int64_t read = test::element_count(item_.input.shape);
+  const int64_t written = item_.output ? test::element_count(item_.output->shape) : read;
+  return (read + written) * element_size(item_.input.dtype) / 2;
 }
 
 Arguments Trial::arguments(size_t workspace_size) {

@@ -38,7 +38,7 @@ class Trial {
   Trial(const detail::Case& item, TestDevice& device, const TrialOptions& options = {});
 
   const detail::Case& item() const { return item_; }
-  size_t bytes() const;  // of the input's elements
+  size_t bytes() const;  // half of those of the input's and the output's elements together
   int copies() const { return static_cast<int>(sets_.size()); }
 
   // Of the next copy of the tensors.

@@ -88,8 +88,8 @@ def read_cases(path: Path) -> list[Case]:
         text = line.partition("#")[0].lower()
         if not text.strip():
             continue
-        if "storage=" in text:
-            raise SystemExit(f"{path}:{number}: the peers take no images")
+        if "storage=" in text or "axis=" in text:
+            raise SystemExit(f"{path}:{number}: the peers take no images, flips or slices")
         steps: list[Step] = []
         try:
             for part in text.split("|"):

@@ -18,7 +18,7 @@ def frozen(values: Any) -> Any:
 
 
 class Chain(Generic[Array]):
-    """Reshapes, transposes, shuffles and PReLUs of `x`, to run in the fewest passes over memory: usually one.
+    """Steps on `x`, to run in the fewest passes over memory: usually one.
 
     Each step is added to this chain, which it returns. The arrays are read when the chain runs.
     """
@@ -61,6 +61,13 @@ class Chain(Generic[Array]):
 
     def pixel_unshuffle(self: _Chain, factor: int, *, layout: str = "nchw", order: str = "crd") -> _Chain:
         return self._add("pixel_unshuffle", factor, layout, order)
+
+    def flip(self: _Chain, axis: int) -> _Chain:
+        return self._add("flip", axis)
+
+    def slice(self: _Chain, axis: int, start: int | None, stop: int | None, step: int | None = 1) -> _Chain:
+        """As `start:stop:step` along that axis."""
+        return self._add("slice", axis, start, stop, step)
 
     def prelu(self: _Chain, slope: Any, *, mode: str = "channel", layout: str = "nchw") -> _Chain:
         return self._add("prelu", slope, mode, layout)

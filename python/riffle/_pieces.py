@@ -23,6 +23,7 @@ _INVERSES = {
     "channel_unshuffle": "channel_shuffle",
     "pixel_shuffle": "pixel_unshuffle",
     "pixel_unshuffle": "pixel_shuffle",
+    "flip": "flip",
 }
 
 # A step splits the axes into pieces, permutes those, and gives the result a shape.
@@ -63,10 +64,28 @@ def _product(extents: Sequence[int]) -> int:
     return count
 
 
+def sliced(extent: int, start: int | None, stop: int | None, step: int | None) -> tuple[int, int, int]:
+    """The first index of a slice, how many it has, and its step. `slice.indices` takes no symbolic extent."""
+    step = 1 if step is None else step
+    low, high = (0, extent) if step > 0 else (-1, extent - 1)
+
+    def clamped(index: int) -> int:
+        return min(max(index + extent if index < 0 else index, low), high)
+
+    first = (low if step > 0 else high) if start is None else clamped(start)
+    end = (high if step > 0 else low) if stop is None else clamped(stop)
+    return first, max(0, -((first - end) // step)), step
+
+
 def pieces(shape: Sequence[int], step: Step) -> Pieces:
+    """Of a step that permutes nothing, only the result's shape tells anything."""
     shape, name, axes = list(shape), step[0], list(range(len(shape)))
-    if name == "prelu":
+    if name in ("prelu", "flip"):
         return shape, axes, shape
+    if name == "slice":
+        result = list(shape)
+        result[step[1]] = sliced(shape[step[1]], *step[2:])[1]
+        return shape, axes, result
     if name == "reshape":
         wanted = list(step[1]) if isinstance(step[1], (tuple, list)) else [step[1]]
         known = _product([extent for extent in wanted if extent != -1])
@@ -83,7 +102,7 @@ def undone(perm: list[int]) -> list[int]:
 
 
 def inverse(shape: Sequence[int], steps: Steps) -> Steps:
-    """The steps that undo these, which have no PReLU and start from `shape`."""
+    """The steps that undo these, which have no PReLU and no slice, and start from `shape`."""
     undoing: list[Step] = []
     for step in steps:
         _, perm, result = pieces(shape, step)

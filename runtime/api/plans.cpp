@@ -85,6 +85,10 @@ Chain& Chain::pixel_shuffle(const PixelShuffle& options) noexcept {
 Chain& Chain::pixel_unshuffle(const PixelShuffle& options) noexcept {
   return append(*this, impl_, make_step(Operator::pixel_unshuffle, options));
 }
+Chain& Chain::flip(int64_t axis) noexcept { return append(*this, impl_, detail::make_flip(axis)); }
+Chain& Chain::slice(int64_t axis, int64_t start, int64_t stop, int64_t step) noexcept {
+  return append(*this, impl_, detail::make_slice(axis, start, stop, step));
+}
 Chain& Chain::prelu(const TensorDesc& slope, const Prelu& options) noexcept {
   return append(*this, impl_, make_step(Operator::prelu, slope, options));
 }

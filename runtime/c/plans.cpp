@@ -95,6 +95,14 @@ void riffle_chain_pixel_unshuffle(riffle_chain* chain, int64_t factor, riffle_la
   if (chain) chain->chain.pixel_unshuffle({factor, Layout{layout}, Order{order}});
 }
 
+void riffle_chain_flip(riffle_chain* chain, int64_t axis) {
+  if (chain) chain->chain.flip(axis);
+}
+
+void riffle_chain_slice(riffle_chain* chain, int64_t axis, int64_t start, int64_t stop, int64_t step) {
+  if (chain) chain->chain.slice(axis, start, stop, step);
+}
+
 void riffle_chain_prelu(riffle_chain* chain, const riffle_tensor* slope, riffle_mode mode,
                         riffle_layout layout) {
   CCall call("prelu");

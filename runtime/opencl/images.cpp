@@ -159,10 +159,22 @@ class ImageExecutable final : public Executable {
     for (Loops& axis : axes_) axis.merge();
   }
 
+  // Whether each loop but the first of the channels moves by whole pixels of the input. After a slice it may
+  // not.
+  bool starts_on_pixels() const {
+    const uint32_t width_bits = bits_for(sides_[kIn].shape->w);
+    for (const Loops& axis : axes_) {
+      for (const Loop& loop : axis) {
+        if (&loop != axes_[kChannels].begin() && (loop.stride[kIn] >> width_bits) % 4 != 0) return false;
+      }
+    }
+    return true;
+  }
+
   // Whether the four lanes of each output pixel are those of one input pixel.
   bool whole_pixels() const {
     const Loops& channels = axes_[kChannels];
-    return !channels.empty() && is_input_channel(channels[0]) &&
+    return !channels.empty() && is_input_channel(channels[0]) && starts_on_pixels() &&
            (channels[0].extent % 4 == 0 || channels.points() == channels[0].extent) &&
            (channels[0].extent % 4 == 0 || channels[0].extent == sides_[kIn].shape->c);
   }

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "operators/error.h"
+#include "operators/selection.h"
 #include "operators/steps.h"
 
 namespace riffle::detail {
@@ -84,6 +85,13 @@ Axes along(const Dims& shape, const Dims& slope_axes, const Dims& strides) {
   return axes;
 }
 
+// With a stride of 1 along that axis, and of 0 along the others.
+Axes only(size_t axis, const Dims& shape) {
+  Axes axes;
+  for (size_t i = shape.size(); i-- > 0;) axes.add_outer(shape[i], i == axis ? 1 : 0);
+  return axes;
+}
+
 Number number_of(DType dtype) {
   return dtype == f16 ? Number::f16 : dtype == bf16 ? Number::bf16 : dtype == f32 ? Number::f32 : Number::f64;
 }
@@ -135,6 +143,7 @@ class Describer {
     const Operand source = nest_.backward ? kGrad : kIn;
     footprint_.may_run_in_place =
         nest_.number != Number::bits && !footprint_.image[kIn] && !footprint_.image[kOut] &&
+        nest_.base[kIn] == 0 && element_count(shape_) == element_count(problem_.input->shape) &&
         std::all_of(nest_.loops.begin(), nest_.loops.end(),
                     [&](const Loop& loop) { return loop.stride[source] == loop.stride[kOut]; });
     split_complex_numbers();
@@ -162,6 +171,13 @@ class Describer {
       footprint_.image[kSlope] = step.slope.storage == Storage::image;
       nest_.number = number_of(dtype_);
       fused = !with_loops_ || along(shape_, slope_axes_, strides_of(step.slope)).attach(kSlope, nest_.loops);
+    } else if (selects(step.op)) {
+      const Dims before = shape_;
+      Selection selection{};
+      RIFFLE_TRY(select(step, shape_, selection));
+      if (selection.count == 0) become_empty();
+      fused = !with_loops_ ||
+              (only(selection.axis, before).attach(kOut, nest_.loops) && restrict_to(selection, nest_));
     } else {
       Rearrangement rearrangement;
       RIFFLE_TRY(rearrange(step, dtype_, shape_, rearrangement));
@@ -171,6 +187,12 @@ class Describer {
     return {Code::unsupported,
             "this is no single strided pass, as the step splits an axis across the ones before it; cut the "
             "chain before this step"};
+  }
+
+  void become_empty() {
+    nest_.empty = true;
+    nest_.loops.truncate(0);
+    with_loops_ = false;
   }
 
   // A tensor of the result's shape.

@@ -4,6 +4,7 @@
 
 #include "operators/describe.h"
 #include "operators/error.h"
+#include "operators/selection.h"
 #include "operators/steps.h"
 
 namespace riffle::detail {
@@ -14,11 +15,18 @@ Dims with(Dims values, int64_t last) {
   return values;
 }
 
-// Spells valid steps as reshapes and transpositions, which carry along one more axis for an element's bytes.
+// Spells valid steps so that they carry along one more axis, for an element's bytes.
 void add_byte_axis(Leg& leg, int64_t bytes) {
   std::vector<Step> steps;
   Dims shape = leg.input.shape;
   for (const Step& step : leg.steps) {
+    if (selects(step.op)) {
+      steps.push_back(make_step(Operator::reshape, with(shape, bytes)));
+      Selection selection{};
+      if (select(step, shape, selection).ok())
+        steps.emplace_back(step).count = static_cast<int64_t>(selection.axis);
+      continue;
+    }
     Rearrangement r;
     if (!rearrange(step, u8, shape, r).ok() || r.count == 0) continue;
     const auto count = static_cast<size_t>(r.count);

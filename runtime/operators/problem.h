@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "riffle/riffle.h"
 
@@ -17,18 +18,27 @@ enum class Operator : uint8_t {
   pixel_unshuffle,
   prelu,
   prelu_backward,  // only as the one step of a problem
+  flip,
+  slice,
 };
-inline constexpr const char* kOperatorNames[] = {
-    "reshape",       "transpose",       "channel_shuffle", "channel_unshuffle",
-    "pixel_shuffle", "pixel_unshuffle", "prelu",           "prelu_backward"};
+inline constexpr const char* kOperatorNames[] = {"reshape",
+                                                 "transpose",
+                                                 "channel_shuffle",
+                                                 "channel_unshuffle",
+                                                 "pixel_shuffle",
+                                                 "pixel_unshuffle",
+                                                 "prelu",
+                                                 "prelu_backward",
+                                                 "flip",
+                                                 "slice"};
 constexpr const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; }
 
 struct Step {
   explicit Step(Operator kind) : op(kind) {}
 
   Operator op;
-  Dims list;          // the perm, or reshape's shape
-  int64_t count = 0;  // groups or factor
+  Dims list;          // the perm, reshape's shape, or a slice's start, stop and step
+  int64_t count = 0;  // groups, factor or axis
   Layout layout = Layout::nchw;
   Order order = Order::crd;
   Mode mode = Mode::channel;
@@ -39,6 +49,22 @@ struct Step {
 inline Step make_step(Operator op, const Dims& list) {
   Step step(op);
   step.list = list;
+  return step;
+}
+
+inline Step make_flip(int64_t axis) {
+  Step step(Operator::flip);
+  step.count = axis;
+  return step;
+}
+
+// An absent start or stop is that end of the axis.
+inline Step make_slice(int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
+                       int64_t apart) {
+  const int64_t before = apart < 0 ? INT64_MAX : INT64_MIN;
+  const int64_t after = apart < 0 ? INT64_MIN : INT64_MAX;
+  Step step = make_step(Operator::slice, {start.value_or(before), stop.value_or(after), apart});
+  step.count = axis;
   return step;
 }
 

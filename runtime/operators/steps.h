@@ -1,4 +1,4 @@
-// What each operator is: a way to split the axes, and an order to put the pieces in.
+// What each permutation is: a way to split the axes, and an order to put the pieces in.
 #pragma once
 
 #include "operators/problem.h"

@@ -64,6 +64,14 @@ void read_prelu(Fields& fields, const TensorDesc& x, Step& step) {
   step.slope.storage = fields.one_of("slope_storage", kStorageWords, Storage::linear);
 }
 
+Step read_slice(Fields& fields) {
+  fields.require("axis");
+  const int64_t axis = fields.integer("axis").value_or(0);
+  const std::optional<int64_t> start = fields.integer("start");
+  const std::optional<int64_t> stop = fields.integer("stop");
+  return make_slice(axis, start, stop, fields.integer("step").value_or(1));
+}
+
 // `x` is what the step takes.
 Step read_step(Operator op, Fields& fields, const TensorDesc& x) {
   Step step(op);
@@ -92,6 +100,11 @@ Step read_step(Operator op, Fields& fields, const TensorDesc& x) {
     case Operator::prelu_backward:
       read_prelu(fields, x, step);
       break;
+    case Operator::flip:
+      fields.require("axis");
+      return make_flip(fields.integer("axis").value_or(0));
+    case Operator::slice:
+      return read_slice(fields);
   }
   return step;
 }

@@ -39,6 +39,13 @@ void add_options(std::string& line, const Step& step) {
     case Operator::transpose:
       if (!step.list.empty()) add_list(line, "perm", step.list);
       return;
+    case Operator::flip:
+      return add(line, "axis", std::to_string(step.count));
+    case Operator::slice:
+      add(line, "axis", std::to_string(step.count));
+      add(line, "start", std::to_string(step.list[0]));
+      add(line, "stop", std::to_string(step.list[1]));
+      return add(line, "step", std::to_string(step.list[2]));
     case Operator::channel_shuffle:
     case Operator::channel_unshuffle:
       add(line, "groups", std::to_string(step.count));

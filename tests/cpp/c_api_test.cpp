@@ -47,6 +47,22 @@ TEST(CInterface, RunsEachOneShotCall) {
   EXPECT_EQ(y, (Floats{0, -1, 2, -3, 4, -5, 6, -7}));
 }
 
+TEST(CInterface, FlipsAndSlices) {
+  Floats x{1, 2, 3, 4, 5};
+  Floats y(2);
+  const View in(x, {5}), out(y, {2});  // NOLINT
+  riffle_chain* chain = nullptr;
+  riffle_plan* plan = nullptr;
+  ASSERT_EQ(riffle_chain_create(&in.tensor, &chain), RIFFLE_OK);
+  riffle_chain_flip(chain, 0);
+  riffle_chain_slice(chain, 0, 1, INT64_MAX, 3);
+  ASSERT_EQ(riffle_chain_plan(chain, nullptr, nullptr, &plan), RIFFLE_OK);
+  riffle_chain_destroy(chain);
+  EXPECT_EQ(riffle_plan_run(plan, &in.tensor.memory, &out.tensor.memory, nullptr, nullptr), RIFFLE_OK);
+  riffle_plan_destroy(plan);
+  EXPECT_EQ(y, (Floats{4, 1}));
+}
+
 TEST(CInterface, PlansChainsAndGradients) {
   Floats x{1, -2, 3, -4};
   Floats y(4);

@@ -131,6 +131,9 @@ TEST_P(Errors, InAPlan) {
   EXPECT_TRUE(fails_with(Plan().run(x.at(), y.at(), device), "the plan is empty"));
   EXPECT_TRUE(fails_with(Chain({f32, {6}}).reshape({4, -1}).transpose().plan(device).status(),
                          "step 1 (reshape): shape [4, -1] does not fit"));
+  EXPECT_TRUE(fails_with(Chain({f32, {6}}).flip(-2).plan(device).status(),
+                         "flip: axis is -2, which is out of range for rank 1"));
+  EXPECT_TRUE(fails_with(Chain({f32, {6}}).slice(0, 0, 6, 0).plan(device).status(), "slice: step is 0"));
   const Plan plan = value_of(Chain({f32, {6}}).prelu({f32, {1}}).plan(device));
   EXPECT_TRUE(fails_with(plan.run(x.at(), y.at(), device), "slope is null"));
   EXPECT_TRUE(

@@ -47,6 +47,16 @@ TEST_F(OpenClImages, TakeChainsStridesAndSlopesInImages) {
   expect_right(std::string("transpose dtype=f32 shape=") + kBoth);
 }
 
+TEST_F(OpenClImages, TakeFlipsAndSlicesThatCutTheirPixels) {
+  for (const char* steps :
+       {"flip axis=1", "slice axis=1 stop=3", "slice axis=1 stop=8", "slice axis=1 start=2 step=3",
+        "slice axis=3 stop=5 | slice axis=2 step=2", "prelu | slice axis=3 start=-2 step=-1",
+        "reshape to=2,2,6,4,7 | slice axis=2 stop=4"}) {
+    for (const char* sides : {kBoth, " storage=image", " out_storage=image"})
+      expect_right(std::string("reshape dtype=f32 shape=2,12,4,7 to=2,12,4,7") + sides + " | " + steps);
+  }
+}
+
 TEST_F(OpenClImages, TakeBuffersPast2To32Elements) {
   constexpr size_t kFar = (size_t{1} << 33) + 2;
   if (hardware->largest_buffer() < kFar + 64) GTEST_SKIP() << "too little memory";

@@ -137,6 +137,43 @@ TEST_P(Chains, OfRealNetworksFuse) {
       "reshape dtype=f32 shape=2,3,32,32 to=2,3,2,16,2,16 | transpose perm=0,2,4,3,5,1 | reshape to=2,4,768");
 }
 
+TEST_P(Chains, FlipAndSliceAsPythonDoes) {
+  const Buffer x = upload(count_to(6));
+  const auto result = [&](const Chain& chain) {
+    const Plan plan = value_of(chain.plan(device));
+    const Buffer y = upload(Values(6, -1));
+    require(plan.run(x.at(), y.at(), device));
+    return download<int32_t>(y);
+  };
+  const auto row = [] { return Chain({i32, {6}}); };
+  EXPECT_EQ(result(row().flip(-1)), (Values{5, 4, 3, 2, 1, 0}));
+  EXPECT_EQ(result(row().slice(0, 1, -1)), (Values{1, 2, 3, 4, -1, -1}));
+  EXPECT_EQ(result(row().slice(0, -100, INT64_MAX, 4)), (Values{0, 4, -1, -1, -1, -1}));
+  EXPECT_EQ(result(row().slice(0, INT64_MAX, INT64_MIN, -2)), (Values{5, 3, 1, -1, -1, -1}));
+  EXPECT_EQ(result(row().slice(0, 4, 0, INT64_MIN)), (Values{4, -1, -1, -1, -1, -1}));
+  EXPECT_EQ(result(row().slice(0, 4, 2)), Values(6, -1));
+  EXPECT_EQ(result(row().reshape({2, 3}).flip(0).slice(1, 0, 2).transpose()), (Values{3, 0, 4, 1, -1, -1}));
+}
+
+TEST_P(Chains, SliceAShuffledAxisInOnePassOnlyWhereLoopsAreLeft) {
+  const std::string shuffled = "pixel_shuffle dtype=f32 shape=1,16,5,12 factor=4 | prelu | slice axis=3 ";
+  for (const char* bounds :
+       {"start=4 stop=-8", "start=1 step=2", "start=3 step=8", "start=5 stop=7", "step=-2"})
+    expect_right(shuffled + bounds);
+  EXPECT_TRUE(fails_with(make_plan(parse_case(shuffled + "start=1").problem(), device).status(),
+                         "step 3 (slice): this is no single strided pass", Code::unsupported));
+}
+
+TEST_P(Chains, ThatSliceOrFlipRunInPlaceOnlyIfNothingMoves) {
+  const auto may_run_in_place = [&](const std::string& rest) {
+    const detail::Case item = parse_case("prelu dtype=f32 shape=4,6 | " + rest);
+    return value_of(make_plan(item.problem(), device))->footprint.may_run_in_place;
+  };
+  EXPECT_TRUE(may_run_in_place("flip axis=1 | slice axis=1 step=-1"));
+  EXPECT_FALSE(may_run_in_place("flip axis=1 out_strides=6,-1"));
+  EXPECT_FALSE(may_run_in_place("slice axis=0 start=1"));
+}
+
 TEST_P(Chains, ThatAreNoSinglePassSaySo) {
   Chain chain({f32, {2, 3}});
   chain.transpose().reshape({2, 3});

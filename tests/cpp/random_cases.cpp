@@ -161,6 +161,21 @@ std::string RandomCases::prelu(bool backward) {
          (gradients == "dx" ? "" : strides("dslope_strides", slope, false));
 }
 
+std::string RandomCases::selection_step(Shape& shape) {
+  const int64_t axis = between(0, static_cast<int64_t>(shape.size()) - 1);
+  const int64_t spelt = one_in(4) ? axis - static_cast<int64_t>(shape.size()) : axis;
+  if (one_in(3)) return "flip axis=" + to_string(spelt);
+  const int64_t extent = shape[axis];
+  const int64_t apart = pick<int64_t>({1, 1, 1, 2, 3, 4});
+  const int64_t low = one_in(2) ? 0 : between(0, extent - 1);
+  const int64_t high = one_in(2) ? extent - 1 : between(low, extent - 1);
+  shape[axis] = (high - low) / apart + 1;
+  const std::string bounds =
+      one_in(4) ? " start=" + to_string(high) + " stop=" + to_string(low - 1 - extent) + " step=-"
+                : " start=" + to_string(low) + " stop=" + to_string(high + 1) + " step=";
+  return "slice axis=" + to_string(spelt) + bounds + to_string(apart);
+}
+
 std::string RandomCases::chain() {
   Shape input(between(2, 5));
   for (int64_t& extent : input) extent = pick<int64_t>({1, 2, 4, 4, 6, 8, 12, 16});
@@ -181,6 +196,8 @@ std::string RandomCases::chain() {
       }
       current.push_back(left);
       line += "reshape" + list("to", current);
+    } else if (one_in(3)) {
+      line += selection_step(current);
     } else {
       line += movement_step(current, nullptr);
     }

@@ -41,6 +41,7 @@ class RandomCases {
   // These give a step's text and change the shape; with `fit` they first adjust it to suit the step.
   std::string movement_step(Shape& shape, Shape* fit);
   // Planes into pixels whose last channels stay as they are.
+  std::string selection_step(Shape& shape);
   std::string with_gaps();
   std::string with_steps(int width);
   std::string prelu_options(const Shape& shape, Shape& slope);

@@ -42,7 +42,7 @@ TEST(CaseFiles, ReadBackWhatTheyPrint) {
 
 TEST(CaseFiles, GiveAWrongLinesPlaceAndCause) {
   const std::pair<const char*, const char*> wrong[] = {
-      {"flip dtype=f32 shape=2", "'flip' is no operator"},
+      {"flop dtype=f32 shape=2", "'flop' is no operator"},
       {"transpose shape=2", "dtype"},
       {"transpose dtype=f33 shape=2", "f33"},
       {"transpose dtype=f32 shape=2,x", "shape"},

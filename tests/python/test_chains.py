@@ -154,3 +154,77 @@ def test_a_torch_chain_has_every_derivative_and_compiles():
     assert torch.autograd.gradcheck(ours, inputs, check_forward_ad=True, check_batched_grad=True)
     assert torch.autograd.gradgradcheck(ours, inputs)
     assert torch.equal(torch.compile(ours, fullgraph=True, backend="aot_eager")(*inputs), theirs(*inputs))
+
+
+def random_slice(rng, extent):
+    def bound():
+        return None if rng.integers(3) == 0 else int(rng.integers(-extent - 2, extent + 3))
+
+    return slice(bound(), bound(), [None, 1, 1, 2, 3, -1, -2, 6][rng.integers(8)])
+
+
+def add_random_steps(rng, chain, array):
+    """Gives NumPy's result of the same steps."""
+    for _ in range(rng.integers(1, 5)):
+        axis, kind = int(rng.integers(-array.ndim, array.ndim)), rng.integers(4)
+        if kind == 0:
+            chain.flip(axis)
+            array = np.flip(array, axis)
+        elif kind == 1:  # so that an axis has several loops
+            chain.transpose().reshape(array.shape)
+            array = array.T.reshape(array.shape)
+        else:
+            part = random_slice(rng, array.shape[axis])
+            chain.slice(axis, part.start, part.stop, part.step)
+            array = array[(slice(None),) * (axis % array.ndim) + (part,)]
+    return array
+
+
+@pytest.mark.parametrize("dtype", ["u2", "S3"])
+def test_flips_and_slices_equal_numpys(dtype):
+    rng = np.random.default_rng(1)
+    counts, sizes = set(), set()
+    for _ in range(600):
+        x = random((4, 12, 24), dtype)[:, :: rng.choice([1, -1])]
+        chain = riffle.Chain(x)
+        expected = add_random_steps(rng, chain, x)
+        y = chain.run()
+        assert y.shape == expected.shape and y.tobytes() == expected.tobytes(), chain.describe()
+        counts.add(passes(chain))
+        sizes.add(y.size)
+    assert {1, 2} <= counts and 0 in sizes
+
+
+@pytest.mark.parametrize("shape", [(4, 6, 12), (16, 96, 120)])
+def test_flips_and_slices_have_gradients_and_memory_of_their_own(device, shape):
+    rng = np.random.default_rng(2)
+    x = torch.randn(shape, device=device, requires_grad=True)
+    for _ in range(40):
+        chain = rt.Chain(x)
+        places = torch.from_numpy(add_random_steps(rng, chain, np.arange(x.numel()).reshape(shape)).copy())
+        y, expected = chain.run(), x.flatten()[places.to(device)]
+        assert chain.shape == y.shape and y.is_contiguous() and torch.equal(y, expected)
+        assert y.untyped_storage().data_ptr() != x.untyped_storage().data_ptr()
+        dy = torch.randn_like(y)
+        assert torch.equal(*(torch.autograd.grad(each, x, dy)[0] for each in (y, expected)))
+
+
+def test_flips_and_slices_compile_for_any_extent():
+    @torch.compile(fullgraph=True, dynamic=True, backend="aot_eager")
+    def crop(x):
+        return rt.Chain(x).slice(0, 1, -1).flip(-1).slice(1, None, 2, -3).run()
+
+    for shape in (5, 11), (9, 20):
+        x = torch.randn(shape)
+        assert np.array_equal(crop(x).numpy(), x.numpy()[1:-1, ::-1][:, :2:-3])
+
+
+def test_a_wrong_flip_or_slice_names_its_argument_and_leaves_the_chain():
+    chain = riffle.Chain(np.zeros((2, 3)))
+    with pytest.raises(ValueError, match="flip: axis is 2, which is out of range for rank 2"):
+        chain.flip(2)
+    with pytest.raises(ValueError, match="slice: step is 0"):
+        chain.slice(0, None, None, 0)
+    with pytest.raises(TypeError, match=r"slice: stop has the value 1\.5; expected an integer"):
+        chain.slice(0, 0, 1.5)
+    assert chain.run().shape == (2, 3)

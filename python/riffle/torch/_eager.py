@@ -1,5 +1,6 @@
 """Runs steps in eager mode. python/stand_in.h decides whose kernels do it, and calls the helpers here."""
 
+import functools
 import itertools
 import sys
 from typing import Any
@@ -143,14 +144,19 @@ record_interleave = _Interleave.apply
 
 
 def record(x: Tensor, steps: Steps, format: int) -> Tensor:
-    """Runs valid steps under autograd. A PReLU is a pass of its own, as its gradients need its input."""
-    if not steps:
-        return _Move.apply(x, steps, format)  # type: ignore[no-any-return]
-    for is_prelu, group in itertools.groupby(steps, lambda step: step[0] == "prelu"):
-        if is_prelu:
+    """Runs valid steps under autograd.
+
+    A PReLU is a pass of its own, as its gradients need its input. A slice is PyTorch's view, which the next
+    pass reads.
+    """
+    for kind, group in itertools.groupby(steps, lambda step: step[0] in ("prelu", "slice") and step[0]):
+        if kind == "prelu":
             for step in group:
                 step = _standard.with_tensor_slope(x, step)
                 x = _Prelu.apply(x, step[1], step, format)
+        elif kind == "slice":
+            x = functools.reduce(_standard.apply, group, x)
         else:
             x = _Move.apply(x, tuple(group), format)
-    return x
+    is_view = not steps or steps[-1][0] == "slice"
+    return _Move.apply(x, (), format) if is_view else x

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._chain import Step, Steps
 from .._core import CHANNELS_LAST, KEPT, LIKE_INPUT, ROW_MAJOR
-from .._pieces import MODES, PLANAR, pieces, slope_shape, undone
+from .._pieces import MODES, PLANAR, pieces, sliced, slope_shape, undone
 
 
 def with_tensor_slope(x: Tensor, step: Step) -> Step:
@@ -40,8 +40,23 @@ def _is_native(step: Step) -> bool:
     )
 
 
+def _slice(x: Tensor, axis: int, *bounds: int | None) -> Tensor:
+    """PyTorch's own slices only go forwards."""
+    first, count, step = sliced(x.shape[axis], *bounds)
+    if count <= 1:
+        return x.narrow(axis, first if count == 1 else 0, count)
+    last = first + (count - 1) * step
+    wanted = slice(first, last + 1, step) if step > 0 else slice(last, first + 1, -step)
+    view = x[(*[slice(None)] * (axis % x.dim()), wanted)]
+    return view if step > 0 else view.flip(axis)
+
+
 def apply(x: Tensor, step: Step) -> Tensor:
-    """The result has any strides. Only a reshape or a transposition may give a view of x."""
+    """The result has any strides. Only a reshape, a transposition or a slice may give a view of x."""
+    if step[0] == "flip":
+        return x.flip(step[1])
+    if step[0] == "slice":
+        return _slice(x, *step[1:])
     if step[0] == "prelu":
         return _prelu(x, *with_tensor_slope(x, step)[1:])
     if _is_native(step):
@@ -91,7 +106,7 @@ def finish(x: Tensor, steps: Steps, y: Tensor, format: int) -> Tensor:
     """Gives y, the result of x's steps, the strides that Riffle's would have, and memory of its own."""
     if y.layout != torch.strided or y.is_nested:
         return y
-    is_view = all(step[0] in ("reshape", "transpose") for step in steps)
+    is_view = all(step[0] in ("reshape", "transpose", "slice") for step in steps)
     format = ROW_MAJOR if x.is_contiguous() and format == LIKE_INPUT else _resolve(x, steps, format)
     order = _axis_order(x, y.dim(), format)
     if order == list(range(y.dim())):

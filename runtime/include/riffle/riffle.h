@@ -82,8 +82,8 @@ class Plan {
   std::shared_ptr<const detail::PlanImpl> impl_;
 };
 
-// Steps that run in one pass over memory: any reshapes, transposes and shuffles, and at most one PReLU.
-// A mistake in a step is reported by output() and plan().
+// Steps that run in one pass over memory: any reshapes, transposes, shuffles, flips and slices, and at most
+// one PReLU. A mistake in a step is reported by output() and plan().
 class Chain {
  public:
   explicit Chain(const TensorDesc& input) noexcept;
@@ -97,6 +97,10 @@ class Chain {
   Chain& channel_unshuffle(const ChannelShuffle& options) noexcept;
   Chain& pixel_shuffle(const PixelShuffle& options) noexcept;
   Chain& pixel_unshuffle(const PixelShuffle& options) noexcept;
+  Chain& flip(int64_t axis) noexcept;
+  // As Python's start:stop:step. A negative index counts from the end, and one out of range stops at the
+  // edge: so INT64_MAX is past the last element, and INT64_MIN before the first.
+  Chain& slice(int64_t axis, int64_t start, int64_t stop, int64_t step = 1) noexcept;
   Chain& prelu(const TensorDesc& slope, const Prelu& options = {}) noexcept;
 
   // The result's type and shape, with no planning.

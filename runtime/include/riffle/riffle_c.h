@@ -154,6 +154,9 @@ void riffle_chain_pixel_shuffle(riffle_chain* chain, int64_t factor, riffle_layo
                                 riffle_order order);
 void riffle_chain_pixel_unshuffle(riffle_chain* chain, int64_t factor, riffle_layout layout,
                                   riffle_order order);
+void riffle_chain_flip(riffle_chain* chain, int64_t axis);
+/* As Python's start:stop:step. INT64_MAX is past the last element, and INT64_MIN before the first. */
+void riffle_chain_slice(riffle_chain* chain, int64_t axis, int64_t start, int64_t stop, int64_t step);
 void riffle_chain_prelu(riffle_chain* chain, const riffle_tensor* slope, riffle_mode mode,
                         riffle_layout layout);
 /* The result's shape, with no planning. */
