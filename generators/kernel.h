@@ -28,8 +28,10 @@ struct Stages {
     Halide::RVar lane_x, lane_y, cell_x, cell_y, z;
   } r;
 
-  Halide::Expr group_size;   // threads in a GPU block, where the launch decides
-  Halide::Expr prefetches;   // CPU: whether the plan wants each cell to prefetch the lines that it stores to
+  Halide::Expr group_size;  // threads in a GPU block, where the launch decides
+  // CPU: whether the plan wants each cell to prefetch the lines that it stores to. A checked kernel has none,
+  // as a prefetch has no bounds to check.
+  Halide::Expr prefetches;
   std::vector<Pass> passes;  // run at the end of lowering
 };
 
@@ -90,7 +92,7 @@ class Kernel : public Halide::Generator<Derived> {
     Box box(spec.variant, spec.layout, {scalars.begin(), scalars.end()}, table, spec.checked);
     if (spec.checked) this->add_requirement(box.extents_fit(), "the extents do not suit the kernel");
     stages.group_size = box.scalar(detail::kGroupSize);
-    stages.prefetches = box.scalar(detail::kOption) != 0;
+    if (!spec.checked) stages.prefetches = box.scalar(detail::kOption) != 0;
     return box;
   }
 

@@ -59,7 +59,8 @@ void interleave(Stages& s, const Halide::RVar& cell, Network network) {
 }
 
 void offer_prefetches(Stages& s, const Variant& v) {
-  if (can_prefetch_stores(v)) s.passes.push_back(prefetch_stores(s.output, s.prefetches));
+  if (can_prefetch_stores(v) && s.prefetches.defined())
+    s.passes.push_back(prefetch_stores(s.output, s.prefetches));
 }
 
 // ld2 to ld4, and st2 to st4.

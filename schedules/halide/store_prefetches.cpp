@@ -17,10 +17,9 @@ struct Run {
   int width, bytes;
 };
 
-// A checked kernel's bounds may hide its ramp.
 Expr first_lane(const Expr& index) {
-  if (const Ramp* ramp = index.as<Ramp>()) return first_lane(ramp->base);
-  return index.type().is_scalar() ? index : Shuffle::make_extract_element(index, 0);
+  const Ramp* ramp = index.as<Ramp>();
+  return ramp == nullptr ? index : first_lane(ramp->base);
 }
 
 // Term by term, as Halide widens a store's index, so that LLVM shares the terms between the two.
