@@ -26,13 +26,18 @@ def _tensor(p: Problem, shape: list[int], key: str) -> Tensor:
 def _transpositions(p: Problem) -> dict[str, list[Contender]]:
     shape, perm, result = p.first.pieces()
     x, out = _tensor(p, shape, "strides"), _tensor(p, result, "out_strides")
-    flipped = [axis for axis, stride in enumerate(_strides(p, "strides")) if stride < 0]
+    flipped = tuple(axis for axis, stride in enumerate(_strides(p, "strides")) if stride < 0)
     source, target = np.flip(bits_of(x), flipped), bits_of(out)
     permuted = source.transpose(perm)
+
+    def in_numpy() -> Tensor:
+        np.copyto(target, permuted)
+        return out
+
     return {
         "riffle": [lambda: riffle.transpose(source, perm, out=target)],
         "pytorch": [lambda: out.copy_((x.flip(flipped) if flipped else x).permute(perm))],
-        "numpy": [lambda: (np.copyto(target, permuted), target)[1]],
+        "numpy": [in_numpy],
     }
 
 
