@@ -257,6 +257,7 @@ class Describer {
     for (Loop& loop : nest_.loops) {
       for (int64_t& stride : loop.stride) stride *= 2;
     }
+    nest_.base[kIn] *= 2;
     nest_.loops.push_back({2, {1, 1}});
   }
 

@@ -155,6 +155,11 @@ TEST_P(Chains, FlipAndSliceAsPythonDoes) {
   EXPECT_EQ(result(row().reshape({2, 3}).flip(0).slice(1, 0, 2).transpose()), (Values{3, 0, 4, 1, -1, -1}));
 }
 
+TEST_P(Chains, FlipAndSliceElementsOfEveryWidth) {
+  for (const std::string dtype : {"u8", "f16", "f32", "f64", "c32", "c64", "c128"})
+    expect_right("flip dtype=" + dtype + " shape=7,40 axis=1 | slice axis=0 start=2");
+}
+
 TEST_P(Chains, SliceAShuffledAxisInOnePassOnlyWhereLoopsAreLeft) {
   const std::string shuffled = "pixel_shuffle dtype=f32 shape=1,16,5,12 factor=4 | prelu | slice axis=3 ";
   for (const char* bounds :

@@ -2,6 +2,7 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
+#include <iostream>
 
 #include "harness/trial.h"
 #include "planning/simplify.h"
@@ -40,9 +41,10 @@ Case read_case(Reader& reader) {
   item.input = reader.tensor(dtype, reader.list(reader.below(8) == 7 ? reader.below(35) : reader.below(6)));
   const bool backward = reader.below(4) == 3;
   for (int count = backward ? 1 : reader.below(5); count > 0; --count) {
-    Step& step =
-        item.steps.emplace_back(backward ? Operator::prelu_backward : static_cast<Operator>(reader.below(7)));
-    step.list = reader.list(reader.below(7));
+    const Operator forward = reader.below(4) == 3 ? reader.PickValueInArray({Operator::flip, Operator::slice})
+                                                  : static_cast<Operator>(reader.below(7));
+    Step& step = item.steps.emplace_back(backward ? Operator::prelu_backward : forward);
+    step.list = reader.list(step.op == Operator::slice ? 3 : reader.below(7));
     step.count = reader.number();
     step.layout = static_cast<Layout>(reader.below(3));
     step.order = static_cast<Order>(reader.below(3));
@@ -78,7 +80,11 @@ void plan_and_run(Reader& reader) {
     if (span.high - span.low > kSmall) return;
   }
   if (description.nest.empty || description.nest.bytes() > kSmall) return;
-  if (!Trial(item, *open_device(Backend::cpu).device).check(*plan, Cpu{}).empty()) std::abort();
+  if (test::element_count(item.input.shape) > kSmall) return;  // a broadcast, of which a slice is small
+  const std::string wrong = Trial(item, *open_device(Backend::cpu).device).check(*plan, Cpu{});
+  if (wrong.empty()) return;
+  std::cerr << print_case(item.problem()) << "\n" << plan->description << "\n" << wrong << "\n";
+  std::abort();
 }
 
 }  // namespace

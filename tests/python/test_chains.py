@@ -180,7 +180,7 @@ def add_random_steps(rng, chain, array):
     return array
 
 
-@pytest.mark.parametrize("dtype", ["u2", "S3"])
+@pytest.mark.parametrize("dtype", ["u2", "c8", "c16", "S3"])
 def test_flips_and_slices_equal_numpys(dtype):
     rng = np.random.default_rng(1)
     counts, sizes = set(), set()
