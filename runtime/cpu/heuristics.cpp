@@ -99,6 +99,20 @@ float wide_store_factor(const Match& m, const Situation& s) {
   return splits ? 1.8F : 1.F;
 }
 
+// Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
+// AVX2 is faster if three of its cells do the work of two wide ones, and for any longer weave of bytes.
+float wide_weave_factor(const Match& m, const Machine& machine) {
+  const Variant& v = m.variant;
+  const bool weaves = v.family == Family::weave;
+  if (machine.maker != Maker::amd || v.target != Target::avx512 || !(weaves || v.family == Family::unweave))
+    return 1;
+  const int ways = v.cell[weaves ? kX : kY];
+  const int64_t lanes = v.cell[weaves ? kY : kX];
+  const int64_t row = m.size(weaves ? kY : kX);
+  if ((ways != 4 && ways != 8) || row == lanes) return 1;
+  return 2 * row <= 3 * lanes || (weaves && v.width == 1) ? 2.1F : 1.F;
+}
+
 // The cycles of a window, in the unit of Variant::cost. The widest kernel keeps its pattern in registers.
 float window_cycles(const Variant& block) {
   return block.cost * static_cast<float>(block.cell[kX]) *
@@ -337,7 +351,8 @@ Estimate estimate(const Match& m, const Situation& s) {
                             x * y * v.width);
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
-  if (v.family != Family::tile) return {v.cost + start, overlap, wide_store_factor(m, s)};
+  if (v.family != Family::tile)
+    return {v.cost * wide_weave_factor(m, s.machine) + start, overlap, wide_store_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
 }
