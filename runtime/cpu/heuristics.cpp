@@ -103,14 +103,14 @@ float wide_store_factor(const Match& m, const Situation& s) {
 // AVX2 is faster if three of its cells do the work of two wide ones, and for any longer weave of bytes.
 float wide_weave_factor(const Match& m, const Machine& machine) {
   const Variant& v = m.variant;
-  const bool weaves = v.family == Family::weave;
-  if (machine.maker != Maker::amd || v.target != Target::avx512 || !(weaves || v.family == Family::unweave))
-    return 1;
-  const int ways = v.cell[weaves ? kX : kY];
-  const int64_t lanes = v.cell[weaves ? kY : kX];
-  const int64_t row = m.size(weaves ? kY : kX);
+  const FamilyTraits& family = traits_of(v.family);
+  if (machine.maker != Maker::amd || v.target != Target::avx512 || family.ways == kNoAxis) return 1;
+  const int ways = v.cell[family.ways];
+  const int64_t lanes = v.cell[family.vectors];
+  const int64_t row = m.size(family.vectors);
   if ((ways != 4 && ways != 8) || row == lanes) return 1;
-  return 2 * row <= 3 * lanes || (weaves && v.width == 1) ? 2.1F : 1.F;
+  const bool weaves_bytes = v.family == Family::weave && v.width == 1;
+  return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
 }
 
 // The cycles of a window, in the unit of Variant::cost. The widest kernel keeps its pattern in registers.
