@@ -110,6 +110,10 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
       case Access::strided:
         sum += term((start + lane) * look_up(operand, axis, 1));
         break;
+      case Access::pixels:
+        sum += term(look_up(operand, axis, start + lane / access.step * access.step));
+        lanes += lane % access.step;
+        break;
       case Access::per_lane:
         lanes += lane;
         break;

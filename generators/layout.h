@@ -12,6 +12,7 @@ struct Access {
     stepped,   // looked up for each cell, and `step` apart within it
     linear,    // index * step
     strided,   // index * the offset of index 1, which is looked up
+    pixels,    // looked up for each pixel of `step` adjacent elements
     per_lane,  // the position within the cell: every cell falls on the same elements
   };
   Kind kind = any;

@@ -33,7 +33,10 @@ void add_neon(Catalog& c) {
   add_stepped_rows(c, neon, 16);
   add_strided_rows(c, neon);
   c.add(block(neon, {.lanes = 16, .bias = 1.5F}));
-  for (const Number number : kNumbers) add_prelu(c, neon, number, 16);
+  for (const Number number : kNumbers) {
+    add_prelu(c, neon, number, 16);
+    add_strided_backward(c, neon, number, number == f64 ? 2 : 4);
+  }
 }
 
 const Registration kArm([](Catalog& c) {

@@ -29,6 +29,12 @@ void set_step(Declaration& d, Operand operand, int step) {
   if (step != 1) d.name += (step < 0 ? "-back" : "-step") + to_string(std::abs(step));
 }
 
+void set_any_steps(Declaration& d) {
+  d.variant.step = kAnyStep;
+  for (const Operand operand : {kIn, kGrad}) d.layout.access[operand][kX] = {Access::strided};
+  d.name += "-strided";
+}
+
 // A rough count of cycles for a byte. It only has to rank the variants that fit one problem.
 void estimate(Declaration& d, int loads, int load_bytes, int stores, float bias) {
   const Variant& v = d.variant;
@@ -111,6 +117,30 @@ Declaration tile(Target target, Element element, Tile p) {
   return d;
 }
 
+Declaration pixel_tile(Target target, Width width, PixelTile p) {
+  Declaration d = declare_cpu(target, Family::tile, width, kPixelChannels * p.x, p.y);
+  d.variant.step = d.layout.access[kIn][kY].step = kPixelChannels;
+  d.layout.access[kIn][kX] = {Access::pixels, kPixelChannels};
+  d.name += "-pixels";
+  d.line =
+      schedules::spell("pixel_tile", target, width, ".x = " + to_string(p.x) + ", .y = " + to_string(p.y));
+  estimate(d, p.x, kPixelChannels * p.y * d.variant.width, p.y, p.bias);
+  d.schedule = [p, target](Stages& s) {
+    const Halide::Var pixel("pixel");
+    const Halide::Var channel("channel");
+    s.output.update().vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition_all();
+    s.value.compute_at(s.output, s.r.cell_x)
+        .split(s.lane_x, pixel, channel, kPixelChannels)
+        .reorder(channel, s.lane_y, pixel)
+        .vectorize(channel)
+        .vectorize(s.lane_y)
+        .unroll(pixel);
+    s.passes.push_back(
+        transpose_in_registers(s.value.name(), {p.x, p.y, vector_bytes(target), kPixelChannels}));
+  };
+  return d;
+}
+
 Declaration weave(Target target, Element element, Weave p) {
   Declaration d = declare_cpu(target, Family::weave, element, p.ways, p.lanes);
   d.line = spell("weave", target, element, p);
@@ -189,11 +219,16 @@ Declaration gather(Target target, Element element) {
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
   const Family family = prelu.slope == Slope::any ? Family::gather : Family::rows;
   Declaration d = declare_cpu(target, family, prelu, lanes, 1, Algorithm::backward);
-  set_step(d, kGrad, dy_step);
+  if (dy_step == kAnyStep) {
+    set_any_steps(d);
+  } else {
+    set_step(d, kGrad, dy_step);
+  }
   // One slope gets a sum for each lane, so that no kernel adds across a vector.
   if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
   if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
-  estimate(d, 2, lanes * d.variant.width, 1, 1);
+  const int loads = dy_step == kAnyStep ? 2 * lanes : 2;
+  estimate(d, loads, 2 * lanes * d.variant.width / loads, 1, 1);
   d.schedule = [lanes, v = d.variant](Stages& s) {
     for (Halide::Func f : {s.sums, s.output}) {
       f.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
@@ -244,6 +279,11 @@ void add_stepped_rows(Catalog& catalog, Target target, int bytes) {
 
 void add_strided_rows(Catalog& catalog, Target target) {
   for (const int width : {1, 2, 4, 8}) catalog.add(strided(target, Width{width}, {.lanes = 4}));
+}
+
+void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes) {
+  for (const Slope slope : {Slope::uniform, Slope::dense})
+    catalog.add(backward(target, {number, slope}, lanes, kAnyStep));
 }
 
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {

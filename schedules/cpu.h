@@ -23,6 +23,13 @@ struct Tile {
 };
 Declaration tile(Target target, Element element, Tile parameters);
 
+// Transposes whole pixels of three elements, which are 1 or 2 bytes each.
+struct PixelTile {
+  int x, y;  // pixels in each stored row, and in each loaded one
+  float bias = 1;
+};
+Declaration pixel_tile(Target target, Width width, PixelTile parameters);
+
 struct Weave {
   int ways, lanes;
   float bias = 1;
@@ -49,7 +56,7 @@ Declaration strided(Target target, Width width, Strided parameters);
 Declaration gather(Target target, Element element);
 
 // PReLU backward on contiguous rows, or with one lane and Slope::any on anything. With a `dy_step` of 0,
-// dy is the same along each row.
+// dy is the same along each row. With kAnyStep, only dx has contiguous rows.
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step = 1);
 Declaration sum(Target target, Number number);
 
@@ -64,6 +71,9 @@ void add_stepped_rows(Catalog& catalog, Target target, int bytes);
 
 // Rows with any other steps.
 void add_strided_rows(Catalog& catalog, Target target);
+
+// Backward for any layout of x and dy.
+void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes);
 
 // PReLU, alone and fused with the movements that networks put beside it, on vectors of `bytes`.
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes);

@@ -30,6 +30,7 @@ void add_baseline(Catalog& c) {
       for (const int dy_step : {1, 0})
         c.add(backward(baseline, {number, slope}, number == f64 ? 2 : 4, dy_step));
     }
+    add_strided_backward(c, baseline, number, number == f64 ? 2 : 4);
   }
 }
 
@@ -81,7 +82,11 @@ void add_avx2(Catalog& c) {
     c.add(unweave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
   }
   c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
-  for (const Number number : kNumbers) add_prelu(c, avx2, number, 32);
+  for (const int width : {1, 2}) c.add(pixel_tile(avx2, Width{width}, {.x = 16 / width, .y = 16 / width}));
+  for (const Number number : kNumbers) {
+    add_prelu(c, avx2, number, 32);
+    add_strided_backward(c, avx2, number, number == f64 ? 4 : 8);
+  }
   c.add(block(avx2, {.lanes = 16}));
   c.add(block(avx2, {.lanes = 32, .bias = 1.35F}));
   c.add(gather(avx2, Prelu{f16, Slope::any}));  // the baseline's converts in software

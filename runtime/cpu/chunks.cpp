@@ -92,12 +92,17 @@ class Shaper {
     const int64_t strip = kStripBytes >> shift_;
     const int64_t accumulators = kAccumulatorBytes / width_of(accumulator_of(match_.nest.number));
     const bool summed = sums_x(match_);
-    take_row(strip, summed ? kUnlimited : accumulators);
+    // A strided kernel reads across the lines of x or dy, and comes back to them in the rows that follow.
+    const Loop& row = loops_[0];
+    const bool crosses = v_.is_strided();
+    const Operand order = crosses && std::abs(row.stride[kGrad]) > std::abs(row.stride[kIn]) ? kGrad : kIn;
+    take_row(crosses ? std::min<int64_t>(strip, choice_.out_run >> shift_) : strip,
+             summed ? kUnlimited : accumulators);
     const int64_t rows =
         std::min<int64_t>(table_length(v_, kY), summed ? accumulators / v_.cell[kX] : kUnlimited);
-    take_free(kY, kIn, strip / most(kX), rows, 1,
+    take_free(kY, order, strip / most(kX), rows, 1,
               [&](const Loop& loop) { return loop.is_summed() != summed; });
-    take_free(kZ, kIn, strip / (most(kX) * most(kY)), kTableDepth, 1, std::mem_fn(&Loop::is_summed));
+    take_free(kZ, order, strip / (most(kX) * most(kY)), kTableDepth, 1, std::mem_fn(&Loop::is_summed));
   }
 
  private:

@@ -16,6 +16,10 @@ constexpr int64_t kLeastForThreads = 128 << 10;
 // Rows this far apart fall into few sets of the first-level cache, and evict each other.
 constexpr int64_t kConflictingStride = 512;
 
+// The rows that a kernel comes back to stay in the first-level cache, if so many bytes hold them at their
+// conflicting stride.
+constexpr int64_t kRevisitedBytes = 16 << 10;
+
 // Of the output, in bytes. Longer ones gain nothing.
 constexpr int64_t kLongestTileRun = 1024;
 
@@ -205,15 +209,16 @@ bool prefetches_stores(const Variant& v, const Situation& s) {
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. The processor follows the other families' reads by itself. AMD's are always
-// slower.
+// slower, but for backward across lines, where Zen 5 gains a fifth.
 int64_t least_share_to_prefetch(const Variant& v, const Machine& machine) {
-  return machine.maker == Maker::intel && v.family == Family::tile ? machine.second_level_bytes : INT64_MAX;
+  const bool gains = v.step == kAnyStep || (machine.maker == Maker::intel && v.family == Family::tile);
+  return gains ? machine.second_level_bytes : INT64_MAX;
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself.
 bool prefetches_memory(const Variant& v, const Machine& machine, const Choice& choice) {
-  return choice.store == kStreamed || v.family == Family::tile || !is_zen3(machine);
+  return choice.store == kStreamed || v.family == Family::tile || v.step == kAnyStep || !is_zen3(machine);
 }
 
 // Of the next strip. A tile that goes down takes new lines with every cell, and its own prefetches come too
@@ -232,7 +237,7 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
 bool has_runs_to_stream(const Match& m, const Situation& s) {
   constexpr int64_t kLeastBytes = 256;
   const Family family = m.variant.family;
-  if (!m.can_be_staged() || family == Family::strided) return false;
+  if (!m.can_be_staged() || m.variant.is_strided()) return false;
   if (family == Family::rows) return true;  // its y follows the output
   // So they are on Zen 4 where a tile's rows are cut within lines.
   const bool cuts_rows = family == Family::tile && m.size(kX) * m.nest.width > kLongestTileRun;
@@ -254,11 +259,20 @@ int prefetched_run_of_rows(const Match& m, const Machine& machine) {
   return static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
 }
 
+// Of the output. If backward's row takes a new line of x or dy with each element, the rows that follow use
+// the rest of those lines, which have to stay in the first-level cache. Zen 5 alone.
+int run_across_lines(const Match& m) {
+  const Loop& row = m.nest.loops[0];
+  const int64_t apart = std::max(std::abs(row.stride[kIn]), std::abs(row.stride[kGrad])) * m.nest.width;
+  if (apart < kLineBytes) return kStripBytes;
+  const int64_t conflict = std::max<int64_t>(apart & -apart, kLineBytes);
+  return static_cast<int>(std::clamp<int64_t>(kRevisitedBytes / conflict, 16, 64) * m.nest.width);
+}
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   constexpr int64_t kLeastStrips = 32;
-  constexpr int64_t kRevisitedBytes = 16 << 10;
   const Variant& v = m.variant;
   const bool streams = choice.store == kStreamed;
   // On Intel's processors short runs stream best, unless they start within a line, which cannot be streamed.
@@ -270,8 +284,6 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   int64_t most_out = kLongestTileRun;
   int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
   if (!streams) {
-    // The rows that a kernel comes back to, for the rest of their lines, have to stay in the first-level
-    // cache.
     const int64_t apart = std::max<int64_t>(kLineBytes, conflict_stride(m, v.down ? kOut : kIn));
     int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
@@ -374,6 +386,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const int64_t least_share = always ? 0 : least_share_to_prefetch(v, s.machine);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
+  if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
     otherwise(choice.out_run, prefetched_run_of_rows(m, s.machine));
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);

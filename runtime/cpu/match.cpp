@@ -77,6 +77,14 @@ void group_stepped_rows(const Nest& nest, Grouping& g) {
   g.step = static_cast<int>(row.stride[kIn]);
 }
 
+// Backward, where only dx has contiguous rows.
+void group_strided_rows(const Nest& nest, Grouping& g) {
+  const Loop& row = nest.loops[0];
+  g.valid = (row.stride[kOut] == 1 || !nest.writes_out) && g.axis[kX].add(nest.loops, 0);
+  g.slope = slope_along(nest, row);
+  g.step = kAnyStep;
+}
+
 // Forward, x takes several short loops. Backward needs one kind of slope along it.
 void group_gather(const Nest& nest, Grouping& g) {
   Group& x = g.axis[kX];
@@ -100,7 +108,8 @@ void group_tile(const Nest& nest, int first_y, Grouping& g) {
   g.valid = x.add(loops, 0) && y.add(loops, first_y);
   g.slope = slope_along(nest, loops[first_y]);
   const auto grow = [&](Group& group, Operand operand) {
-    const int next = group.size < kEnough ? loops.find(operand, group.size) : -1;
+    const int64_t run = group.size * (operand == kIn ? g.step : 1);
+    const int next = group.size < kEnough ? loops.find(operand, run) : -1;
     if (next < 0 || x.has(next) || y.has(next)) return false;
     if (operand == kIn && loops[next].stride[kSlope] != loops[first_y].stride[kSlope] * group.size)
       return false;
@@ -125,14 +134,24 @@ void group_ways(const Nest& nest, Operand operand, int long_loop, Grouping& g) {
   g.slope = slope_along(nest, loops[long_loop]);
 }
 
-// The loop along which the input is contiguous, or -1. One that reads it backwards is turned around: a tile
-// can write its rows in any order.
-int find_input_loop(Nest& nest) {
-  const int forwards = nest.loops.find(kIn, 1);
-  const int backwards = forwards < 0 ? nest.loops.find(kIn, -1) : -1;
+// The loop that takes this step in the input, or -1. One that reads it backwards is turned around: a tile can
+// write its rows in any order.
+int find_input_loop(Nest& nest, int step) {
+  const int forwards = nest.loops.find(kIn, step);
+  const int backwards = forwards < 0 ? nest.loops.find(kIn, -step) : -1;
   if (backwards <= 0) return forwards;
   reverse(nest, nest.loops[backwards]);
   return backwards;
+}
+
+// The first loop is a pixel's channels, and the second the output's pixels.
+void group_pixels(Nest& nest, Grouping& g) {
+  const Loops& loops = nest.loops;
+  const bool has_pixels = loops[0].extent == kPixelChannels && continues_row(nest, g, loops[0], 1);
+  if (!has_pixels || loops.find(kOut, kPixelChannels) != 1) return;
+  if (std::abs(loops[1].stride[kIn]) == kPixelChannels) return;
+  g.step = kPixelChannels;
+  if (const int first_y = find_input_loop(nest, kPixelChannels); first_y > 0) group_tile(nest, first_y, g);
 }
 
 }  // namespace
@@ -141,11 +160,13 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   if (nest.number == Number::bits) {
     group_bytes(nest);
     group_stepped_rows(elements_, stepped_);
+    group_pixels(elements_, pixels_);
   } else if (!nest.empty) {
     group_rows(nest, of(Family::rows));
+    if (nest.backward && !of(Family::rows).valid) group_strided_rows(nest, stepped_);
   }
   const bool can_transpose = !nest.backward && elements_.loops[0].stride[kOut] == 1;
-  const int first_y = can_transpose ? find_input_loop(elements_) : -1;
+  const int first_y = can_transpose ? find_input_loop(elements_, 1) : -1;
   group_gather(elements_, of(Family::gather));
   if (nest.number == Number::bits) group_strided(elements_, of(Family::strided));
   if (first_y <= 0) return;

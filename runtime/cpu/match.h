@@ -25,7 +25,7 @@ struct Grouping {
   Group axis[2];
   Slope slope = Slope::none;
   Joined joined = Joined::no;
-  int step = 1;  // rows: as in Variant
+  int step = 1;  // as in Variant
 
   bool copies_slopes() const { return joined != Joined::no; }
 
@@ -84,10 +84,14 @@ class Forms {
 
   const Nest& elements() const { return elements_; }
   const Grouping& grouping(Family family) const { return groupings_[static_cast<int>(family)]; }
-  const Grouping& grouping(const Variant& v) const { return is_stepped(v) ? stepped_ : grouping(v.family); }
+  const Grouping& grouping(const Variant& v) const {
+    return v.moves_pixels() ? pixels_ : is_stepped(v) ? stepped_ : grouping(v.family);
+  }
 
  private:
-  static bool is_stepped(const Variant& v) { return v.number == Number::bits && v.step != 1; }
+  static bool is_stepped(const Variant& v) {
+    return v.number == Number::bits ? v.step != 1 : v.step == kAnyStep;
+  }
   static bool counts_bytes(const Variant& v) {
     return v.number == Number::bits && !is_stepped(v) &&
            (v.family == Family::rows || v.family == Family::block);
@@ -99,6 +103,7 @@ class Forms {
   Nest elements_, bytes_;
   Grouping groupings_[kFamilyCount];
   Grouping stepped_;  // rows of elements whose input is not contiguous
+  Grouping pixels_;   // a tile of pixels
 };
 
 }  // namespace riffle::detail::cpu

@@ -13,8 +13,9 @@ std::optional<Operand> operand_to_move(const Nest& nest, const Choice& choice, P
   // In place, dx holds dy.
   if (row.stride[kOut] != 1 || x_fits == dy_fits || placement.in_place) return std::nullopt;
   if (variants_for(false, Algorithm::move, Number::bits, nest.width).first == nullptr) return std::nullopt;
-  const bool wanted = choice.variant != nullptr ? choice.variant->family == Family::rows
-                                                : repays_relayout(nest.bytes(), row.extent);
+  const bool wanted = choice.variant != nullptr
+                          ? choice.variant->family == Family::rows && !choice.variant->is_strided()
+                          : repays_relayout(nest.bytes(), row.extent);
   return wanted ? std::optional(x_fits ? kGrad : kIn) : std::nullopt;
 }
 

@@ -1,5 +1,5 @@
 // Backward whose x or dy has another layout than dx. That tensor is first moved into dx, and a kernel of rows
-// then works there in place, which is several times as fast as one that goes element by element.
+// then works there in place, which is faster than one that loads its elements one by one.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace riffle::detail::cpu {
 
-// kIn or kGrad, or nothing if the nest is left to one kernel. A chosen kernel of the gather family forbids a
+// kIn or kGrad, or nothing if the nest is left to one kernel. A chosen kernel that takes any layout forbids a
 // move.
 std::optional<Operand> operand_to_move(const Nest& nest, const Choice& choice, Placement placement);
 

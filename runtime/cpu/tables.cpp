@@ -22,7 +22,7 @@ void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int 
     const Chunks& chunks = shape.axis[axis];
     int32_t* offsets = p.offsets(row, axis);
     offsets[0] = 0;
-    if (p.variant().family == Family::strided && axis == kX)
+    if (p.variant().is_strided() && axis == kX)
       offsets[1] = static_cast<int32_t>(loops[chunks.loops[0]].stride[operand]);
     if (is_linear(p.variant(), axis)) continue;
     assert(p.most[axis] <= table_length(p.variant(), axis));

@@ -28,6 +28,11 @@ enum class Algorithm : uint8_t {
 enum class Slope : uint8_t { none, uniform, dense, any };
 inline constexpr const char* kSlopeNames[] = {"none", "uniform", "dense", "any"};
 
+// As a backward kernel's step: x and dy each have any stride along the row.
+inline constexpr int kAnyStep = INT32_MAX;
+// The step of every tile of pixels.
+inline constexpr int kPixelChannels = 3;
+
 struct Variant {
   const char* name = "";
   Target target = Target::baseline;
@@ -46,12 +51,17 @@ struct Variant {
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;  // null for the block family
-  int step = 1;  // CPU rows: from one element of the input to the next, or for backward of dy
+  // CPU: from one element of the input's run to the next, or for backward of dy's. A tile with a step moves
+  // pixels of that many elements whole: its x counts their elements, and its y the pixels.
+  int step = 1;
 
   // The axis of the kernel's planar vectors, which `slope` describes.
   constexpr Axis vector_axis() const { return traits_of(family).vectors; }
   // CPU: it moves one element at a time, so its output need have no runs.
   constexpr bool is_scalar() const { return family == Family::gather || family == Family::strided; }
+  // CPU: the table has each operand's stride along x, at index 1.
+  constexpr bool is_strided() const { return family == Family::strided || step == kAnyStep; }
+  constexpr bool moves_pixels() const { return family == Family::tile && step != 1; }
   constexpr bool reads_table() const { return !is_gpu(target) && algorithm != Algorithm::sum; }
 };
 
@@ -62,6 +72,7 @@ constexpr int step_along(const Variant& v, Operand operand, Axis axis) {
   const FamilyTraits& family = traits_of(v.family);
   if (axis == kZ || (v.family == Family::gather && v.cell[kX] == 1)) return kLookedUp;
   if (axis != family.run_axis(operand)) return family.is_woven(operand) ? v.cell[family.ways] : kLookedUp;
+  if (v.step == kAnyStep) return operand == kOut ? 1 : kLookedUp;
   return operand == (v.algorithm == Algorithm::backward ? kGrad : kIn) ? v.step : 1;
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 using namespace Halide::Internal;
 using Halide::Expr;
+using Halide::reinterpret;
 
 // Where an element of the cell is.
 struct Place {
@@ -29,6 +30,21 @@ Expr assemble(const Places& places) {
   return Shuffle::make_concat(parts);
 }
 
+// Each pixel of three elements becomes one number as wide as four.
+Expr pad_pixels(const Expr& elements) {
+  const int pixels = elements.type().lanes() / 3;
+  std::vector<int> indices(size_t{4} * pixels);
+  for (int i = 0; i < 4 * pixels; ++i) indices[i] = i / 4 * 3 + std::min(i % 4, 2);
+  return reinterpret(Halide::UInt(4 * elements.type().bits(), pixels), Shuffle::make({elements}, indices));
+}
+
+Expr unpad_pixels(const Expr& padded) {
+  const int pixels = padded.type().lanes();
+  std::vector<int> indices(size_t{3} * pixels);
+  for (int i = 0; i < 3 * pixels; ++i) indices[i] = i / 3 * 4 + i % 3;
+  return Shuffle::make({reinterpret(Halide::UInt(padded.type().bits() / 4, 4 * pixels), padded)}, indices);
+}
+
 class TransposeInRegisters : public IRMutator {
  public:
   TransposeInRegisters(std::string stage, Network network)
@@ -40,6 +56,7 @@ class TransposeInRegisters : public IRMutator {
   // The stage becomes row-major, and is only ever loaded as it was stored, so LLVM keeps it in registers.
   Stmt visit(const Store* store) override {
     if (store->name != stage_) return IRMutator::visit(store);
+    if (n_.channels != 1) return store_pixels(store->value);
     const auto [base, stride, lanes] = ramp_of(store->index);
     const int first = stride == 1 ? base : base * n_.columns;
     const Expr index = Ramp::make(first, 1, lanes);
@@ -61,6 +78,7 @@ class TransposeInRegisters : public IRMutator {
   Expr visit(const Load* load) override {
     if (load->name != stage_) return IRMutator::visit(load);
     const auto [base, stride, lanes] = ramp_of(load->index);
+    if (n_.channels != 1) return unpad_pixels(transposed(base / n_.channels, lanes / n_.channels));
     if (zips()) return transposed(stride == 1 ? base : base * n_.rows, lanes);
     std::vector<Expr> rows(n_.rows);
     for (int row = 0; row < n_.rows; ++row) rows[row] = in_[static_cast<size_t>(row) * n_.columns].vector;
@@ -91,6 +109,17 @@ class TransposeInRegisters : public IRMutator {
     }
     return {static_cast<int>(*as_const_int(ramp->base)), static_cast<int>(*as_const_int(ramp->stride)),
             ramp->lanes};
+  }
+
+  // The rows come in their order.
+  Stmt store_pixels(const Expr& row) {
+    const int lanes = row.type().lanes();
+    if (lanes != n_.channels * n_.columns) throw std::runtime_error(stage_ + " must be stored in whole rows");
+    const int first = stored_rows_++ % n_.rows * n_.columns;
+    const Expr index = Ramp::make(first * n_.channels, 1, lanes);
+    const Expr padded = pad_pixels(Load::make(row.type(), stage_, index, {}, {}, const_true(lanes), {}));
+    for (int pixel = 0; pixel < n_.columns; ++pixel) in_[first + pixel] = {padded, pixel};
+    return Store::make(stage_, row, index, {}, const_true(lanes), {});
   }
 
   int lane_size() const { return 16 / in_[0].vector.type().bytes(); }
@@ -154,6 +183,7 @@ class TransposeInRegisters : public IRMutator {
 
   std::string stage_;
   Network n_;
+  int stored_rows_ = 0;
   Places in_, out_;  // each in its own row-major order
   std::vector<std::pair<std::string, Expr>> lets_;
 };

@@ -10,6 +10,7 @@ namespace riffle::schedules {
 struct Network {
   int rows, columns;  // of the cell, in the input's order
   int vector_bytes;   // 0: the target has an instruction that interleaves, so there is no network to build
+  int channels = 1;   // or 3: the rows and columns count pixels of so many elements
 };
 
 // `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the

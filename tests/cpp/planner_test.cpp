@@ -187,6 +187,30 @@ TEST(CpuPlanner, ShufflesBytesWhereNoCellFits) {
   }
 }
 
+TEST(CpuPlanner, TransposesPixelsOfThreeChannelsInTiles) {
+  if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
+  for (const char* line : {"transpose dtype=u8 shape=480,640,3 perm=1,0,2",
+                           "flip axis=1 dtype=u8 shape=480,640,3 | transpose perm=1,0,2",
+                           "flip axis=0 dtype=f16 shape=480,640,3 | transpose perm=1,0,2"}) {
+    EXPECT_TRUE(outline_on(kZen3, parse_case(line)).choice.variant->moves_pixels()) << line;
+  }
+}
+
+TEST(CpuPlanner, KeepsBackwardInVectorsWhateverTheLayoutsOfXAndDy) {
+  const char* const layouts[] = {"25088,784,28,1", "25088,1,896,32", "50176,1568,56,2", "25088,784,28,-1"};
+  for (const std::string x : layouts) {
+    for (const std::string dy : layouts) {
+      for (const char* gradients : {"both", "dslope"}) {
+        const std::string line = "prelu_backward dtype=f32 shape=2,32,28,28 strides=" + x +
+                                 " dy_strides=" + dy + " gradients=" + gradients;
+        const PlanPointer plan = untuned_plan(line);
+        for (const Variant* kernel : plan->outline.kernels)
+          EXPECT_FALSE(kernel->algorithm == Algorithm::backward && kernel->is_scalar()) << line;
+      }
+    }
+  }
+}
+
 TEST(CpuPlanner, TakesTwoKernelsOnlyWhereNoFusedOneSuits) {
   const auto kernels = [](const char* line) { return untuned_plan(line)->outline.kernels; };
   EXPECT_EQ(kernels("prelu dtype=f32 shape=8,64,56,56 | channel_shuffle groups=2").size(), 1U);

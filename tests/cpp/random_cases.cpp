@@ -126,6 +126,15 @@ std::string RandomCases::with_steps(int width) {
          stepped("strides", between(-5, 5)) + stepped("out_strides", pick<int64_t>({-3, 2, 3, 7}));
 }
 
+std::string RandomCases::with_pixels(const Variant& v) {
+  const int64_t most = one_in(4) ? 250 : 40;
+  const Shape shape{between(1, 3), between(v.cell[kX] / 3, most), between(v.cell[kY], most), 3};
+  const int64_t row = 3 * shape[2] + between(0, 2);
+  return "transpose perm=0,2,1,3 dtype=u" + to_string(8 * v.width) + list("shape", shape) +
+         list("strides", {shape[1] * row, one_in(3) ? -row : row, one_in(3) ? -3 : 3, 1}) +
+         padded("out_strides", {shape[0], shape[2], shape[1], 3}, 1);
+}
+
 std::string RandomCases::prelu_options(const Shape& shape, Shape& slope) {
   const int64_t kind = between(0, 4);
   std::string text = " mode=scalar";
@@ -209,6 +218,7 @@ std::string RandomCases::chain() {
 std::string RandomCases::for_variant(const Variant& v) {
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
   if (v.family == Family::strided) return with_steps(v.width);
+  if (v.moves_pixels()) return with_pixels(v);
   const bool gpu = is_gpu(v.target);
   const auto length = [&](int axis) -> int64_t {
     const int64_t cell = v.cell[axis];
@@ -239,12 +249,14 @@ std::string RandomCases::for_variant(const Variant& v) {
   const std::string type = v.number == Number::bits ? pick({"u", "i"}) + to_string(8 * v.width)
                                                     : kNumberNames[static_cast<int>(v.number)];
   const auto stepped = [&](const char* key) {
-    const int64_t row = x * std::abs(v.step) + between(1, 3);
-    return list(key, {y * row, row, v.step});
+    if (v.step == kAnyStep && one_in(2)) return one_in(3) ? "" : list(key, {x * y, 1, y});
+    const int64_t step = v.step == kAnyStep ? between(-3, 3) : v.step;
+    const int64_t row = x * std::abs(step) + between(1, 3);
+    return list(key, {y * row, row, step});
   };
   const bool backward = v.algorithm == Algorithm::backward;
   const std::string tensor = " dtype=" + type + list("shape", input) +
-                             (v.step != 1 && !backward          ? stepped("strides")
+                             (v.step == kAnyStep || (v.step != 1 && !backward) ? stepped("strides")
                               : transposes && !gpu && one_in(6) ? list("strides", {x * y, y, -1})
                                                                 : padded("strides", input, multiple));
   if (v.number == Number::bits)

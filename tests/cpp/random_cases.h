@@ -44,6 +44,7 @@ class RandomCases {
   std::string selection_step(Shape& shape);
   std::string with_gaps();
   std::string with_steps(int width);
+  std::string with_pixels(const detail::Variant& variant);
   std::string prelu_options(const Shape& shape, Shape& slope);
 
   std::mt19937_64 engine_;
