@@ -31,15 +31,18 @@ bool is_zen3(const Machine& m) { return m.maker == Maker::amd && m.second_level_
 bool is_zen4(const Machine& m) {
   return m.maker == Maker::amd && !is_zen3(m) && m.first_level_bytes <= 32 << 10;
 }
+bool is_zen5(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m) && !is_zen4(m); }
+// Or a later Xeon. Its last level is some three times as large as that of Sapphire Rapids.
+bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_level_bytes >= 192 << 20; }
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
 // Whether the tensors overflow the last-level cache: from here streaming wins with a reader of the output in
 // the loop. A Xeon's last level is large, but all the socket's cores share it, and one core writes to it no
-// faster than past it. Nor does one core get more than 32 MiB of any other. Zen 4's tiles gain 1.4 to 1.8
-// times from starting earlier.
+// faster than past it, except that Emerald Rapids gains up to a quarter there. Nor does one core get more
+// than 32 MiB of any other. Zen 4's tiles gain 1.4 to 1.8 times from starting earlier.
 bool is_large(const Variant& v, const Situation& s) {
-  if (s.machine.maker == Maker::intel) return s.bytes >= 7680 << 10;
+  if (s.machine.maker == Maker::intel) return s.bytes >= (is_emerald(s.machine) ? 24 << 20 : 7680 << 10);
   const int64_t usable = std::min<int64_t>(s.machine.last_level_bytes, 32 << 20);
   return s.bytes >= usable / 32 * (is_zen4(s.machine) && v.family == Family::tile ? 7 : 12);
 }
@@ -70,6 +73,10 @@ int64_t conflict_stride(const Match& tile, Operand operand) {
   return rows.size <= 8 ? 0 : bytes & -bytes;
 }
 
+bool has_conflicts(const Match& tile) {
+  return std::max(conflict_stride(tile, kIn), conflict_stride(tile, kOut)) >= kConflictingStride;
+}
+
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
 
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
@@ -81,7 +88,8 @@ float tile_size_factor(const Variant& v, const Machine& machine) {
 }
 
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
-// matters for the side whose rows conflict. The stage's rows never do.
+// matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
+// its last level up to 1.4 times as fast going down.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_stride(m, kIn);
@@ -90,6 +98,8 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   if (is_large(v, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
+  const bool reads_last_level = is_zen5(s.machine) && s.bytes >= 3 << 20 && !has_conflicts(m);
+  if (reads_last_level) return v.down ? rows : 1.1F * rows;
   return v.down ? 1.67F * rows : rows;
 }
 
@@ -104,15 +114,18 @@ float wide_store_factor(const Match& m, const Situation& s) {
 }
 
 // Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
-// AVX2 is faster if three of its cells do the work of two wide ones, and for any longer weave of bytes.
+// AVX2 is faster if three of its cells do the work of two wide ones, and for any longer weave of bytes. On
+// Emerald Rapids it is up to a third faster for every weave of 1 or 2 bytes.
 float wide_weave_factor(const Match& m, const Machine& machine) {
   const Variant& v = m.variant;
   const FamilyTraits& family = traits_of(v.family);
-  if (machine.maker != Maker::amd || v.target != Target::avx512 || family.ways == kNoAxis) return 1;
+  if (v.target != Target::avx512 || family.ways == kNoAxis) return 1;
   const int ways = v.cell[family.ways];
   const int64_t lanes = v.cell[family.vectors];
   const int64_t row = m.size(family.vectors);
-  if ((ways != 4 && ways != 8) || row == lanes) return 1;
+  if (ways != 4 && ways != 8) return 1;
+  if (machine.maker != Maker::amd) return v.family == Family::weave && v.width <= 2 ? 2.1F : 1.F;
+  if (row == lanes) return 1;
   const bool weaves_bytes = v.family == Family::weave && v.width == 1;
   return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
 }
@@ -208,11 +221,15 @@ bool prefetches_stores(const Variant& v, const Situation& s) {
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
-// within it loses a fifth. The processor follows the other families' reads by itself. AMD's are always
-// slower, but for backward across lines, where Zen 5 gains a fifth.
-int64_t least_share_to_prefetch(const Variant& v, const Machine& machine) {
-  const bool gains = v.step == kAnyStep || (machine.maker == Maker::intel && v.family == Family::tile);
-  return gains ? machine.second_level_bytes : INT64_MAX;
+// within it loses a fifth. Emerald Rapids loses 7% until the output streams. Zen 5 gains up to a fifth where
+// its last level starts to overflow, unless the rows conflict. The processors follow the other families'
+// reads by themselves, but for backward across lines, where Zen 5 gains a fifth.
+int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
+  if (m.variant.step == kAnyStep)
+    return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
+  if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
+  if (machine.maker == Maker::intel) return machine.second_level_bytes;
+  return is_zen5(machine) && !has_conflicts(m) ? 6 << 20 : INT64_MAX;
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
@@ -383,7 +400,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const StoreMode direct = prefetches_stores(v, s) ? kPrefetched : kDirect;
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(v, s.machine, choice));
-  const int64_t least_share = always ? 0 : least_share_to_prefetch(v, s.machine);
+  const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s.machine);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));
