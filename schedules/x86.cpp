@@ -15,7 +15,7 @@ void add_baseline(Catalog& c) {
   c.add(tile(baseline, Width{2}, {.x = 8, .y = 8}));
   c.add(tile(baseline, Width{2}, {.x = 4, .y = 4}));
   c.add(tile(baseline, Width{4}, {.x = 4, .y = 4}));
-  c.add(tile(baseline, Width{8}, {.x = 2, .y = 2}));
+  c.add(tile(baseline, Width{8}, {.x = 2, .y = 2, .bias = 1.5F}));  // so small a cell is mostly loop
   add_stepped_rows(c, baseline, 16);
   add_strided_rows(c, baseline);
   for (const int width : {1, 2, 4}) {

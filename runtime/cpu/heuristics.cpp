@@ -99,7 +99,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
   const bool reads_last_level = is_zen5(s.machine) && s.bytes >= 3 << 20 && !has_conflicts(m);
-  if (reads_last_level) return v.down ? rows : 1.1F * rows;
+  if (reads_last_level) return v.down ? rows : 1.01F * rows;  // it decides between twins
   return v.down ? 1.67F * rows : rows;
 }
 

@@ -40,16 +40,17 @@ template <int kCount, int kWindows>
     }
   }
   const Blocks blocks = given;  // copies, which the stores cannot change
-  const ptrdiff_t steps = pattern.steps;
-  const ptrdiff_t in_step = pattern.in_step;
-  const ptrdiff_t out_step = pattern.out_step;
-  const ptrdiff_t last = blocks.steps - steps;  // the last run of a row overlaps the one before
+  const ptrdiff_t in_run = ptrdiff_t{pattern.steps} * pattern.in_step;
+  const ptrdiff_t out_run = ptrdiff_t{pattern.steps} * pattern.out_step;
+  const ptrdiff_t last = blocks.steps - pattern.steps;  // the last run of a row overlaps the one before
+  const ptrdiff_t in_reach = last * pattern.in_step;
+  const ptrdiff_t out_reach = last * pattern.out_step;
   for (int z = 0; z < blocks.rows; ++z) {
-    const char* const in_row = blocks.in + blocks.in_rows[z];
-    char* const out_row = blocks.out + blocks.out_rows[z];
-    for (ptrdiff_t y = 0; y < blocks.steps; y += steps) {
-      const char* in = in_row + std::min(y, last) * in_step;
-      char* out = out_row + std::min(y, last) * out_step;
+    const char* in = blocks.in + blocks.in_rows[z];
+    char* out = blocks.out + blocks.out_rows[z];
+    const char* const last_in = in + in_reach;
+    char* const last_out = out + out_reach;
+    for (;;) {
       if (blocks.prefetches) {
 #pragma GCC unroll 8
         for (int v = 0; v < kCount; ++v) __builtin_prefetch(out + offsets[v] + Pattern::kMaxVector - 1);
@@ -65,6 +66,14 @@ template <int kCount, int kWindows>
                                                _mm512_loadu_si512(in + window[w].offset));
         _mm512_mask_storeu_epi8(out + offsets[v], written[v], bytes);
       }
+      if (out + out_run <= last_out) {
+        in += in_run;
+        out += out_run;
+        continue;
+      }
+      if (out == last_out) break;
+      in = last_in;
+      out = last_out;
     }
   }
 }
