@@ -115,6 +115,7 @@ Status plan_both(const Tandem& tandem, std::unique_ptr<const Executable>& execut
 Outline outline_of(const Passes& passes, const Nest& nest, const Machine& machine, Placement placement) {
   const Program& p = passes.program;
   Outline outline{p.choice, {&p.variant()}, p.variant().name, blocking_of(p), p.workspace_size()};
+  outline.can_spare_workspace = p.can_spare_workspace();
   if (p.reduction.finish != nullptr) outline.kernels.push_back(p.reduction.finish);
   if (passes.moved) {
     outline.kernels.push_back(&passes.move->variant());
@@ -127,12 +128,18 @@ Outline outline_of(const Passes& passes, const Nest& nest, const Machine& machin
   return outline;
 }
 
+Status check_memory_for(const Program& program, const Request& request, const Arguments& arguments) {
+  const size_t workspace =
+      workspace_to_check(program.workspace_size(), program.can_spare_workspace(), arguments);
+  return check_memory(request.footprint, arguments, workspace, Backend::cpu);
+}
+
 // A one-shot call has room on its stack for one program at a time, so each way has a frame of its own.
 [[gnu::noinline]] Status run_one_program(const Request& request, Placement placement,
                                          const Arguments& arguments, const Cpu& cpu) {
   Program program;
   RIFFLE_TRY(make_program(request.nest, request.choice, this_machine(), placement, program));
-  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+  RIFFLE_TRY(check_memory_for(program, request, arguments));
   return run(program, arguments, cpu);
 }
 
@@ -146,7 +153,7 @@ Outline outline_of(const Passes& passes, const Nest& nest, const Machine& machin
   Program program;
   // The second pass tells the workspace's size, which is checked before anything is written.
   RIFFLE_TRY(make_pass(backward_in_dx, request.nest, moved, in_dx({}), program));
-  RIFFLE_TRY(check_memory(request.footprint, arguments, program.workspace_size(), Backend::cpu));
+  RIFFLE_TRY(check_memory_for(program, request, arguments));
   RIFFLE_TRY(make_pass(move_into_dx, request.nest, moved, kIntoDx, program));
   RIFFLE_TRY(run(program, arguments_of_move(arguments, moved), cpu));
   RIFFLE_TRY(make_pass(backward_in_dx, request.nest, moved, in_dx({}), program));

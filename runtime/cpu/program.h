@@ -115,6 +115,10 @@ struct Program {
     const Reduction& r = reduction;
     return r.finish == nullptr || r.parts == 1 ? 0 : r.tiles * r.parts * r.slopes * r.partial->width;
   }
+  // How several slopes are grouped into tiles, and so the workspace's size, differs between kernels and
+  // releases. A caller who brings less gets each tile in one part.
+  bool can_spare_workspace() const { return reduction.slopes > 1; }
+  int64_t parts_within(size_t workspace) const { return workspace < workspace_size() ? 1 : reduction.parts; }
 };
 
 }  // namespace riffle::detail::cpu

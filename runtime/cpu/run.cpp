@@ -134,7 +134,8 @@ class Task {
  private:
   int64_t first_strip_of(int64_t unit) const {
     const Reduction& r = p_.reduction;
-    return unit / r.parts * r.tile_strips + boundary(r.tile_strips, r.parts, unit % r.parts);
+    const int64_t parts = p_.parts_within(arguments_.workspace.size);
+    return unit / parts * r.tile_strips + boundary(r.tile_strips, parts, unit % parts);
   }
 
   // The task's own strips go on up to `end`.
@@ -231,7 +232,8 @@ bool run_units(const Program& p, const Arguments& arguments, const Share& share)
 
 Status run(const Program& p, const Arguments& arguments, const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
-  const int64_t units = p.backward() ? p.reduction.tiles * p.reduction.parts : p.strips;
+  const int64_t units =
+      p.backward() ? p.reduction.tiles * p.parts_within(arguments.workspace.size) : p.strips;
   const int threads = thread_count(units, p.bytes, arguments.thread_bytes, cpu);
   const bool prefetches = p.choice.prefetch != kNoPrefetch && p.bytes / threads >= p.prefetching.least_share;
   bool sound = share_out(units, threads, cpu, [&](int64_t first, int64_t last) {

@@ -93,7 +93,8 @@ bool Sums::finish_part(const Arguments& arguments, int64_t unit) {
   const Reduction& r = p_.reduction;
   if (r.finish == nullptr) return true;
   fold();
-  const Strip first = Cursor(p_, arguments, unit / r.parts * r.tile_strips).strip();
+  const int64_t parts = p_.parts_within(arguments.workspace.size);
+  const Strip first = Cursor(p_, arguments, unit / parts * r.tile_strips).strip();
   const int32_t slopes = r.slopes_in(first.extent);
   const void* totals = totals_;
   if (p_.variant().number != Number::f64) {
@@ -101,14 +102,14 @@ bool Sums::finish_part(const Arguments& arguments, int64_t unit) {
                    [](double total) { return static_cast<float>(total); });
     totals = accumulators_.f32;
   }
-  if (r.parts == 1) return add_up(*r.finish, totals, slopes, 1, 0, first.at[kSums], r.out_step);
+  if (parts == 1) return add_up(*r.finish, totals, slopes, 1, 0, first.at[kSums], r.out_step);
   std::memcpy(partial_sums(r, arguments, unit), totals, size_t{1} * slopes * r.partial->width);
   return true;
 }
 
 bool add_up_parts(const Program& program, const Arguments& arguments) {
   const Reduction& r = program.reduction;
-  if (r.parts == 1 || r.finish == nullptr) return true;
+  if (program.parts_within(arguments.workspace.size) == 1 || r.finish == nullptr) return true;
   const DefaultArithmetic arithmetic;
   bool sound = true;
   for (int64_t tile = 0; tile < r.tiles; ++tile) {

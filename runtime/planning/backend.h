@@ -26,7 +26,8 @@ struct Outline {
   std::string kernel_name = "none";
   std::string blocking;  // for people
   size_t workspace_size = 0;
-  std::string why;  // for people: how the kernel compares with its rivals
+  std::string why;                   // for people: how the kernel compares with its rivals
+  bool can_spare_workspace = false;  // it also runs with a smaller one, or none
 };
 
 class Executable {
@@ -74,6 +75,9 @@ const BackendImpl* find_backend(Backend backend);
 // Null, misaligned and overlapping memory, and a workspace below `workspace_size`.
 Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size,
                     Backend backend);
+inline size_t workspace_to_check(size_t wanted, bool can_spare, const Arguments& arguments) {
+  return can_spare && arguments.workspace.size < wanted ? arguments.workspace.size : wanted;
+}
 
 // Whether the output is exactly the tensor that it may be.
 bool runs_in_place(const Footprint& footprint, const Arguments& arguments);

@@ -120,7 +120,8 @@ Status PlanImpl::run(const Arguments& arguments, const Device& device) const noe
                    name_of(backend), name_of(device.backend()));
   }
   if (!executable) return named(footprint, find_backend(backend)->run_empty(device));
-  const Status status = check_memory(footprint, arguments, outline.workspace_size, backend);
+  const size_t workspace = workspace_to_check(outline.workspace_size, outline.can_spare_workspace, arguments);
+  const Status status = check_memory(footprint, arguments, workspace, backend);
   return named(footprint, status.ok() ? executable->run(arguments, device) : status);
 } catch (const std::bad_alloc&) {
   return out_of_memory(footprint.name);

@@ -76,5 +76,22 @@ TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
   }
 }
 
+// Released programs make such calls with no workspace.
+TEST_F(CpuBlocking, AddsUpManySlopesWithTooSmallAWorkspace) {
+  for (const std::string rest : {"shape=32,16,28,28 strides=12544,1,448,16",
+                                 "shape=4,64,28,28 strides=50176,1,1792,64 dy_strides=50176,1,1792,64",
+                                 "shape=4,56,56,16 layout=nhwc"}) {
+    const Case item = parse_case("prelu_backward dtype=f32 " + rest);
+    const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}));
+    EXPECT_GT(plan->outline.workspace_size, 0U) << rest;
+    const auto planned = [&](const Arguments& call) { return plan->run(call, Cpu{2}); };
+    const auto once = [&](const Arguments& call) { return run_once(item.problem(), call, Cpu{2}); };
+    for (const size_t bytes : {0, 16}) {
+      EXPECT_EQ(Trial(item, *hardware).check(planned, bytes), "") << rest;
+      EXPECT_EQ(Trial(item, *hardware).check(once, bytes), "") << rest;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace riffle::test
