@@ -201,8 +201,8 @@ TEST(CpuPlanner, KeepsBackwardInVectorsWhateverTheLayoutsOfXAndDy) {
   for (const std::string x : layouts) {
     for (const std::string dy : layouts) {
       for (const char* gradients : {"both", "dslope"}) {
-        const std::string line = "prelu_backward dtype=f32 shape=2,32,28,28 strides=" + x +
-                                 " dy_strides=" + dy + " gradients=" + gradients;
+        std::string line = "prelu_backward dtype=f32 shape=2,32,28,28 strides=" + x;
+        line.append(" dy_strides=").append(dy).append(" gradients=").append(gradients);
         const PlanPointer plan = untuned_plan(line);
         for (const Variant* kernel : plan->outline.kernels)
           EXPECT_FALSE(kernel->algorithm == Algorithm::backward && kernel->is_scalar()) << line;
