@@ -3,13 +3,13 @@
 // caches.
 #include "threads.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <climits>
 #include <optional>
 
 #include "arrays/library.h"
+#include "arrays/torch_symbols.h"
 #include "cpu/cores.h"
 #include "steps.h"
 
@@ -41,21 +41,13 @@ struct Torch {
 
 std::optional<OpenMp> find_openmp(nb::handle torch) {
   if (!is_true(torch.attr("_C").attr("has_openmp"))) return {};
-  void* extension = dlopen(text_of(torch.attr("_C").attr("__file__")).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  bool complete = true;
-  // In the dynamic linker's order: a preloaded library comes before those that PyTorch brings.
-  const auto find = [&](auto& function, const char* name) {
-    void* address = dlsym(RTLD_DEFAULT, name);
-    if (address == nullptr && extension != nullptr) address = dlsym(extension, name);
-    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(address);
-    complete = complete && address != nullptr;
-  };
+  TorchSymbols symbols(torch);
   OpenMp openmp{};
-  find(openmp.parallel, "GOMP_parallel");
-  find(openmp.thread_number, "omp_get_thread_num");
-  find(openmp.team_size, "omp_get_num_threads");
-  find(openmp.binds_threads, "omp_get_proc_bind");
-  return complete ? std::optional(openmp) : std::nullopt;
+  symbols.find(openmp.parallel, "GOMP_parallel");
+  symbols.find(openmp.thread_number, "omp_get_thread_num");
+  symbols.find(openmp.team_size, "omp_get_num_threads");
+  symbols.find(openmp.binds_threads, "omp_get_proc_bind");
+  return symbols.found_all() ? std::optional(openmp) : std::nullopt;
 }
 
 // Null until the program has imported it.

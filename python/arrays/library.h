@@ -13,10 +13,12 @@ struct Geometry {
   Geometry(const Dims& extents, const Dims& steps, int64_t size)
       : shape(extents),
         strides(scaled(steps, size)),
+        element_strides(steps),
         shape_tuple(tuple_of(extents)),
         strides_tuple(tuple_of(steps)) {}
 
-  Dims shape, strides;                    // as in Array
+  Dims shape, strides;  // as in Array
+  Dims element_strides;
   nb::object shape_tuple, strides_tuple;  // for the library, with the strides in elements
 };
 

@@ -30,6 +30,7 @@ TorchLibrary::TorchLibrary(const nb::object& adapter)
       stride_(tensor_.attr("stride")),
       get_device_(tensor_.attr("get_device")),
       table_(dlpack::exchange_table_of(tensor_)),
+      allocator_(TorchAllocator::find(torch_)),
       is_rocm_(!torch_.attr("version").attr("hip").is_none()),
       looks_for_obstacles_(table_ == nullptr) {}
 
@@ -136,21 +137,27 @@ bool TorchLibrary::try_outline(nb::handle tensor, Array& array) {
 
 Array TorchLibrary::empty(const Array& like, const Geometry& geometry) {
   static const Name new_empty_strided("new_empty_strided");
+  constexpr int64_t kSmallBytes = 64 << 10;
   Array array;
-  const bool on_cpu = like.gpu == kHost;
-  if (has_plain_type(like.object) && (on_cpu || nb::cast<int>(call(current_gpu_)) == like.gpu)) {
-    array.object = call(on_cpu ? empty_on_cpu_ : empty_on_cuda_, geometry.shape_tuple, geometry.strides_tuple,
-                        like.type);
-  } else {
-    array.object = call_method(like.object, new_empty_strided, geometry.shape_tuple, geometry.strides_tuple);
-  }
   array.library = this;
-  array.data = data_of(array.object);
   array.type = like.type;
   array.element = like.element;
   array.shape = geometry.shape;
   array.strides = geometry.strides;
   array.gpu = like.gpu;
+  const bool on_cpu = like.gpu == kHost;
+  const bool is_plain = has_plain_type(like.object);
+  if (allocator_ && is_plain && on_cpu && array.bytes() <= kSmallBytes) {
+    allocator_->allocate(array, geometry.element_strides);
+    return array;
+  }
+  if (is_plain && (on_cpu || nb::cast<int>(call(current_gpu_)) == like.gpu)) {
+    array.object = call(on_cpu ? empty_on_cpu_ : empty_on_cuda_, geometry.shape_tuple, geometry.strides_tuple,
+                        like.type);
+  } else {
+    array.object = call_method(like.object, new_empty_strided, geometry.shape_tuple, geometry.strides_tuple);
+  }
+  array.data = data_of(array.object);
   return array;
 }
 

@@ -2,6 +2,7 @@
 
 #include "arrays/dlpack.h"
 #include "arrays/library.h"
+#include "arrays/torch_allocator.h"
 
 namespace riffle::python {
 
@@ -44,6 +45,7 @@ class TorchLibrary final : public Library {
   Property requires_grad_, dtype_, shape_, nbytes_, is_cpu_, is_cuda_, layout_, is_nested_;
   nb::object is_contiguous_, is_neg_, is_conj_, data_ptr_, stride_, get_device_;  // unbound methods
   const dlpack::ExchangeTable* table_;                                            // null before PyTorch 2.10
+  std::optional<TorchAllocator> allocator_;
   bool is_rocm_;
   // The table fails on a tensor with no plain memory, which takes it milliseconds. After the first such
   // tensor, each is asked beforehand.
