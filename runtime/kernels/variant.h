@@ -72,7 +72,6 @@ constexpr int step_along(const Variant& v, Operand operand, Axis axis) {
   const FamilyTraits& family = traits_of(v.family);
   if (axis == kZ || (v.family == Family::gather && v.cell[kX] == 1)) return kLookedUp;
   if (axis != family.run_axis(operand)) return family.is_woven(operand) ? v.cell[family.ways] : kLookedUp;
-  if (v.step == kAnyStep) return operand == kOut ? 1 : kLookedUp;
   return operand == (v.algorithm == Algorithm::backward ? kGrad : kIn) ? v.step : 1;
 }
 

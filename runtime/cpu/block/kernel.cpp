@@ -85,6 +85,23 @@ RIFFLE_SHUFFLES inline void move_runs(const Pattern& pattern, const Batch& batch
   }
 }
 
+// Batches of runs that follow each other in one row, and so need no lookup.
+template <class Vector>
+RIFFLE_SHUFFLES inline void move_along_row(const Pattern& pattern, const char* in, char* out,
+                                           ptrdiff_t batches) {
+  const ptrdiff_t in_run = ptrdiff_t{pattern.steps} * pattern.in_step;
+  const ptrdiff_t out_run = ptrdiff_t{pattern.steps} * pattern.out_step;
+  for (; batches > 0; --batches) {
+    Batch batch;
+#pragma GCC unroll 4
+    for (int i = 0; i < kTogether; ++i, in += in_run, out += out_run) {
+      batch.in[i] = in;
+      batch.out[i] = out;
+    }
+    move_runs<Vector>(pattern, batch);
+  }
+}
+
 template <class Vector>
 RIFFLE_SHUFFLES void shuffle_blocks(const Pattern& pattern, const Blocks& given) {
   const Blocks blocks = given;  // copies, which the stores cannot change
@@ -95,6 +112,12 @@ RIFFLE_SHUFFLES void shuffle_blocks(const Pattern& pattern, const Blocks& given)
   const ptrdiff_t prefetched = blocks.prefetches ? steps * out_step : 0;
   ptrdiff_t y = 0;
   for (int z = 0; z < blocks.rows;) {
+    if (prefetched == 0 && y + kTogether * steps <= last) {
+      const ptrdiff_t batches = (last - y) / (kTogether * steps);
+      move_along_row<Vector>(pattern, blocks.in + (blocks.in_rows[z] + y * in_step),
+                             blocks.out + (blocks.out_rows[z] + y * out_step), batches);
+      y += batches * kTogether * steps;
+    }
     Batch batch;
 #pragma GCC unroll 4
     for (int i = 0; i < kTogether; ++i) {
