@@ -28,32 +28,38 @@ Choice choice_of(const std::string& text) {
   return choice;
 }
 
-// A chain's data movement alone, and its steps one by one.
-void add_chain_contenders(Stand& stand, test::TestDevice& hardware, Contenders& contenders) {
+void add_movement_alone(Stand& stand, Contenders& contenders) {
   Case moves = stand.trial.item();
   moves.steps.erase(std::remove_if(moves.steps.begin(), moves.steps.end(),
                                    [](const Step& step) { return step.op == Operator::prelu; }),
                     moves.steps.end());
   contenders.emplace_back("x_moves", stand.run(value_of(make_plan(moves.problem(), stand.device))));
+}
 
+void add_steps_one_by_one(Stand& stand, test::TestDevice& hardware, Contenders& contenders) {
   std::vector<test::PlanPointer> plans;
+  std::vector<test::Buffer> between;
   TensorDesc current = stand.trial.item().input;
   for (const Step& step : stand.trial.item().steps) {
     const Problem problem{&current, &step, 1};
-    const bool is_view = step.op == Operator::reshape && current.strides.empty();
-    if (!is_view) plans.push_back(value_of(make_plan(problem, stand.device)));
+    if (step.op != Operator::reshape || !current.strides.empty()) {
+      if (!plans.empty())
+        between.push_back(hardware.allocate(test::element_count(current.shape) * size_of(current.dtype)));
+      plans.push_back(value_of(make_plan(problem, stand.device)));
+    }
     current = value_of(output_of(problem));
   }
-  std::vector<test::Buffer> between;
-  const TensorDesc& input = stand.trial.item().input;
-  const size_t bytes = test::element_count(input.shape) * test::element_size(input.dtype);
-  for (size_t i = 1; i < plans.size(); ++i) between.push_back(hardware.allocate(bytes));
   contenders.emplace_back("x_steps", [&stand, plans, between] {
-    const Arguments whole = stand.trial.arguments();
+    Arguments whole = stand.trial.arguments();
     for (size_t i = 0; i < plans.size(); ++i) {
       Arguments arguments = whole;
       if (i > 0) arguments.memory[kIn] = between[i - 1].at();
       if (i < between.size()) arguments.memory[kOut] = between[i].at();
+      const Footprint& footprint = plans[i]->footprint;
+      const bool takes_slope = whole.extra_count > 0 && !footprint.span[kSlope].empty();
+      if (takes_slope) arguments.memory[kSlope] = *whole.extras;
+      arguments.extra_count = footprint.extras.size();
+      whole.extras += takes_slope ? 1 : arguments.extra_count;
       test::require(plans[i]->run(arguments, stand.device));
     }
   });
@@ -84,7 +90,10 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
   if (const Work streaming = stand.streaming_copy()) contenders.emplace_back(kBesideStreaming, streaming);
   const bool has_images =
       item.input.storage == Storage::image || (item.output && item.output->storage == Storage::image);
-  if (item.steps.size() > 1 && !has_images) add_chain_contenders(stand, hardware, contenders);
+  if (item.steps.size() > 1 && !has_images) {
+    if (!item.problem().is_composite()) add_movement_alone(stand, contenders);
+    add_steps_one_by_one(stand, hardware, contenders);
+  }
 
   std::vector<Work> works;
   for (const auto& contender : contenders) works.push_back(contender.second);

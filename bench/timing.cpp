@@ -106,6 +106,7 @@ Work Stand::copy_by(CopyBytes on_cpu) {
     return desc.strides.empty() && desc.storage == Storage::linear;
   };
   const bool own = is_dense(item.input) && item.output && is_dense(*item.output) &&
+                   item.input.dtype == item.output->dtype &&
                    test::element_count(item.input.shape) == test::element_count(item.output->shape);
   for (test::Buffer& spare : spare_) {
     if (own || spare.handle) continue;

@@ -18,7 +18,7 @@ if(system STREQUAL "linux")
 endif()
 
 set(RIFFLE_TARGETS "${default_targets}" CACHE STRING "The back ends and ISA levels to build")
-set(RIFFLE_TYPES "" CACHE STRING "Element widths (8;16;32;64) and PReLU types (f16;bf16;f32;f64); empty: all")
+set(RIFFLE_TYPES "" CACHE STRING "Element widths (8;16;32;64), PReLU types (f16;bf16;f32;f64) and convert; empty: all")
 set(RIFFLE_KERNELS "" CACHE FILEPATH "A file of kernel names: build only these, and the fallbacks")
 set(RIFFLE_SCHEDULES "" CACHE PATH "A folder with more schedules and variants")
 set(RIFFLE_SEARCH "" CACHE STRING "Also build the candidate variants whose name contains this")

@@ -13,6 +13,17 @@
 
 namespace riffle::generators {
 
+// A stage that takes one of several values, for the same reason at every point.
+struct Alternatives {
+  Halide::Func func;
+  std::vector<Halide::Expr> conditions;
+
+  // After the stage's other directives: only the chosen value is computed.
+  void branch() {
+    for (const Halide::Expr& condition : conditions) func.specialize(condition);
+  }
+};
+
 // The parts of an algorithm that a schedule arranges.
 struct Stages {
   // Functions of a point: the input's element, and the element to store.
@@ -21,6 +32,10 @@ struct Stages {
   Halide::Func gradient{"gradient"};  // backward: dy's element
   Halide::Func total{"total"};        // sum: one update over `terms`
   Halide::RDom terms;
+  std::vector<Alternatives> choices;  // convert: between `loaded` and `value`
+  std::vector<Halide::Func> of_row;   // convert, on a CPU: the terms, if they do not depend on x
+  Halide::Func reader = value;        // of `loaded`
+  Halide::Expr is_fill;               // convert, on a GPU: the input must not be read
 
   // Each of these has one update, which stores at every point: loops over r.
   Halide::Func output, sums;
@@ -79,7 +94,7 @@ class Kernel : public Halide::Generator<Derived> {
     input.set_type(input_type);
     slope.set_type(element_type());
     grad.set_type(element_type());
-    output.set_type(element_type());
+    output.set_type(storage_type(spec.variant.number, spec.variant.width_in(detail::kOut)));
     scalars.set_array_size(detail::scalar_count(spec.variant));
   }
 
@@ -137,6 +152,7 @@ class Kernel : public Halide::Generator<Derived> {
 
 Generator make_move(const Specification& specification, const Halide::Target& target);
 Generator make_backward(const Specification& specification, const Halide::Target& target);
+Generator make_convert(const Specification& specification, const Halide::Target& target);
 Generator make_sum(const Specification& specification, const Halide::Target& target);
 
 }  // namespace riffle::generators

@@ -20,29 +20,28 @@ Array as_runs_of_bytes(Array array) {
 
 }  // namespace
 
-Call::Call(const char* function, Array& x) : function_(function), x_(x), bytes_(x_.bytes()) {
-  if (x_.gpu == kHost) threads_ = threads_for(*x_.library, bytes_);
-}
+Call::Call(const char* function, Array& x) : function_(function), x_(x) { expect_bytes(x_.bytes()); }
 
-Array Call::open(const char* argument, nb::handle object) {
+Array Call::open(const char* argument, nb::handle object, const Array* like) {
   Array array = python::open(function_, argument, object);
   if (array.gpu != x_.gpu) {
     refuse(function_, argument + (" is on " + device_name(array)) + ", and x is on " + device_name(x_));
   }
   const bool same_library = array.library == x_.library;
-  if (array.element.name != x_.element.name) {
-    const std::string message =
-        argument + (" has type " + *array.element.name) + "; expected x's, " + *x_.element.name;
+  if (like != nullptr && array.element.name != like->element.name) {
+    const std::string message = argument + (" has type " + *array.element.name) +
+                                (like == &x_ ? "; expected x's, " : "; expected ") + *like->element.name;
     if (same_library) refuse_type(function_, message);
     // The planner names the types that Riffle tells apart.
-    if (array.element.dtype == x_.element.dtype) refuse(function_, message);
+    if (array.element.dtype == like->element.dtype) refuse(function_, message);
   }
   if (array.gpu != kHost && !same_library) array.library->wait_for(array, stream());
   return array;
 }
 
-Steps Call::read(const nb::tuple& steps) {
-  return read_steps(steps, x_, [this](nb::handle slope) { return open("slope", slope); });
+Steps Call::read(const nb::tuple& steps, Reading reading) {
+  return read_steps(
+      steps, x_, [this](auto... arguments) { return open(arguments...); }, reading);
 }
 
 nb::object Call::run(Steps& steps, Format format) {
@@ -51,7 +50,8 @@ nb::object Call::run(Steps& steps, Format format) {
 }
 
 nb::object Call::run(const Route& route, const Steps& steps) {
-  const Array result = allocate(x_, route.result);
+  expect_bytes(route.passes.back().bytes);
+  const Array result = allocate(steps.like(x_), route.result);
   const bool as_planned = has_strides(result, route.result.strides);  // some libraries choose their own
   run_passes(as_planned ? route : *find_route(x_, steps, &result, Format::row_major), x_, steps, result);
   return result.object;
@@ -97,7 +97,7 @@ nb::tuple Call::run_backward(Steps& steps, Array dy, Wanted wanted, Format forma
   const Array gpu_workspace =
       on_host || bytes == 0 ? Array() : x_.library->scratch(x_, static_cast<int64_t>(bytes));
   void* workspace = on_host ? static_cast<void*>(host_workspace.data()) : gpu_workspace.data;
-  detail::Arguments arguments{{x_.data, dx.data, steps.slopes[0].data, dy.data, dslope.data},
+  detail::Arguments arguments{{x_.data, dx.data, steps.arrays[0].data, dy.data, dslope.data},
                               {workspace, bytes}};
   run_plan(plan, arguments);
   return nb::make_tuple(wanted.dx ? dx.object : nb::none(), wanted.dslope ? dslope.object : nb::none());
@@ -124,10 +124,23 @@ CUstream_st* Call::stream() {
   return *stream_;
 }
 
-// A dense, aligned array of the same shape and element. It is x's library that knows the call's stream.
-Array Call::scratch_like(const Array& array) {
-  const Array memory = x_.library->scratch(x_, array.bytes());
+// A result can be larger than x.
+void Call::expect_bytes(int64_t bytes) {
+  if (bytes <= bytes_) return;
+  bytes_ = bytes;
+  if (x_.gpu == kHost) threads_ = threads_for(*x_.library, bytes_);
+}
+
+// It is x's library that knows the call's stream.
+Array Call::scratch(int64_t bytes) {
+  Array memory = x_.library->scratch(x_, bytes);
   prepare_pages(memory, threads_);
+  return memory;
+}
+
+// A dense, aligned array of the same shape and element.
+Array Call::scratch_like(const Array& array) {
+  const Array memory = scratch(array.bytes());
   Array scratch = array;
   scratch.keeper = nb::make_tuple(memory.object, memory.keeper.is_valid() ? memory.keeper : nb::none());
   scratch.data = memory.data;
@@ -144,7 +157,7 @@ void Call::align(Array& array) {
 
 void Call::align_inputs(Steps& steps) {
   align(x_);
-  for (Array& slope : steps.slopes) align(slope);
+  for (Array& array : steps.arrays) align(array);
 }
 
 void Call::run_plan(const detail::PlanImpl& plan, detail::Arguments& arguments) {
@@ -156,17 +169,19 @@ void Call::run_plan(const detail::PlanImpl& plan, detail::Arguments& arguments) 
 }
 
 void Call::run_passes(const Route& route, const Array& in, const Steps& steps, const Array& out) {
-  std::vector<Array> between;  // the passes read one of two, and write the other
-  const char* source = in.data;
+  Array between[2];  // the passes read one, and write the other
+  std::vector<ConstMemory> inputs;
+  ConstMemory source = in.data;
   for (size_t i = 0; i < route.passes.size(); ++i) {
     const Pass& pass = route.passes[i];
+    expect_bytes(pass.bytes);
     const bool last = i + 1 == route.passes.size();
-    if (!last && i < 2) between.push_back(scratch_like(in));
+    if (!last) between[i % 2] = scratch(pass.bytes);
     char* target = last ? out.data : between[i % 2].data;
-    detail::Arguments arguments;
-    arguments.memory[detail::kIn] = source;
-    arguments.memory[detail::kOut] = target;
-    if (pass.slope >= 0) arguments.memory[detail::kSlope] = steps.slopes[pass.slope].data;
+    const size_t count = 1 + pass.end_array - pass.first_array;
+    if (count > 1) inputs = {source};
+    for (size_t k = pass.first_array; k < pass.end_array; ++k) inputs.emplace_back(steps.arrays[k].data);
+    detail::Arguments arguments = pass.plan->arguments_of(count > 1 ? inputs.data() : &source, count, target);
     run_plan(*pass.plan, arguments);
     source = target;
   }

@@ -19,11 +19,11 @@ class Call {
   // `function` is for errors. A misaligned x is replaced by a copy.
   Call(const char* function, Array& x);
 
-  // Views another argument, which must have x's type and device.
-  Array open(const char* argument, nb::handle object);
-  Steps read(const nb::tuple& steps);
+  // Views another argument, which must be on x's device, and have the type of `like` unless that is null.
+  Array open(const char* argument, nb::handle object, const Array* like);
+  Steps read(const nb::tuple& steps, Reading reading = Reading::whole);
 
-  // Each gives the result, which is `out` if that is given. Slopes may be replaced by copies.
+  // Each gives the result, which is `out` if that is given. The steps' arrays may be replaced by copies.
   nb::object run(Steps& steps, Format format);
   nb::object run(Steps& steps, const Array& out);
   // Gives (dx, dslope), with None for one that is not wanted.
@@ -38,6 +38,8 @@ class Call {
 
  private:
   CUstream_st* stream();
+  void expect_bytes(int64_t bytes);
+  Array scratch(int64_t bytes);
   Array scratch_like(const Array& array);
   void align(Array& array);
   void align_inputs(Steps& steps);
@@ -46,7 +48,7 @@ class Call {
 
   const char* function_;
   Array& x_;
-  int64_t bytes_;
+  int64_t bytes_ = 0;  // of the largest array
   Threads threads_;
   std::optional<CUstream_st*> stream_;
 };

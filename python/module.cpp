@@ -10,15 +10,15 @@
 namespace riffle::python {
 namespace {
 
-nb::object finish(Call& call, const nb::tuple& steps, nb::handle out, Format format) {
+nb::object finish(Call& call, const Array& x, const nb::tuple& steps, nb::handle out, Format format) {
   Steps read = call.read(steps);
-  return out.is_none() ? call.run(read, format) : call.run(read, call.open("out", out));
+  return out.is_none() ? call.run(read, format) : call.run(read, call.open("out", out, &read.like(x)));
 }
 
 nb::object run(const char* function, nb::handle x, const nb::tuple& steps, nb::handle out, int format) {
   Array input = open(function, "x", x);
   Call call(function, input);
-  return finish(call, steps, out, Format{format});
+  return finish(call, input, steps, out, Format{format});
 }
 
 nb::object run_chain(nb::handle x, const nb::tuple& shape, const nb::tuple& steps, nb::handle out) {
@@ -28,27 +28,27 @@ nb::object run_chain(nb::handle x, const nb::tuple& shape, const nb::tuple& step
     refuse("Chain",
            "x has shape " + repr_of(tuple_of(input.shape)) + "; expected the chain's, " + repr_of(shape));
   }
-  return finish(call, steps, out, Format::row_major);
+  return finish(call, input, steps, out, Format::row_major);
 }
 
 nb::object contiguous(nb::handle x, int format) {
   Array input = open("contiguous", "x", x);
   Call call("contiguous", input);
   if (is_contiguous(Format{format}, input)) return nb::borrow(x);
-  return finish(call, nb::tuple(), nb::none(), Format{format});
+  return finish(call, input, nb::tuple(), nb::none(), Format{format});
 }
 
 nb::tuple prelu_backward(nb::handle x, const nb::tuple& step, nb::handle dy) {
   Array input = open("prelu_backward", "x", x);
   Call call("prelu_backward", input);
   Steps steps = call.read(nb::make_tuple(step));
-  return call.run_backward(steps, call.open("dy", dy), {true, true}, Format::row_major);
+  return call.run_backward(steps, call.open("dy", dy, &input), {true, true}, Format::row_major);
 }
 
 nb::tuple shape_after(nb::handle x, const nb::tuple& steps) {
   Array input = open("Chain", "x", x);
   Call call("Chain", input);
-  return tuple_of(output_shape(input, call.read(steps)));
+  return tuple_of(output_shape(input, call.read(steps, Reading::outlines)));
 }
 
 std::string describe(nb::handle x, const nb::tuple& steps) {

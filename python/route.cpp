@@ -1,9 +1,11 @@
 #include "route.h"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "operators/legs.h"
+#include "operators/tensors.h"
 
 namespace riffle::python {
 namespace {
@@ -25,8 +27,9 @@ class Key {
       add({static_cast<int>(step.op), step.count, static_cast<int>(step.layout), static_cast<int>(step.order),
            static_cast<int>(step.mode), static_cast<int64_t>(step.list.size())});
       add_all(step.list);
+      if (step.op >= Operator::pad) add_composite(step);
     }
-    for (const Array& slope : steps.slopes) add(slope);
+    for (const Array& array : steps.arrays) add(array);
   }
   void add(std::initializer_list<int64_t> values) { add_all(values); }
   void add(const Array& array) {
@@ -44,6 +47,19 @@ class Key {
   };
 
  private:
+  void add_number(double number) { std::memcpy(&words_.emplace_back(), &number, sizeof number); }
+  void add_composite(const Step& step) {
+    add_number(step.value);
+    if (!step.conversion) return add({static_cast<int64_t>(step.others.size())});
+    const detail::Conversion& c = *step.conversion;
+    add({c.dtype, c.axis, static_cast<int>(c.rounding), c.saturate ? 1 : 0});
+    for (const float bound : {c.low, c.high}) add_number(bound);
+    for (const Values& values : {c.scale, c.shift}) {
+      add({static_cast<int64_t>(values.size()), values.is_absent() ? 0 : values.is_array() ? 1 : 2});
+      for (size_t i = 0; i < Values::kMostNumbers; ++i) add_number(values.numbers()[i]);
+    }
+  }
+
   template <class List>
   void add_all(const List& values) {
     for (const int64_t value : values) words_.push_back(value);
@@ -94,32 +110,37 @@ TensorDesc lay_out(Format format, const Array& like, const Steps& steps, const D
   return array.desc();
 }
 
-// With the slopes' strides.
+// With the arrays' strides.
 std::vector<Step> planner_steps(const Steps& steps) {
   std::vector<Step> list = steps.list;
-  auto slope = steps.slopes.begin();
+  const Array* next = steps.arrays.data();
   for (Step& step : list) {
-    if (step.op == Operator::prelu || step.op == Operator::prelu_backward) step.slope = slope++->desc();
+    if (step.op == Operator::prelu || step.op == Operator::prelu_backward) step.slope = next->desc();
+    for (size_t i = 0; i < step.others.size(); ++i) step.others[i] = next[i].desc();
+    next += tensors_of(step).size();
   }
   return list;
 }
 
-int count_slopes(const Steps& steps, size_t end_step) {
-  const auto has_slope = [](const Step& step) { return step.op == Operator::prelu; };
-  return static_cast<int>(std::count_if(steps.list.data(), steps.list.data() + end_step, has_slope));
+size_t count_arrays(const Steps& steps, size_t end_step) {
+  size_t count = 0;
+  for (size_t i = 0; i < end_step; ++i) count += tensors_of(steps.list[i]).size();
+  return count;
 }
 
 Route make_route(const Array& x, const Steps& steps, const Array* out, Format format) {
   Route route;
-  const TensorDesc output =
-      out != nullptr ? out->desc() : lay_out(format, x, steps, output_shape(x, steps), route.result);
+  const TensorDesc output = out != nullptr
+                                ? out->desc()
+                                : lay_out(format, steps.like(x), steps, output_shape(x, steps), route.result);
   const auto legs =
       cut_into_legs(x.desc(), planner_steps(steps), output, x.element.is_run_of_bytes() ? x.element.size : 1);
   require(legs.status());
   for (const detail::Leg& leg : *legs) {
-    const int before = count_slopes(steps, leg.first_step);
+    const auto bytes =
+        static_cast<int64_t>(detail::element_count(leg.output.shape) * size_of(leg.output.dtype));
     route.passes.push_back({plan_for(x, leg.problem(), out == nullptr), leg.first_step,
-                            count_slopes(steps, leg.end_step) > before ? before : -1});
+                            count_arrays(steps, leg.first_step), count_arrays(steps, leg.end_step), bytes});
   }
   return route;
 }
@@ -129,7 +150,7 @@ Route make_backward_route(const Array& x, const Steps& steps, const Array& dy, W
   const TensorDesc input = x.desc();
   const TensorDesc gradient = dy.desc();
   const TensorDesc dx = lay_out(format, x, steps, x.shape, route.result);
-  const Array& slope = steps.slopes.at(0);
+  const Array& slope = steps.arrays.at(0);
   const TensorDesc dslope = lay_out(format, slope, steps, slope.shape, route.dslope);
   const Step step = planner_steps(steps)[0];
   route.passes.push_back({plan_for(

@@ -16,7 +16,8 @@ namespace riffle::python {
 struct Pass {
   std::shared_ptr<const detail::PlanImpl> plan;
   size_t first_step = 0;
-  int slope = -1;  // its place among the call's slopes, if the pass has one
+  size_t first_array = 0, end_array = 0;  // among those of the steps
+  int64_t bytes = 0;                      // that it writes
 };
 
 struct Route {

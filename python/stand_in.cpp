@@ -46,7 +46,8 @@ bool is_shuffle(Operator op) { return op != Operator::prelu; }
 bool has_every_shuffle(const Element& element) {
   const DType type = element.dtype;
   return type == u8 ? *element.name == "uint8"
-                    : type != f8 && type != u16 && type != u32 && type != u64 && type != c32;
+                    : type != f8 && type != f8e4m3 && type != f8e5m2 && type != u16 && type != u32 &&
+                          type != u64 && type != c32;
 }
 
 // Where Riffle takes more than torch.nn's module does.
@@ -102,13 +103,20 @@ std::optional<StandIn::Needs> StandIn::needs_of(std::initializer_list<nb::handle
   };
   if (!std::all_of(tensors.begin(), tensors.end(), is_plain)) return {};
   bool has_slope = false;
+  bool joins_or_converts = false;
   for (const nb::handle step : steps) {
-    const nb::handle slope = slope_of(step);
-    if (!slope.is_valid()) continue;
-    if (!is_plain_number(slope) && !is_plain(slope)) return {};
-    has_slope = true;
+    const Operator op = operator_of(step);
+    if (op == Operator::concat || converts(op)) {
+      const std::vector<nb::handle> arrays = arrays_of(step);
+      if (!std::all_of(arrays.begin(), arrays.end(), is_plain)) return {};
+      joins_or_converts = true;
+    } else if (op == Operator::prelu || op == Operator::prelu_backward) {
+      if (!is_plain_number(slope_of(step)) && !is_plain(slope_of(step))) return {};
+      has_slope = true;
+    }
   }
   const Needs needs{has_slope && !is_cast && is_true(call(is_autocast_enabled_)), needs_gradient};
+  if (needs.autocast && joins_or_converts) return {};  // autocast then applies to PReLU alone
   if ((needs.autocast || needs.autograd) && !is_cast && !pays_for_python(torch_, *tensors.begin(), has_slope))
     return {};
   return needs;
@@ -124,12 +132,14 @@ bool StandIn::view_like(nb::handle tensor, const Array& x, Array& array) {
   return view(tensor, array) && array.gpu == x.gpu && array.element.name == x.element.name;
 }
 
-// Nothing unless each slope is plain memory of x's type and device.
+// Nothing unless each array is plain memory of its step's type, on x's device.
 std::optional<Steps> StandIn::view_steps(const nb::tuple& steps, const Array& x) {
   bool plain = true;
-  Steps read = read_steps(steps, x, [&](nb::handle slope) {
+  Steps read = read_steps(steps, x, [&](const char* /*argument*/, nb::handle tensor, const Array* like) {
     Array array;
-    plain = plain && view_like(slope, x, array);
+    plain = plain &&
+            (like != nullptr ? view_like(tensor, *like, array) : view(tensor, array) && array.gpu == x.gpu);
+    if (!plain) array.library = nullptr;
     return array;
   });
   return plain ? std::optional(std::move(read)) : std::nullopt;
@@ -253,11 +263,14 @@ nb::object StandIn::gradients(nb::handle x, const nb::tuple& step, nb::handle dy
 void StandIn::check(nb::handle x, const nb::tuple& steps) {
   Array input;
   bool concrete = torch_.try_outline(x, input);
-  const Steps read = read_steps(steps, input, [&](nb::handle slope) {
-    Array array;
-    concrete = torch_.try_outline(slope, array) && concrete;
-    return array;
-  });
+  const Steps read = read_steps(
+      steps, input,
+      [&](const char* /*argument*/, nb::handle tensor, const Array* /*like*/) {
+        Array array;
+        concrete = torch_.try_outline(tensor, array) && concrete;
+        return array;
+      },
+      Reading::outlines);
   if (concrete) output_shape(input, read);
 }
 

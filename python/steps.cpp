@@ -4,6 +4,8 @@
 #include <iterator>
 
 #include "arrays/library.h"
+#include "format.h"
+#include "operators/tensors.h"
 
 namespace riffle::python {
 namespace {
@@ -22,6 +24,8 @@ constexpr Word<Mode> kModes[] = {{"channel", Mode::channel},
                                  {"all", Mode::scalar},
                                  {"element", Mode::element},
                                  {"broadcast", Mode::broadcast}};
+constexpr Word<Rounding> kRoundings[] = {
+    {"even", Rounding::even}, {"half_up", Rounding::half_up}, {"truncate", Rounding::truncate}};
 
 std::string_view view_of(nb::handle text) {
   Py_ssize_t size = 0;
@@ -89,14 +93,120 @@ detail::Step read_slice(nb::handle given) {
   return detail::make_slice(axis, start, stop, read("step", 4).value_or(1));
 }
 
-// If x is of no type that PReLU takes, the planner will say so before it looks at the slope.
-Array scalar_like(const Array& x, nb::handle number) {
-  const DType type = x.element.dtype;
-  return type == f16 || type == bf16 || type == f32 || type == f64 ? x.library->scalar(x, number) : x;
+double read_number(const char* function, const char* argument, nb::handle value) {
+  const double number = PyFloat_AsDouble(value.ptr());
+  if (PyErr_Occurred() == nullptr) return number;
+  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+  PyErr_Clear();
+  refuse_type(function, argument + (" has the value " + repr_of(value)) + "; expected a real number");
 }
 
-void add_step(nb::handle given, const Array& x, const OpenSlope& open_slope, Steps& steps) {
-  detail::Step& step = steps.list.emplace_back(operator_of(given));
+bool is_array(nb::handle parameter) {
+  return !parameter.is_none() && !is_plain_number(parameter) && !PyTuple_CheckExact(parameter.ptr());
+}
+
+class StepReader {
+ public:
+  StepReader(const Array& x, const Open& open, Reading reading, Steps& steps)
+      : x_(x), open_(open), outlines_(reading == Reading::outlines), steps_(steps) {}
+
+  void add(nb::handle given);
+
+ private:
+  const Array& current() const { return steps_.like(x_); }
+
+  // If the type is none that PReLU takes, the planner will say so before it looks at the slope.
+  Array scalar_slope(nb::handle number) const {
+    const Array& like = current();
+    const DType type = like.element.dtype;
+    if (!outlines_ && (type == f16 || type == bf16 || type == f32 || type == f64))
+      return like.library->scalar(like, number);
+    Array outline = like;
+    outline.shape = outline.strides = {};
+    return outline;
+  }
+
+  detail::Step read_pad(nb::handle given) const {
+    const auto integer = [&](const char* argument, Py_ssize_t i) {
+      return read_integer("pad", argument, item_of(given, i));
+    };
+    const int64_t axis = integer("axis", 1);
+    const int64_t before = integer("before", 2);
+    const int64_t after = integer("after", 3);
+    const nb::handle number = item_of(given, 4);
+    const double value = read_number("pad", "value", number);
+    const Element& element = current().element;
+    if (value != 0 && !element.holds_numbers())
+      refuse("pad", "value is " + repr_of(number) + "; the type " + *element.name + " is only padded with 0");
+    if (PyIndex_Check(number.ptr()) != 0 &&
+        !nb::float_(value).equal(result_of([&] { return PyNumber_Index(number.ptr()); })))
+      refuse("pad", "value is " + repr_of(number) + "; expected one that a float64 holds exactly");
+    return detail::make_pad(axis, before, after, value);
+  }
+
+  Values read_values(const char* function, const char* argument, nb::handle given) {
+    if (given.is_none()) return {};
+    if (is_plain_number(given)) return static_cast<float>(read_number(function, argument, given));
+    if (PyTuple_CheckExact(given.ptr())) {
+      std::vector<float> numbers;
+      for (const nb::handle item : given)
+        numbers.push_back(static_cast<float>(read_number(function, argument, item)));
+      if (numbers.size() <= Values::kMostNumbers) return {numbers.data(), numbers.size()};
+      if (!outlines_) steps_.arrays.push_back(x_.library->floats(x_, given));
+      return Values::array(numbers.size());
+    }
+    Array array = open_(argument, given, nullptr);
+    const int64_t size = detail::element_count(array.shape);
+    if (size > 1 && std::find(array.shape.begin(), array.shape.end(), size) == array.shape.end())
+      refuse(function, argument + (" has shape " + repr_of(tuple_of(array.shape))) +
+                           "; expected values along one axis");
+    if (array.library == nullptr) return Values::array(size);
+    if (array.element.name->find("int") == std::string::npos &&
+        array.element.name->find("float") == std::string::npos)
+      refuse_type(function, argument + (" has type " + *array.element.name) + "; expected real numbers");
+    if (outlines_) return Values::array(size);
+    const bool is_ready = array.element.dtype == f32 && is_contiguous(Format::row_major, array);
+    steps_.arrays.push_back(is_ready ? std::move(array) : array.library->floats(array, given));
+    return Values::array(size);
+  }
+
+  void read_cast_options(nb::handle given, Cast& options) const {
+    if (const nb::handle clamp = item_of(given, 5); !clamp.is_none()) {
+      if (!PyTuple_CheckExact(clamp.ptr()) || nb::len(clamp) != 2)
+        refuse_type("cast", "clamp is " + repr_of(clamp) + "; expected a pair of numbers");
+      options.low = static_cast<float>(read_number("cast", "clamp", item_of(clamp, 0)));
+      options.high = static_cast<float>(read_number("cast", "clamp", item_of(clamp, 1)));
+    }
+    options.rounding = read_word("cast", "rounding", item_of(given, 6), kRoundings);
+    options.saturate = is_true(item_of(given, 7));
+  }
+
+  detail::Step read_conversion(Operator op, nb::handle given) {
+    const char* name = detail::name_of(op);
+    if (!current().element.holds_numbers())
+      refuse_type(name, "the input has type " + *current().element.name + ", which Riffle only moves");
+    const std::optional<Element> element = Element::of_numbers(view_of(item_of(given, 1)));
+    if (!element)
+      refuse(name, "dtype is " + repr_of(item_of(given, 1)) +
+                       "; expected u8, i8, u16, i16, f8e4m3, f8e5m2, f16, bf16 or f32");
+    Cast options;
+    options.scale = read_values(name, detail::parameter_name(op, 0), item_of(given, 2));
+    options.shift = read_values(name, detail::parameter_name(op, 1), item_of(given, 3));
+    options.axis = read_integer(name, "axis", item_of(given, 4));
+    if (op == Operator::cast) read_cast_options(given, options);
+    steps_.converted = std::make_unique<Array>(outlines_ ? x_ : x_.library->sample(x_, *element));
+    steps_.converted->element = *element;
+    return detail::make_conversion(op, element->dtype, options);
+  }
+
+  const Array& x_;
+  const Open& open_;
+  bool outlines_;
+  Steps& steps_;
+};
+
+void StepReader::add(nb::handle given) {
+  detail::Step& step = steps_.list.emplace_back(operator_of(given));
   const char* name = detail::name_of(step.op);
   const nb::handle first = item_of(given, 1);
   switch (step.op) {
@@ -108,7 +218,7 @@ void add_step(nb::handle given, const Array& x, const OpenSlope& open_slope, Ste
     case Operator::transpose:
       if (first.is_none()) return;
       step.list = read_integers(name, "perm", first);
-      if (step.list.empty()) refuse_empty_perm(x, steps.list);
+      if (step.list.empty()) refuse_empty_perm(x_, steps_.list);
       return;
     case Operator::channel_shuffle:
     case Operator::channel_unshuffle:
@@ -127,13 +237,34 @@ void add_step(nb::handle given, const Array& x, const OpenSlope& open_slope, Ste
     case Operator::slice:
       step = read_slice(given);
       return;
+    case Operator::pad:
+      step = read_pad(given);
+      return;
+    case Operator::concat:
+      step.count = read_integer(name, "axis", first);
+      for (const nb::handle other : item_of(given, 2)) {
+        const std::string argument = "input " + std::to_string(step.others.size() + 2);
+        const Array& array = steps_.arrays.emplace_back(open_(argument.c_str(), other, &x_));
+        step.others.emplace_back(array.element.dtype, array.shape);
+      }
+      return;
+    case Operator::pack_channels:
+    case Operator::unpack_channels:
+      step.count = read_integer(name, step.op == Operator::pack_channels ? "block" : "channels", first);
+      return;
+    case Operator::cast:
+    case Operator::normalize:
+    case Operator::quantize:
+    case Operator::dequantize:
+      step = read_conversion(step.op, given);
+      return;
     case Operator::prelu:
     case Operator::prelu_backward: {
       step.mode = read_word(name, "mode", item_of(given, 2), kModes);
       step.layout = read_word(name, "layout", item_of(given, 3), kLayouts);
       if (is_plain_number(first)) step.mode = Mode::scalar;
-      const Array& slope =
-          steps.slopes.emplace_back(is_plain_number(first) ? scalar_like(x, first) : open_slope(first));
+      const Array& slope = steps_.arrays.emplace_back(
+          is_plain_number(first) ? scalar_slope(first) : open_("slope", first, &current()));
       step.slope = {slope.element.dtype, slope.shape};
     }
   }
@@ -141,10 +272,11 @@ void add_step(nb::handle given, const Array& x, const OpenSlope& open_slope, Ste
 
 }  // namespace
 
-Steps read_steps(const nb::tuple& steps, const Array& x, const OpenSlope& open_slope) {
+Steps read_steps(const nb::tuple& steps, const Array& x, const Open& open, Reading reading) {
   Steps read;
   read.list.reserve(steps.size());
-  for (const nb::handle step : steps) add_step(step, x, open_slope, read);
+  StepReader reader(x, open, reading, read);
+  for (const nb::handle step : steps) reader.add(step);
   return read;
 }
 
@@ -155,9 +287,18 @@ Operator operator_of(nb::handle step) {
   return static_cast<Operator>(found - std::begin(detail::kOperatorNames));
 }
 
-nb::handle slope_of(nb::handle step) {
-  const Operator op = operator_of(step);
-  return op == Operator::prelu || op == Operator::prelu_backward ? item_of(step, 1) : nb::handle();
+nb::handle slope_of(nb::handle step) { return item_of(step, 1); }
+
+std::vector<nb::handle> arrays_of(nb::handle step) {
+  std::vector<nb::handle> arrays;
+  if (operator_of(step) == Operator::concat) {
+    for (const nb::handle other : item_of(step, 2)) arrays.push_back(other);
+    return arrays;
+  }
+  for (const Py_ssize_t i : {2, 3}) {
+    if (is_array(item_of(step, i))) arrays.push_back(item_of(step, i));
+  }
+  return arrays;
 }
 
 bool is_plain_number(nb::handle value) {

@@ -32,6 +32,8 @@ void promise_movement(const Variant& variant, Layout& layout) {
 }
 
 std::string name_of(Element element) {
+  if (element.converted_width != 0)
+    return std::to_string(8 * element.width) + "to" + std::to_string(8 * element.converted_width);
   return element.number == bits ? std::to_string(8 * element.width)
                                 : kNumberNames[static_cast<int>(element.number)];
 }
@@ -48,12 +50,13 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
                     Algorithm algorithm) {
   Declaration d;
   d.variant = {.target = target,
-               .algorithm = algorithm,
+               .algorithm = element.converted_width != 0 ? Algorithm::convert : algorithm,
                .family = family,
                .number = element.number,
                .slope = element.slope,
                .width = element.width,
-               .cell = {cell_x, cell_y}};
+               .cell = {cell_x, cell_y},
+               .converted_width = element.converted_width};
   d.layout.tables = !is_gpu(target);
   promise_movement(d.variant, d.layout);
   const bool constrained = element.slope == Slope::uniform || element.slope == Slope::dense;
@@ -73,11 +76,13 @@ std::string spell(const char* function, Target target, Number number, const std:
 }
 
 std::string spell(const char* function, Target target, Element element, const std::string& parameters) {
-  if (element.number == bits)
-    return call(function, target, "Width{" + std::to_string(element.width) + "}", parameters);
-  return call(function, target,
-              "Prelu{" + name_of(element) + ", Slope::" + kSlopeNames[static_cast<int>(element.slope)] + "}",
-              parameters);
+  const std::string width = std::to_string(element.width);
+  const std::string slope = std::string(", Slope::") + kSlopeNames[static_cast<int>(element.slope)] + "}";
+  const std::string what = element.converted_width != 0
+                               ? "Convert{" + width + ", " + std::to_string(element.converted_width) + slope
+                           : element.number == bits ? "Width{" + width + "}"
+                                                    : "Prelu{" + name_of(element) + slope;
+  return call(function, target, what, parameters);
 }
 
 Registration::Registration(void (*declare_variants)(Catalog&)) { registered().push_back(declare_variants); }

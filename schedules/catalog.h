@@ -32,13 +32,23 @@ struct Prelu {
   Slope slope;
 };
 
+// The same movement through a Pointwise, between elements of these many bytes. `slope` says how the index of
+// its parameters changes.
+struct Convert {
+  int from, to;
+  Slope slope;
+};
+inline constexpr int kConvertedWidths[] = {1, 2, 4};
+
 struct Element {
+  Element(Convert convert) : width(convert.from), slope(convert.slope), converted_width(convert.to) {}
   Element(Width width) : width(width.bytes) {}
   Element(Prelu prelu) : width(detail::width_of(prelu.number)), number(prelu.number), slope(prelu.slope) {}
 
   int width;
   Number number = bits;
   Slope slope = Slope::none;
+  int converted_width = 0;
 };
 
 struct Declaration : generators::Specification {

@@ -255,7 +255,40 @@ Declaration sum(Target target, Number number) {
   return d;
 }
 
+Declaration convert(Target target, Convert widths, int lanes) {
+  Declaration d = declare_cpu(target, Family::rows, widths, lanes, 1);
+  d.line = schedules::spell("convert", target, widths, to_string(lanes));
+  for (const Operand operand : {kIn, kOut, kSlope}) d.layout.access[operand][kY] = {Access::strided};
+  d.layout.cells[kZ] = 1;
+  d.variant.cost = 1 / static_cast<float>(lanes * vector_bytes(target));
+  d.schedule = [lanes](Stages& s) {
+    // Partitioning would copy every branch to save a select.
+    s.output.update().unroll(s.r.lane_y).never_partition_all();
+    if (lanes > 1) s.output.update().vectorize(s.r.lane_x);
+    for (Halide::Func& term : s.of_row) term.compute_at(s.output, s.r.cell_y);
+    for (generators::Alternatives& stage : s.choices) {
+      stage.func.compute_at(s.output, s.r.cell_x).bound(s.lane_x, 0, lanes);
+      if (lanes > 1) stage.func.vectorize(s.lane_x);
+      stage.branch();
+    }
+  };
+  return d;
+}
+
+void add_conversions(Catalog& catalog, Target target, int lanes) {
+  for (const int from : kConvertedWidths) {
+    for (const int to : kConvertedWidths) {
+      for (const Slope slope : {Slope::uniform, Slope::dense})
+        catalog.add(convert(target, {from, to, slope}, lanes));
+    }
+  }
+}
+
 void add_fallbacks(Catalog& catalog, Target target) {
+  for (const int from : kConvertedWidths) {
+    for (const int to : kConvertedWidths)
+      catalog.add(convert(target, {from, to, Slope::dense}, 1).as_fallback());
+  }
   for (const int width : {1, 2, 4, 8}) catalog.add(gather(target, Width{width}).as_fallback());
   for (const Number number : kNumbers) {
     catalog.add(gather(target, Prelu{number, Slope::any}).as_fallback());

@@ -60,6 +60,12 @@ Declaration gather(Target target, Element element);
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step = 1);
 Declaration sum(Target target, Number number);
 
+// Rows through a Pointwise. The movers above bring any other layout into rows.
+Declaration convert(Target target, Convert widths, int lanes);
+
+// Every pair of widths, in rows of `lanes` or more.
+void add_conversions(Catalog& catalog, Target target, int lanes);
+
 // What every processor needs in order to serve every call.
 void add_fallbacks(Catalog& catalog, Target target);
 

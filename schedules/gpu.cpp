@@ -59,12 +59,17 @@ void load_cell(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLe
     f.unroll(across);
   }
   in_vectors(f, along, run_of(v, kIn), vector_of(v, kIn));
+  if (s.is_fill.defined()) f.specialize(s.is_fill);
 }
 
 // A thread has no vector arithmetic, so the values are scalars: between the vector loads and the vector
 // stores they only change registers.
 void store_cell(const Variant& v, Stages& s, const Halide::LoopLevel& thread) {
   in_registers(v, s, s.value, thread).unroll(s.lane_x).unroll(s.lane_y);
+  for (generators::Alternatives& stage : s.choices) {
+    in_registers(v, s, stage.func, thread).unroll(s.lane_x).unroll(s.lane_y);
+    stage.branch();
+  }
   Halide::Stage store = s.output.update();
   RVar along = s.r.lane_x;
   if (v.family == Family::weave) {
@@ -74,8 +79,10 @@ void store_cell(const Variant& v, Stages& s, const Halide::LoopLevel& thread) {
     store.unroll(s.r.lane_y);
   }
   in_vectors(store, along, run_of(v, kOut), vector_of(v, kOut));
-  const int widest = std::max(vector_of(v, kIn), vector_of(v, kOut)) * v.width;
-  if (v.target == cuda && v.width != 4 && widest == kVectorBytes) s.passes.push_back(access_as_words());
+  const auto needs_words = [&](Operand operand) {
+    return v.width_in(operand) != 4 && vector_of(v, operand) * v.width_in(operand) == kVectorBytes;
+  };
+  if (v.target == cuda && (needs_words(kIn) || needs_words(kOut))) s.passes.push_back(access_as_words());
 }
 
 Declaration flat(Declaration d, int depth, int other_depth) {
@@ -131,10 +138,10 @@ void schedule_tile(const Variant& v, Tile p, Stages& s) {
   } else {
     store.split(y, far, near, p.threads / p.block_x)
         .reorder(s.r.lane_x, s.r.lane_y, far, x, near, first, second, s.r.z)
-        .unroll(far)
         .gpu_threads(x, near);
+    if (s.choices.empty()) store.unroll(far);  // a conversion's code is too long to repeat
     const Halide::LoopLevel level(s.output, far);
-    load_cell(v, s, s.loaded.in(s.value), level);
+    load_cell(v, s, s.loaded.in(s.reader), level);
     store_cell(v, s, level);
 
     // The same threads load the block along y. An odd row length spreads a column over all banks.
@@ -166,6 +173,16 @@ Declaration rows(Target target, Element element, Flat p) {
 
 Declaration gather(Target target, Element element, Flat p) {
   return flat("gather", Family::gather, target, element, p);
+}
+
+Declaration gather_rows(Target target, Convert widths, Flat p) {
+  Declaration d = declare_gpu(target, Family::gather, widths, p.lanes, 1, p.cost);
+  d.name += "-depth" + to_string(p.depth) + "-rows";
+  d.line = spell("gather_rows", target, widths,
+                 ".lanes = " + to_string(p.lanes) + ", .depth = " + to_string(p.depth));
+  d = flat(std::move(d), p.depth, 1);
+  d.layout.cells[kY] = 0;
+  return d;
 }
 
 Declaration weave(Target target, Element element, Weave p) {

@@ -16,6 +16,9 @@ struct Flat {
 };
 Declaration rows(Target target, Element element, Flat parameters);
 Declaration gather(Target target, Element element, Flat parameters);
+// A thread goes through a few rows that share their part of the input, such as the planes of its pixels. The
+// planner chooses how many.
+Declaration gather_rows(Target target, Convert widths, Flat parameters);
 
 struct Weave {
   int ways, lanes;

@@ -19,6 +19,16 @@ void add_fallbacks(Catalog& c, Target t) {
   }
 }
 
+void add_conversions(Catalog& c, Target t, int from, int to) {
+  const Convert any{from, to, Slope::any};
+  c.add(gather(t, any, {.lanes = 1, .depth = kMaxDepth, .cost = 40}).as_fallback());
+  const int lanes = std::min(8, 16 / std::max(from, to));
+  c.add(rows(t, Convert{from, to, Slope::uniform}, {.lanes = lanes}));
+  c.add(gather_rows(t, any, {.lanes = 4, .depth = 6, .cost = 1.1F}));
+  c.add(tile(t, any, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.2F}));
+  c.add(tile(t, any, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 3}));
+}
+
 void add_flat(Catalog& c, Target t) {
   c.add(rows(t, Width{4}, {.lanes = 4, .depth = 6}));
   for (const int width : {1, 2, 4, 8}) {
@@ -132,6 +142,9 @@ const Registration kGpu([](Catalog& c) {
     add_flat(c, t);
     add_tiles(c, t);
     for (const Number number : kNumbers) add_prelu(c, t, number);
+    for (const int from : kConvertedWidths) {
+      for (const int to : kConvertedWidths) add_conversions(c, t, from, to);
+    }
     propose_movement(c, t);
   }
 });

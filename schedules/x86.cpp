@@ -18,6 +18,7 @@ void add_baseline(Catalog& c) {
   c.add(tile(baseline, Width{8}, {.x = 2, .y = 2, .bias = 1.5F}));  // so small a cell is mostly loop
   add_stepped_rows(c, baseline, 16);
   add_strided_rows(c, baseline);
+  add_conversions(c, baseline, 8);
   for (const int width : {1, 2, 4}) {
     for (const int ways : {2, 4}) {
       c.add(weave(baseline, Width{width}, {.ways = ways, .lanes = 16 / width}));
@@ -76,6 +77,7 @@ void add_avx2(Catalog& c) {
   }
   add_stepped_rows(c, avx2, 32);
   add_weaves(c, avx2, 32);
+  add_conversions(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
   for (const int width : {1, 2, 4}) {
     c.add(weave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
@@ -115,6 +117,10 @@ void add_avx512(Catalog& c) {
   c.add(tile(avx512, Width{4}, {.x = 16, .y = 4}));
   c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
   add_weaves(c, avx512, 64);
+  add_conversions(c, avx512, 64);
+  for (const int from : kConvertedWidths) {
+    for (const int to : kConvertedWidths) c.add(convert(avx512, {from, to, Slope::uniform}, 128));
+  }
   c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }

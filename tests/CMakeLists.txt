@@ -10,8 +10,8 @@ find_package(Threads REQUIRED)
 add_compile_options(-O0)  # they spend their time in the library and the reference
 
 # These also run on the kernels that have Halide's assertions, which check the planner's promises.
-add_library(riffle_result_tests OBJECT cpp/blocking_test.cpp cpp/kernels_test.cpp cpp/operators_test.cpp
-            cpp/prelu_test.cpp cpp/random_cases.cpp cpp/tandem_test.cpp)
+add_library(riffle_result_tests OBJECT cpp/blocking_test.cpp cpp/composite_test.cpp cpp/kernels_test.cpp
+            cpp/operators_test.cpp cpp/prelu_test.cpp cpp/random_cases.cpp cpp/tandem_test.cpp)
 target_link_libraries(riffle_result_tests PRIVATE riffle_trial GTest::gtest)
 
 riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cpp/c_api_test.cpp

@@ -1,6 +1,6 @@
 # What tests and benchmarks share. It uses Riffle's headers and none of its code, so it goes with either the
 # released or the checked kernels.
-add_library(riffle_reference STATIC numbers.cpp reference.cpp views.cpp)
+add_library(riffle_reference STATIC numbers.cpp reference.cpp reference_conversion.cpp views.cpp)
 target_include_directories(riffle_reference PUBLIC .. ../../runtime ../../runtime/include)
 target_compile_features(riffle_reference PUBLIC cxx_std_17)
 # Optimised in every build type: benchmarks check hundreds of megabytes with it.

@@ -10,7 +10,10 @@ namespace riffle::test {
 
 size_t element_size(DType dtype);
 
-// These two take f16, bf16, f32 and f64. Loading is exact; storing rounds to nearest even.
+bool is_float(DType dtype);
+
+// Loading takes the floats and the integers of 8 and 16 bits, and is exact. Storing takes any type: a float
+// rounds to nearest even, and an integer must hold the value.
 double load_number(DType dtype, const void* element);
 void store_number(DType dtype, double value, void* element);
 

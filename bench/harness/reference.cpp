@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "harness/reference_conversion.h"
+
 namespace riffle::test {
 namespace {
 
@@ -61,6 +63,17 @@ std::vector<int64_t> kept_indices(const Step& step, const Dims& shape) {
 }
 
 Dims shape_after(const Step& step, Dims shape) {
+  if (step.op == Operator::pad) shape[axis_of(step, shape)] += step.list[0] + step.list[1];
+  for (const TensorDesc& other : step.others)
+    shape[axis_of(step, shape)] += other.shape[axis_of(step, shape)];
+  if (step.op == Operator::pack_channels) {
+    shape[1] = (shape[1] + step.count - 1) / step.count;
+    shape.push_back(step.count);
+  }
+  if (step.op == Operator::unpack_channels) {
+    shape[1] = step.count;
+    return {shape.data(), shape.size() - 1};
+  }
   if (step.op == Operator::slice) {
     const auto count = static_cast<int64_t>(kept_indices(step, shape).size());
     shape[axis_of(step, shape)] = count;
@@ -120,6 +133,52 @@ Bytes take(const Array& in, const Step& step) {
       const uint8_t* first = &in.bytes[base + index * plane];
       out.insert(out.end(), first, first + plane);
     }
+  }
+  return out;
+}
+
+// Each of the arrays has its share of every turn of the axes outside `axis`.
+Bytes join(const std::vector<Array>& arrays, size_t axis) {
+  const int64_t turns = product(arrays[0].shape, 0, axis);
+  Bytes out;
+  for (int64_t turn = 0; turn < turns; ++turn) {
+    for (const Array& array : arrays) {
+      const auto share = static_cast<int64_t>(array.bytes.size()) / turns;
+      out.insert(out.end(), array.bytes.begin() + turn * share, array.bytes.begin() + (turn + 1) * share);
+    }
+  }
+  return out;
+}
+
+Bytes pad(const Array& in, const Step& step) {
+  const size_t axis = axis_of(step, in.shape);
+  const size_t size = element_size(in.dtype);
+  const auto padding = [&](int64_t extent) {
+    Array array{in.dtype, in.shape};
+    array.shape[axis] = extent;
+    array.bytes.resize(element_count(array.shape) * size);
+    for (size_t at = 0; at < array.bytes.size(); at += size)
+      store_number(in.dtype, step.value, &array.bytes[at]);
+    return array;
+  };
+  return join({padding(step.list[0]), in, padding(step.list[1])}, axis);
+}
+
+// packed(n, c / block, i, c % block) = plain(n, c, i), copied in the direction that the step says.
+Bytes pack_channels(const Array& in, const Step& step) {
+  const bool packs = step.op == Operator::pack_channels;
+  const Dims other = shape_after(step, in.shape);
+  const Dims& plain = packs ? in.shape : other;
+  const Dims& packed = packs ? other : in.shape;
+  const int64_t block = packed[plain.size()];
+  const int64_t plane = product(plain, 2, plain.size());
+  const size_t size = element_size(in.dtype);
+  Bytes out(element_count(other) * size);
+  for (int64_t at = 0, end = element_count(plain); at < end; ++at) {
+    const int64_t c = at / plane % plain[1];
+    const int64_t lane =
+        ((at / plane / plain[1] * packed[1] + c / block) * plane + at % plane) * block + c % block;
+    std::memcpy(&out[(packs ? lane : at) * size], &in.bytes[(packs ? at : lane) * size], size);
   }
   return out;
 }
@@ -195,9 +254,35 @@ void rectify(const Array& x, const Step& step, const void* slope, Bytes& values)
   });
 }
 
-void apply(const Step& step, const void* slope, Array& array) {
+size_t count_tensors(const Step& step) {
+  if (!step.conversion) return step.op == Operator::prelu ? 1 : step.others.size();
+  return (step.conversion->scale.is_array() ? 1 : 0) + (step.conversion->shift.is_array() ? 1 : 0);
+}
+
+// `tensors` are those that the step reads besides the array.
+void apply(const Step& step, const void* const* tensors, Array& array) {
   const Dims shape = shape_after(step, array.shape);
-  switch (step.op) {
+  switch (element_count(shape) == 0 ? Operator::reshape : step.op) {
+    case Operator::pad:
+      array.bytes = pad(array, step);
+      break;
+    case Operator::concat: {
+      std::vector<Array> arrays{array};
+      for (const TensorDesc& other : step.others)
+        arrays.push_back({other.dtype, other.shape, gather(other, *tensors++)});
+      array.bytes = join(arrays, axis_of(step, shape));
+      break;
+    }
+    case Operator::pack_channels:
+    case Operator::unpack_channels:
+      array.bytes = pack_channels(array, step);
+      break;
+    case Operator::cast:
+    case Operator::normalize:
+    case Operator::quantize:
+    case Operator::dequantize:
+      array.bytes = reference_conversion(step, tensors, {array.dtype, shape}, array.bytes);
+      break;
     case Operator::transpose:
       array.bytes = gather({array.dtype, shape, permuted(array.strides(), step.list)}, array.bytes.data());
       break;
@@ -214,27 +299,35 @@ void apply(const Step& step, const void* slope, Array& array) {
       array.bytes = take(array, step);
       break;
     case Operator::prelu:
-      rectify(array, step, slope, array.bytes);
+      rectify(array, step, tensors[0], array.bytes);
       break;
     default:
       break;
   }
   array.shape = shape;
+  if (step.conversion) array.dtype = step.conversion->dtype;
+  if (element_count(shape) == 0) array.bytes.clear();
 }
 
 }  // namespace
 
 TensorDesc reference_output(const Problem& problem) {
   if (problem.output != nullptr) return *problem.output;
-  Dims shape = problem.input->shape;
-  for (size_t i = 0; i < problem.step_count; ++i) shape = shape_after(problem.steps[i], shape);
-  return {problem.input->dtype, shape};
+  TensorDesc result(problem.input->dtype, problem.input->shape);
+  for (size_t i = 0; i < problem.step_count; ++i) {
+    const Step& step = problem.steps[i];
+    result = {step.conversion ? step.conversion->dtype : result.dtype, shape_after(step, result.shape)};
+  }
+  return result;
 }
 
-void reference(const Problem& problem, const void* input, const void* slope, void* output) {
-  Array array{problem.input->dtype, problem.input->shape, gather(*problem.input, input)};
-  for (size_t i = 0; i < problem.step_count && !array.bytes.empty(); ++i)
-    apply(problem.steps[i], slope, array);
+void reference(const Problem& problem, const std::vector<const void*>& inputs, void* output) {
+  Array array{problem.input->dtype, problem.input->shape, gather(*problem.input, inputs[0])};
+  const void* const* tensors = inputs.data() + 1;
+  for (size_t i = 0; i < problem.step_count; ++i) {
+    apply(problem.steps[i], tensors, array);
+    tensors += count_tensors(problem.steps[i]);
+  }
   if (array.bytes.empty()) return;
   scatter(array.bytes, reference_output(problem), output);
 }

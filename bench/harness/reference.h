@@ -14,8 +14,8 @@ namespace riffle::test {
 // The problem's output, or else a dense tensor of the result's type and shape.
 TensorDesc reference_output(const detail::Problem& problem);
 
-// Writes the output's own elements and nothing else. `slope` is null if no step is a PReLU.
-void reference(const detail::Problem& problem, const void* input, const void* slope, void* output);
+// Writes the output's own elements and nothing else. `inputs` are those of Plan::run_with.
+void reference(const detail::Problem& problem, const std::vector<const void*>& inputs, void* output);
 
 // One element of the slope's gradient.
 struct SlopeSum {

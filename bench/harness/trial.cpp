@@ -12,7 +12,7 @@ using namespace detail;
 constexpr size_t kGuardBytes = 256;
 constexpr uint8_t kGuard = 0xA5;
 
-bool is_image(const TensorDesc* desc) { return desc != nullptr && desc->storage == Storage::image; }
+bool is_image(const std::optional<TensorDesc>& desc) { return desc && desc->storage == Storage::image; }
 
 }  // namespace
 
@@ -26,21 +26,30 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
     : item_(item), device_(device), options_(options) {
   const Problem problem = item_.problem();
   add_tensor(kIn, item_.input);
+  std::vector<int> inputs{kIn};
   for (const Step& step : item_.steps) {
-    if (step.op == Operator::prelu || step.op == Operator::prelu_backward) add_tensor(kSlope, step.slope);
+    computes_ =
+        computes_ || step.op == Operator::prelu || step.op == Operator::prelu_backward || step.conversion;
+    for (const StepTensor& tensor : tensors_of(step)) {
+      inputs.push_back(problem.is_composite() ? kOperands + static_cast<int>(inputs.size()) - 1 : kSlope);
+      if (inputs.back() == kTensors)
+        throw std::runtime_error("the case reads more tensors than one pass can");
+      add_tensor(inputs.back(), tensor.desc);
+    }
   }
   if (item_.dy) add_tensor(kGrad, *item_.dy);
   if (item_.output) add_tensor(kOut, *item_.output);
   if (item_.dslope) add_tensor(kSums, *item_.dslope);
-  computes_ = descs_[kSlope] != nullptr;
   if (options.in_place) initial_[kOut] = initial_[problem.backward() ? kGrad : kIn];
 
   expected_ = initial_[kOut];
-  const auto at = [&](Operand operand) { return initial_[operand].data() + first_[operand]; };
+  const auto at = [&](int operand) -> const void* { return initial_[operand].data() + first_[operand]; };
   if (problem.backward()) {
     sums_ = reference_backward(problem, at(kIn), at(kSlope), at(kGrad), expected_.data() + first_[kOut]);
   } else {
-    reference(problem, at(kIn), computes_ ? at(kSlope) : nullptr, expected_.data() + first_[kOut]);
+    std::vector<const void*> pointers(inputs.size());
+    std::transform(inputs.begin(), inputs.end(), pointers.begin(), at);
+    reference(problem, pointers, expected_.data() + first_[kOut]);
   }
   if (is_image(descs_[kOut])) {
     expected_ = to_pixels({expected_.begin() + kGuardBytes, expected_.end() - kGuardBytes}, item_.input.dtype,
@@ -49,33 +58,35 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
 
   sets_.resize(std::clamp<size_t>(options.footprint / (2 * bytes() + 1) + 1, 1, 64));
   for (Set& set : sets_) {
-    for (const Operand operand : {kIn, kSlope, kGrad, kOut, kSums}) {
-      if (descs_[operand] == nullptr) continue;
+    for (int operand = 0; operand < kTensors; ++operand) {
+      if (!descs_[operand]) continue;
       if (is_image(descs_[operand])) {
         set.images[operand] =
             device.images()->allocate(item_.input.dtype, image_size(descs_[operand]->shape));
-      } else if (operand == kOut && options.in_place) {
-        set.buffers[kOut] = set.buffers[problem.backward() ? kGrad : kIn];
+      } else if (options.in_place && operand == (problem.backward() ? kGrad : kOut)) {
+        set.buffers[operand] = set.buffers[problem.backward() ? kOut : kIn];
       } else {
         set.buffers[operand] = device.allocate(initial_[operand].size());
       }
       send(set, operand);
+      if (operand >= kOperands) set.extras.emplace_back(set.buffers[operand].at(first_[operand]));
     }
   }
 }
 
-void Trial::add_tensor(Operand operand, const TensorDesc& desc) {
-  descs_[operand] = &desc;
+void Trial::add_tensor(int operand, const TensorDesc& desc) {
+  descs_[operand] = desc;
   const test::Span span = span_of(desc);
   const size_t size = element_size(desc.dtype);
   const size_t alignment = desc.dtype == c32 || desc.dtype == c64 || desc.dtype == c128 ? size / 2 : size;
-  const size_t start = kGuardBytes + (is_image(&desc) ? 0 : options_.misalign / alignment * alignment);
+  const size_t start = kGuardBytes + (is_image(desc) ? 0 : options_.misalign / alignment * alignment);
   first_[operand] = start + span.first;
   Bytes& bytes = initial_[operand];
   bytes.assign(start + span.bytes + kGuardBytes, kGuard);
   if (operand == kOut || operand == kSums) return;
   const bool floats = desc.dtype == f16 || desc.dtype == bf16 || desc.dtype == f32 || desc.dtype == f64;
-  if (floats && (!options_.any_bits || item_.dslope)) {
+  const bool is_parameter = operand >= kOperands && desc.dtype == f32;
+  if (floats && (!options_.any_bits || item_.dslope || is_parameter)) {
     // One random block over and over, of a length that no stride shares, as converting takes longer than any
     // case.
     const size_t block = std::min(span.bytes, size_t{1000003} * size);
@@ -87,7 +98,7 @@ void Trial::add_tensor(Operand operand, const TensorDesc& desc) {
   }
 }
 
-void Trial::send(Set& set, Operand operand) {
+void Trial::send(Set& set, int operand) {
   const Bytes& bytes = initial_[operand];
   if (is_image(descs_[operand])) {
     constexpr uint8_t kGarbage = 0xFF;  // a NaN in the lanes past C
@@ -102,9 +113,14 @@ void Trial::send(Set& set, Operand operand) {
 }
 
 size_t Trial::bytes() const {
-  const int64_t read = test::element_count(item_.input.shape);
-  const int64_t written = item_.output ? test::element_count(item_.output->shape) : read;
-  return (read + written) * element_size(item_.input.dtype) / 2;
+  const auto bytes_of = [](const TensorDesc& desc) {
+    return test::element_count(desc.shape) * element_size(desc.dtype);
+  };
+  size_t sum = bytes_of(item_.input) + bytes_of(item_.output.value_or(item_.input));
+  for (const Step& step : item_.steps) {
+    for (const TensorDesc& other : step.others) sum += bytes_of(other);
+  }
+  return sum / 2;
 }
 
 Arguments Trial::arguments(size_t workspace_size) {
@@ -112,9 +128,11 @@ Arguments Trial::arguments(size_t workspace_size) {
   const Set& set = sets_[turn_];
   Arguments arguments;
   for (int i = 0; i < kOperands; ++i) {
-    if (descs_[i] != nullptr)
+    if (descs_[i])
       arguments.memory[i] = is_image(descs_[i]) ? set.images[i].memory() : set.buffers[i].at(first_[i]);
   }
+  arguments.extras = set.extras.data();
+  arguments.extra_count = set.extras.size();
   if (workspace_size == 0) return arguments;
   if (workspace_.size < workspace_size + kGuardBytes) {
     device_.synchronize();
@@ -134,7 +152,7 @@ std::string Trial::check(const std::function<Status(const Arguments&)>& run, siz
   constexpr uint8_t kNan = 0xFF;
   if (scratch != 0) device_.fill(workspace_.at(), kNan, scratch + kGuardBytes);
   for (const Operand operand : {kOut, kSums}) {
-    if (descs_[operand] != nullptr) send(set, operand);
+    if (descs_[operand]) send(set, operand);
   }
   if (const Status status = run(call); !status.ok()) return status.message();
   if (scratch != 0) {
@@ -143,7 +161,7 @@ std::string Trial::check(const std::function<Status(const Arguments&)>& run, siz
     if (after != Bytes(kGuardBytes, kNan)) return "a byte past the workspace was written";
   }
   for (const Operand operand : {kOut, kSums}) {
-    if (descs_[operand] == nullptr) continue;
+    if (!descs_[operand]) continue;
     Bytes& found = found_[operand];
     if (is_image(descs_[operand])) {
       found = device_.images()->download(set.images[operand]);
@@ -159,7 +177,7 @@ std::string Trial::check(const std::function<Status(const Arguments&)>& run, siz
 std::string Trial::compare_output() {
   const Bytes& found = found_[kOut];
   if (found == expected_) return {};
-  const DType dtype = item_.input.dtype;
+  const DType dtype = descs_[kOut]->dtype;
   const size_t size = element_size(dtype);
   // A half image goes through float, which may change a NaN's payload.
   const bool any_nan = computes_ || (dtype == f16 && (is_image(descs_[kIn]) || is_image(descs_[kOut])));

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,13 +54,17 @@ class Trial {
   const Bytes& found(detail::Operand operand) const { return found_[operand]; }
 
  private:
+  // The operands, and then the extras of a composite chain.
+  static constexpr int kTensors = detail::kOperands + 16;
+
   struct Set {
-    Buffer buffers[detail::kOperands];
+    Buffer buffers[kTensors];
     Image images[detail::kOperands];
+    std::vector<ConstMemory> extras;
   };
 
-  void add_tensor(detail::Operand operand, const TensorDesc& desc);
-  void send(Set& set, detail::Operand operand);
+  void add_tensor(int operand, const TensorDesc& desc);
+  void send(Set& set, int operand);
   std::string compare_output();
   std::string compare_sums();
 
@@ -67,9 +72,9 @@ class Trial {
   TestDevice& device_;
   TrialOptions options_;
   bool computes_ = false;
-  const TensorDesc* descs_[detail::kOperands] = {};
-  size_t first_[detail::kOperands] = {};  // where the first element is among the bytes below
-  Bytes initial_[detail::kOperands], expected_, found_[detail::kOperands];
+  std::optional<TensorDesc> descs_[kTensors];
+  size_t first_[kTensors] = {};  // where the first element is among the bytes below
+  Bytes initial_[kTensors], expected_, found_[detail::kOperands];
   std::vector<SlopeSum> sums_;
   std::vector<Set> sets_;
   Buffer workspace_;

@@ -8,11 +8,17 @@
 namespace riffle::python {
 namespace {
 
+constexpr std::pair<std::string_view, DType> kNumbers[] = {{"bool", boolean},       {"int8", i8},
+                                                           {"int16", i16},          {"int32", i32},
+                                                           {"int64", i64},          {"uint8", u8},
+                                                           {"uint16", u16},         {"uint32", u32},
+                                                           {"uint64", u64},         {"float8_e4m3fn", f8e4m3},
+                                                           {"float8_e5m2", f8e5m2}, {"float16", f16},
+                                                           {"bfloat16", bf16},      {"float32", f32},
+                                                           {"float64", f64},        {"complex32", c32},
+                                                           {"complex64", c64},      {"complex128", c128}};
+
 DType dtype_named(std::string_view name, int64_t size) {
-  static constexpr std::pair<std::string_view, DType> kNumbers[] = {
-      {"bool", boolean}, {"int8", i8},       {"int16", i16},     {"int32", i32},
-      {"int64", i64},    {"float16", f16},   {"bfloat16", bf16}, {"float32", f32},
-      {"float64", f64},  {"complex32", c32}, {"complex64", c64}};
   for (const auto& [known, dtype] : kNumbers) {
     if (known == name) return dtype;
   }
@@ -28,6 +34,18 @@ Element Element::named(std::string_view name, int64_t size) {
   auto known = names->find(name);
   if (known == names->end()) known = names->emplace(name).first;
   return {dtype_named(name, size), size, &*known};
+}
+
+std::optional<Element> Element::of_numbers(std::string_view name) {
+  for (const auto& [known, dtype] : kNumbers) {
+    if (name == known || name == name_of(dtype)) return named(known, static_cast<int64_t>(size_of(dtype)));
+  }
+  return {};
+}
+
+bool Element::holds_numbers() const {
+  return std::any_of(std::begin(kNumbers), std::end(kNumbers),
+                     [&](const auto& number) { return number.first == *name; });
 }
 
 int64_t Array::bytes() const { return detail::element_count(shape) * element.size; }

@@ -1,6 +1,7 @@
 // An array of any library, as Riffle sees it.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "interpreter.h"
@@ -14,7 +15,11 @@ class Library;
 struct Element {
   // `name` is NumPy's for the type, such as "float32", or any other that no different type has.
   static Element named(std::string_view name, int64_t size);
+  // By NumPy's name for the type, or Riffle's.
+  static std::optional<Element> of_numbers(std::string_view name);
 
+  // Whether its DType means the same values, and not only the same size.
+  bool holds_numbers() const;
   // Elements of a size that no DType has, such as records of 12 bytes, move as runs of u8.
   bool is_run_of_bytes() const { return dtype == u8 && size != 1; }
 

@@ -58,6 +58,16 @@ Array Library::scalar(const Array& like, nb::handle value) {
   return adopt(call_method(adapter_, scalar, like.object, value));
 }
 
+Array Library::sample(const Array& like, const Element& element) {
+  static const Name empty("empty");
+  return adopt(call_method(adapter_, empty, like.object, nb::make_tuple(1), nb::str(element.name->c_str())));
+}
+
+Array Library::floats(const Array& like, nb::handle values) {
+  static const Name floats("floats");
+  return adopt(call_method(adapter_, floats, like.object, values));
+}
+
 void Library::wait_for(const Array& array, CUstream_st* stream) {
   static const Name capsule("capsule");
   call_method(adapter_, capsule, array.object, nb::int_(reinterpret_cast<uintptr_t>(stream)));

@@ -46,6 +46,10 @@ class Library {
   Array scratch(const Array& like, int64_t bytes);
   // A plain number, as an array of rank 0 with the type and device of `like`.
   Array scalar(const Array& like, nb::handle value);
+  // An array of one element of this type, on the device of `like`.
+  Array sample(const Array& like, const Element& element);
+  // A tuple of numbers, or an array of any type, as a dense array of f32 on the device of `like`.
+  Array floats(const Array& like, nb::handle values);
   // Makes a CUDA stream wait for the array's pending work.
   void wait_for(const Array& array, CUstream_st* stream);
 

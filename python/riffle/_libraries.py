@@ -28,6 +28,11 @@ class Adapter:
     def scalar(self, like: Any, value: float) -> Any:
         return self._namespace(like).full((), value, dtype=like.dtype, device=like.device)
 
+    def floats(self, like: Any, values: Any) -> Any:
+        """A tuple of numbers, or an array of this library, as a new dense float32 array on like's device."""
+        space = self._namespace(like)
+        return space.asarray(values, dtype=space.float32, device=like.device, copy=True)
+
     def stream(self, array: Any) -> int:
         """The library's current stream on the array's CUDA device."""
         return 0
@@ -67,7 +72,15 @@ class _NumPy(Adapter):
         return numpy.asarray(array)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
+        if dtype is not None and dtype.startswith(("bfloat", "float8")):
+            try:
+                import ml_dtypes  # noqa: F401  (it teaches NumPy these names)
+            except ImportError as error:
+                raise TypeError(f"NumPy has no {dtype}: install ml_dtypes") from error
         return self.numpy.empty(shape, dtype or like.dtype)
+
+    def floats(self, like: Any, values: Any) -> Any:
+        return self.numpy.array(values, "float32", order="C")
 
     def scalar(self, like: Any, value: float) -> Any:
         return self.numpy.array(float(value), like.dtype)
@@ -104,6 +117,9 @@ class _Torch(Adapter):
     def scalar(self, like: Any, value: float) -> Any:
         return like.new_full((), value)
 
+    def floats(self, like: Any, values: Any) -> Any:
+        return self.torch.as_tensor(values, dtype=self.torch.float32, device=like.device).contiguous()
+
     def stream(self, array: Any) -> int:
         return int(self.torch._C._cuda_getCurrentRawStream(array.get_device()))
 
@@ -126,6 +142,10 @@ class _CuPy(Adapter):
     def scalar(self, like: Any, value: float) -> Any:
         with like.device:
             return self.cupy.full((), value, like.dtype)
+
+    def floats(self, like: Any, values: Any) -> Any:
+        with like.device:
+            return self.cupy.array(values, "float32", order="C")
 
     def stream(self, array: Any) -> int:
         with array.device:
@@ -150,6 +170,11 @@ class _Paddle(Adapter):
 
     def scalar(self, like: Any, value: float) -> Any:
         return self.paddle.full([], value, like.dtype, device=like.place)
+
+    def floats(self, like: Any, values: Any) -> Any:
+        if isinstance(values, tuple):
+            return self.paddle.to_tensor(values, "float32", like.place)
+        return values.astype("float32").contiguous()
 
     def stream(self, array: Any) -> int:
         place = self.paddle.CUDAPlace(array.place.gpu_device_id())  # current_stream takes no Tensor.place
@@ -187,6 +212,28 @@ def library_of(kind: type) -> _core.Library:
     if not hasattr(kind, "__dlpack__"):
         raise TypeError(f"it is a {kind.__name__}; expected an array of NumPy, PyTorch, CuPy or Paddle")
     return _OTHER
+
+
+def as_array(x: Any) -> Any:
+    """A PIL image's pixels, in NumPy. Anything else stays as it is."""
+    pil = sys.modules.get("PIL.Image")
+    if pil is None or not isinstance(x, pil.Image):
+        return x
+    import numpy
+
+    return numpy.asarray(x)
+
+
+def name_of_type(function: str, dtype: Any) -> str:
+    """Of a name, or of a type of any of the libraries."""
+    if isinstance(dtype, str):
+        return dtype.lower()
+    name = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
+    if not name.isidentifier():
+        raise TypeError(
+            f"{function}: dtype is {dtype!r}; expected a name such as 'f32', or an array library's type"
+        )
+    return name
 
 
 def format_of(x: Any, memory_format: Any) -> int:

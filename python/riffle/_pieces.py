@@ -18,6 +18,7 @@ MODES = {
 # The pieces of a pixel shuffle's axes, by layout and order: c channels of h x w blocks of i x j pixels.
 _DEEP = {"nchw": {"crd": "cijhw", "dcr": "ijchw"}, "nhwc": {"crd": "hwcij", "dcr": "hwijc"}}
 _WIDE = {"nchw": "chiwj", "nhwc": "hiwjc"}
+CONVERSIONS = ("cast", "normalize", "quantize", "dequantize")
 _INVERSES = {
     "channel_shuffle": "channel_unshuffle",
     "channel_unshuffle": "channel_shuffle",
@@ -77,15 +78,26 @@ def sliced(extent: int, start: int | None, stop: int | None, step: int | None) -
     return first, max(0, -((first - end) // step)), step
 
 
+def _extent_after(extent: int, step: Step) -> int:
+    if step[0] == "slice":
+        return sliced(extent, *step[2:])[1]
+    added: int = step[2] + step[3] if step[0] == "pad" else sum([other.shape[step[1]] for other in step[2]])
+    return extent + added
+
+
 def pieces(shape: Sequence[int], step: Step) -> Pieces:
     """Of a step that permutes nothing, only the result's shape tells anything."""
     shape, name, axes = list(shape), step[0], list(range(len(shape)))
-    if name in ("prelu", "flip"):
+    if name in ("prelu", "flip", *CONVERSIONS):
         return shape, axes, shape
-    if name == "slice":
+    if name in ("slice", "pad", "concat"):
         result = list(shape)
-        result[step[1]] = sliced(shape[step[1]], *step[2:])[1]
+        result[step[1]] = _extent_after(shape[step[1]], step)
         return shape, axes, result
+    if name == "pack_channels":
+        return shape, axes, [shape[0], (shape[1] + step[1] - 1) // step[1], *shape[2:], step[1]]
+    if name == "unpack_channels":
+        return shape, axes, [shape[0], step[1], *shape[2:-1]]
     if name == "reshape":
         wanted = list(step[1]) if isinstance(step[1], (tuple, list)) else [step[1]]
         known = _product([extent for extent in wanted if extent != -1])
@@ -102,7 +114,7 @@ def undone(perm: list[int]) -> list[int]:
 
 
 def inverse(shape: Sequence[int], steps: Steps) -> Steps:
-    """The steps that undo these, which have no PReLU and no slice, and start from `shape`."""
+    """The steps that undo these, which only permute, and start from `shape`."""
     undoing: list[Step] = []
     for step in steps:
         _, perm, result = pieces(shape, step)

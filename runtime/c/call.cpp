@@ -13,7 +13,8 @@ constexpr bool same(int constant, Enum value) {
   return constant == static_cast<int>(value);
 }
 static_assert(RIFFLE_MAX_RANK == kMaxRank && same(RIFFLE_OUT_OF_MEMORY, Code::out_of_memory));
-static_assert(same(RIFFLE_F16, f16) && same(RIFFLE_F32, f32) && same(RIFFLE_C128, c128));
+static_assert(same(RIFFLE_F16, f16) && same(RIFFLE_F32, f32) && same(RIFFLE_F8E5M2, f8e5m2));
+static_assert(same(RIFFLE_TRUNCATE, Rounding::truncate));
 static_assert(same(RIFFLE_NHWC, Layout::nhwc) && same(RIFFLE_DCR, Order::dcr));
 static_assert(same(RIFFLE_MODE_BROADCAST, Mode::broadcast) && same(RIFFLE_OPENCL, Backend::opencl));
 

@@ -1,9 +1,11 @@
 // The C interface's chains and plans.
 #include <algorithm>
 #include <new>
+#include <vector>
 
 #include "c/call.h"
 
+using riffle::DType;
 using riffle::Layout;
 using riffle::Memory;
 using riffle::Mode;
@@ -45,6 +47,14 @@ bool accept(riffle_chain* chain, const CCall& call) {
   return chain && chain->status.ok();
 }
 
+riffle::Values values_of(const riffle_values* values) {
+  if (values == nullptr) return {};
+  return values->numbers == nullptr ? riffle::Values::array(values->size)
+                                    : riffle::Values(values->numbers, values->size);
+}
+
+riffle_code out_of_memory() { return riffle::detail::report({riffle::Code::out_of_memory, "out of memory"}); }
+
 riffle_tensor view_of(const TensorDesc& desc, riffle::Backend backend) {
   const riffle_memory_kind linear = backend == riffle::Backend::opencl ? RIFFLE_CL_BUFFER : RIFFLE_POINTER;
   return {{nullptr, 0, desc.storage == riffle::Storage::image ? RIFFLE_CL_IMAGE : linear},
@@ -61,6 +71,19 @@ riffle_code riffle_chain_create(const riffle_tensor* input, riffle_chain** chain
   const TensorDesc desc = call.desc("input", input);
   call.require("chain", chain);
   return call.finish([&] { return create(chain, riffle::Chain(desc), Status()); });
+}
+
+riffle_code riffle_chain_create_concat(const riffle_tensor* inputs, size_t count, int64_t axis,
+                                       riffle_chain** chain) try {
+  CCall call("chain_create_concat");
+  std::vector<TensorDesc> descs;
+  for (size_t i = 0; call.require("inputs", inputs) && i < count; ++i)
+    descs.push_back(call.desc("an input", &inputs[i]));
+  call.require("chain", chain);
+  return call.finish(
+      [&] { return create(chain, riffle::Chain::concat(descs.data(), count, axis), Status()); });
+} catch (const std::bad_alloc&) {
+  return out_of_memory();
 }
 
 void riffle_chain_destroy(riffle_chain* chain) { delete chain; }
@@ -101,6 +124,46 @@ void riffle_chain_flip(riffle_chain* chain, int64_t axis) {
 
 void riffle_chain_slice(riffle_chain* chain, int64_t axis, int64_t start, int64_t stop, int64_t step) {
   if (chain) chain->chain.slice(axis, start, stop, step);
+}
+
+void riffle_chain_pad(riffle_chain* chain, int64_t axis, int64_t before, int64_t after, double value) {
+  if (chain) chain->chain.pad(axis, before, after, value);
+}
+
+void riffle_chain_pack_channels(riffle_chain* chain, int64_t block) {
+  if (chain) chain->chain.pack_channels(block);
+}
+
+void riffle_chain_unpack_channels(riffle_chain* chain, int64_t channels) {
+  if (chain) chain->chain.unpack_channels(channels);
+}
+
+void riffle_chain_cast(riffle_chain* chain, riffle_dtype dtype, const riffle_values* scale,
+                       const riffle_values* shift, int64_t axis, const float* clamp, riffle_rounding rounding,
+                       int32_t saturate) {
+  riffle::Cast options{values_of(scale), values_of(shift), axis};
+  if (clamp) {
+    options.low = clamp[0];
+    options.high = clamp[1];
+  }
+  options.rounding = riffle::Rounding{rounding};
+  options.saturate = saturate != 0;
+  if (chain) chain->chain.cast(DType{dtype}, options);
+}
+
+void riffle_chain_normalize(riffle_chain* chain, riffle_dtype dtype, const riffle_values* mean,
+                            const riffle_values* std, int64_t axis) {
+  if (chain) chain->chain.normalize(DType{dtype}, values_of(mean), values_of(std), axis);
+}
+
+void riffle_chain_quantize(riffle_chain* chain, riffle_dtype dtype, const riffle_values* scale,
+                           const riffle_values* zero_point, int64_t axis) {
+  if (chain) chain->chain.quantize(DType{dtype}, values_of(scale), values_of(zero_point), axis);
+}
+
+void riffle_chain_dequantize(riffle_chain* chain, riffle_dtype dtype, const riffle_values* scale,
+                             const riffle_values* zero_point, int64_t axis) {
+  if (chain) chain->chain.dequantize(DType{dtype}, values_of(scale), values_of(zero_point), axis);
 }
 
 void riffle_chain_prelu(riffle_chain* chain, const riffle_tensor* slope, riffle_mode mode,
@@ -150,6 +213,19 @@ riffle_code riffle_plan_run(const riffle_plan* plan, const riffle_memory* input,
   return call.finish([&] {
     return slope ? plan->plan.run(in, out, slopes, call.device()) : plan->plan.run(in, out, call.device());
   });
+}
+
+riffle_code riffle_plan_run_with(const riffle_plan* plan, const riffle_memory* inputs, size_t count,
+                                 const riffle_memory* output, const riffle_device* device) {
+  constexpr size_t kMost = 16;  // more than one pass reads
+  CCall call("plan_run_with", device);
+  call.require("plan", plan);
+  if (count > kMost) call.fail(riffle::Code::invalid_argument, "count is %zu; the most is %zu", count, kMost);
+  riffle::ConstMemory read[kMost];
+  for (size_t i = 0; call.require("inputs", inputs) && i < std::min(count, kMost); ++i)
+    read[i] = call.memory("an input", &inputs[i]);
+  const Memory out = call.memory("output", output);
+  return call.finish([&] { return plan->plan.run_with(read, count, out, call.device()); });
 }
 
 const riffle_tensor* riffle_plan_output(const riffle_plan* plan) { return plan ? &plan->output : nullptr; }

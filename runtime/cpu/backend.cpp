@@ -15,10 +15,12 @@
 //   stage    A buffer that takes a slice's results, if they stream or if in place they would be read again.
 //
 // Most calls are one program. PReLU with an awkward movement may be a tandem of two (tandem.h), and so may
-// backward across layouts (relayout.h).
+// backward across layouts (relayout.h). A composite chain is a list of parts (parts.h), each a program or a
+// converter (converter.h).
 #include "cpu/backend.h"
 
 #include "cpu/choose.h"
+#include "cpu/parts.h"
 #include "cpu/relayout.h"
 #include "cpu/run.h"
 #include "cpu/tandem.h"
@@ -204,6 +206,7 @@ class CpuBackend final : public BackendImpl {
   }
 
   std::vector<const Variant*> candidates(const Nest& nest, const Device& /*device*/) const override {
+    if (nest.converts()) return converting_candidates(nest, this_machine());
     std::vector<const Variant*> variants;
     add_candidates(nest, variants);
     if (takes_tandem(nest)) add_candidates(nest_of(Tandem(nest, this_machine()), kMover), variants);
@@ -217,6 +220,7 @@ class CpuBackend final : public BackendImpl {
 
 Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<const Executable>& executable,
                 Outline& outline) {
+  if (request.parts != nullptr) return plan_parts(machine, request, executable, outline);
   if (const auto tandem = plan_tandem(request.nest, request.choice, machine))
     return plan_both(*tandem, executable, outline);
   auto made = std::make_unique<CpuExecutable>(request.footprint);

@@ -444,6 +444,9 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
   return fused_cycles * static_cast<float>(bytes) >= 2 * kPlanningCycles;
 }
 
+// From the widest kernel's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
+bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(64, longest); }
+
 // Shorter rows leave the second pass no vectors either.
 bool repays_relayout(int64_t bytes, int64_t row) { return bytes >= 4096 && row >= 4; }
 

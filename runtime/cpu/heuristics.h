@@ -71,4 +71,7 @@ float tandem_cycles(int64_t bytes, int64_t pieces);
 bool may_repay_tandem(int64_t bytes, float fused_cycles);
 bool repays_relayout(int64_t bytes, int64_t row);
 
+// Whether a converting kernel should take rows of this length, where another way gives it `longest`.
+bool converts_in_rows(int64_t row, int64_t longest);
+
 }  // namespace riffle::detail::cpu

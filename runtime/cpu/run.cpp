@@ -243,6 +243,10 @@ Status run(const Program& p, const Arguments& arguments, const Cpu& cpu) {
   return sound ? Status() : assertion_failed(p.variant());
 }
 
+bool run_unstaged(const Program& p, const Arguments& arguments) {
+  return p.strips == 1 ? run_only_strip(p, arguments) : Task(p, arguments, {}).run({0, p.strips, false});
+}
+
 Status assertion_failed(const Variant& variant) {
   return error(Code::device_error, "an assertion failed in the kernel %s", variant.name);
 }

@@ -11,4 +11,8 @@ Status run(const Program& program, const Arguments& arguments, const Cpu& cpu);
 // Only kernels that were built with assertions can fail.
 Status assertion_failed(const Variant& variant);
 
+// A small program of plain movement with no stage, on this thread and with little stack. False if a kernel's
+// assertion failed.
+bool run_unstaged(const Program& program, const Arguments& arguments);
+
 }  // namespace riffle::detail::cpu

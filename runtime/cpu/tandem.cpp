@@ -1,8 +1,7 @@
 #include "cpu/tandem.h"
 
-#include <cstdlib>
-
 #include "cpu/choose.h"
+#include "cpu/pieces.h"
 #include "cpu/run.h"
 #include "cpu/threads.h"
 #include "operators/error.h"
@@ -80,24 +79,9 @@ bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, in
 
 }  // namespace
 
-// Halves the loop that reaches farthest in both tensors, which keeps the runs of both long.
 Tandem::Tandem(const Nest& whole, const Machine& host) : nest(whole), machine(host) {
   const Loops& loops = nest.loops;
-  for (int i = 0; i < loops.size(); ++i) extents[i] = loops[i].extent;
-  const auto reach = [&](int i) {
-    const int64_t steps = extents[i] - 1;
-    const int64_t out = loops[i].stride[kOut];
-    return std::pair(steps * std::min(std::abs(loops[i].stride[kIn]), out), steps * out);
-  };
-  for (int64_t bytes = nest.bytes(); bytes > kTandemPieceBytes;) {
-    int longest = 0;
-    for (int i = 1; i < loops.size(); ++i) longest = reach(i) > reach(longest) ? i : longest;
-    int64_t& extent = extents[longest];
-    const int64_t unit = extent > 128 ? 32 : 1;
-    const int64_t half = divide_up(extent, 2 * unit) * unit;
-    bytes = bytes / extent * half;
-    extent = half;
-  }
+  shape_pieces(loops, kTandemPieceBytes / nest.width, extents);
   for (int i = 0; i < loops.size(); ++i) pieces *= divide_up(loops[i].extent, extents[i]);
 }
 

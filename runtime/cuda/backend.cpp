@@ -129,10 +129,10 @@ Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st*
   Kernel kernel = nullptr;
   RIFFLE_TRY(find_kernel(launch, kernel));
   gpu::Handles handles{};
-  for (int operand = 0; operand < kOperands; ++operand) {
-    const gpu::Binding& binding = launch.bindings[operand];
+  for (int i = 0; i < kBuffers; ++i) {
+    const gpu::Binding& binding = launch.bindings[i];
     if (binding.source == gpu::Binding::kUnused) continue;
-    handles[operand] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
+    handles[i] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
   }
   int group = 256;  // fits however many registers the kernel takes
   if (launch.scalars[kGroupSize] > group) {
@@ -158,6 +158,8 @@ Status run_program(const gpu::Program& program, const Footprint& footprint, cons
   if (cuda.check_pointers || always_checks_pointers()) {
     for (int i = 0; i < kOperands; ++i)
       RIFFLE_TRY(check_pointer(footprint.name_of(i), arguments.memory[i], footprint.span[i]));
+    for (size_t i = 0; i < footprint.extras.size(); ++i)
+      RIFFLE_TRY(check_pointer(footprint.extras[i].name, arguments.extras[i], footprint.extras[i].span));
     RIFFLE_TRY(check_pointer("the workspace", arguments.workspace.memory,
                              {0, static_cast<int64_t>(program.workspace_size)}));
   }

@@ -20,7 +20,7 @@ void prepare_call(const Launch& launch, const Handles& handles, int group,
   scalars[kGroupSize] = std::min(launch.scalars[kGroupSize], group);
   Launcher launcher{receive, context};
   KernelArguments<kMaxScalars> arguments(*launch.variant, scalars, nullptr, &launcher);
-  for (int operand = 0; operand < kOperands; ++operand) arguments.set_device(operand, handles[operand]);
+  for (int i = 0; i < kBuffers; ++i) arguments.set_device(i, handles[i]);
   arguments.call();
 }
 

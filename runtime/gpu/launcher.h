@@ -21,7 +21,7 @@ struct KernelCall {
 };
 
 // What stands for each buffer among a call's arguments.
-using Handles = std::array<uint64_t, kOperands>;
+using Handles = std::array<uint64_t, kBuffers>;
 
 // Calls receive(context, call), whose arguments last no longer than that. `group` overrules the launch's.
 void prepare_call(const Launch& launch, const Handles& handles, int group,

@@ -27,7 +27,7 @@ bool suits(const Mapping& m, const Limits& limits, Operand operand, Axis along, 
            bool runs = true) {
   const Variant& v = *m.variant;
   const int vector = vector_of(v, operand);
-  if (operand != kSlope && (vector * v.width > limits.alignment || m.base[operand] % vector != 0))
+  if (vector > 1 && (vector * v.width_in(operand) > limits.alignment || m.base[operand] % vector != 0))
     return false;
   for (int axis = 0; axis < kAxes; ++axis) {
     const bool ways = step > 1 && axis != along;  // these fill the gaps between the steps
@@ -97,6 +97,48 @@ bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
   return false;
 }
 
+// Of a kernel that converts: what it fetches of the input, over what a block uses.
+float sector_waste(const Mapping& m) {
+  const Variant& v = *m.variant;
+  Loops near = m.axis[kY];
+  int64_t room = int64_t{256} * v.cell[kX];
+  for (const Loop* loop = m.axis[kX].begin(); loop != m.axis[kX].end() && room > 1;
+       room /= near.back().extent) {
+    near.push_back(*loop++);
+    near.back().extent = std::min(near.back().extent, room);
+  }
+  near.sort(kIn);
+  const int64_t sector = 32 / v.width;
+  int64_t span = 1;
+  int64_t used = 1;
+  for (const Loop& loop : near) {
+    if (std::abs(loop.stride[kIn]) > std::max(sector, span)) break;
+    span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
+    used *= loop.extent;
+  }
+  return std::max(1.F, static_cast<float>(std::max(sector, span)) / static_cast<float>(used));
+}
+
+// If the kernel has a y, that is a short loop which stays within the input's sectors, as a pixel's channels
+// do.
+bool map_converting(const Nest& nest, const Limits& limits, Mapping& m) {
+  constexpr int64_t kMostRows = 8;
+  const Variant& v = *m.variant;
+  const Loops& loops = nest.loops;
+  m.axis[kX] = loops;
+  for (int i = loops.size() - 1; i > 0 && v.depth[kY] > 0 && m.axis[kY].empty(); --i) {
+    const bool is_far_in_output = loops[i].stride[kOut] * v.converted_width >= 128;
+    if (loops[i].extent > kMostRows || std::abs(loops[i].stride[kIn]) >= std::abs(loops[0].stride[kIn]) ||
+        !is_far_in_output)
+      continue;
+    m.axis[kY].push_back(loops[i]);
+    m.axis[kX].erase(i);
+    m.axis[kX].merge();
+  }
+  m.cost *= sector_waste(m);
+  return keeps_promises(m, limits);
+}
+
 bool map_ways(const Nest& nest, const Limits& limits, Mapping& m) {
   const bool weave = m.variant->family == Family::weave;
   const int wanted = m.variant->cell[weave ? kX : kY];
@@ -156,17 +198,18 @@ bool is_worth_trying(const Variant& v, const Limits& limits, const Variant* only
 void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best) {
   best.variant = nullptr;
   Mapping m;
-  const int narrowest = nest.number == Number::bits ? std::min(nest.width, 4) : nest.width;
+  const Algorithm algorithm = nest.converts() ? Algorithm::convert : Algorithm::move;
+  const int narrowest = nest.only_moves() ? std::min(nest.width, 4) : nest.width;
   for (int width = widest_element(nest, std::min(limits.alignment, 8)); width >= narrowest; width /= 2) {
     Nest form = nest;
     change_width(form, width);
     const float penalty = scatter_penalty(form);
-    for (const Variant& v : variants_for(true, Algorithm::move, nest.number, width)) {
-      if (!is_worth_trying(v, limits, only, best)) continue;
+    for (const Variant& v : variants_for(true, algorithm, nest.number, width)) {
+      if (v.converted_width != nest.converted_width || !is_worth_trying(v, limits, only, best)) continue;
       start(m, v, form);
       const bool flat = v.family == Family::rows || v.family == Family::gather;
-      if (flat) m.cost *= penalty;
-      const bool fits = flat                       ? map_flat(form, limits, m)
+      if (flat && !nest.converts()) m.cost *= penalty;
+      const bool fits = flat ? (nest.converts() ? map_converting : map_flat)(form, limits, m)
                         : v.family == Family::tile ? map_tile(form, limits, m)
                                                    : map_ways(form, limits, m);
       if (fits && (best.variant == nullptr || m.cost < best.cost)) best = m;

@@ -1,6 +1,8 @@
 #include "gpu/program.h"
 
 #include <cstdlib>
+#include <cstring>
+#include <utility>
 
 #include "gpu/decoding.h"
 #include "kernels/registry.h"
@@ -16,7 +18,10 @@ constexpr float kLaunchBytes = 4 << 20;
 
 class MovePlanner {
  public:
-  MovePlanner(const Limits& limits, Program& program) : limits_(limits), program_(program) {}
+  MovePlanner(const Limits& limits, Program& program)
+      : limits_(limits),
+        program_(program),
+        chosen_(program.launches.empty() ? program.choice.variant : nullptr) {}
 
   // Only the first launch takes the chosen variant for certain.
   Status add(Nest nest) {
@@ -31,9 +36,8 @@ class MovePlanner {
       RIFFLE_TRY(add(nest));
       return add(rest);
     }
-    const Variant* only = program_.choice.variant;
-    if (add_with(nest, only) || (!program_.launches.empty() && add_with(nest, nullptr))) return {};
-    return only == nullptr ? no_kernel(nest) : cannot_serve(*only);
+    if (add_with(nest, chosen_) || (!program_.launches.empty() && add_with(nest, nullptr))) return {};
+    return chosen_ == nullptr ? no_kernel(nest) : cannot_serve(*chosen_);
   }
 
  private:
@@ -45,8 +49,8 @@ class MovePlanner {
     Mapping part;
     Nest first = nest;
     first.loops.back().extent = round_half(kMaxGridSide);
-    map_move(nest, limits_, program_.choice.variant, whole);
-    map_move(first, limits_, program_.choice.variant, part);
+    map_move(nest, limits_, chosen_, whole);
+    map_move(first, limits_, chosen_, part);
     return whole.variant != nullptr && part.variant != nullptr && part.variant->family == Family::tile &&
            part.cost + kLaunchBytes / static_cast<float>(first.bytes()) < 0.8F * whole.cost;
   }
@@ -78,7 +82,61 @@ class MovePlanner {
 
   const Limits& limits_;
   Program& program_;
+  const Variant* chosen_;
 };
+
+// A kernel that converts also fills: it then has the constant among its scalars. For elements that only move,
+// it converts a type to itself.
+Part with_kernel_that_fills(Part part) {
+  Nest& nest = part.nest;
+  if (!nest.converts()) {
+    nest.converted_width = nest.width;
+    part.pointwise.from = part.pointwise.to = nest.width == 1 ? u8 : nest.width == 2 ? u16 : f32;
+  }
+  // The input is not read, so it may as well suit every kernel.
+  nest.base[kIn] = nest.base[kOut];
+  for (Loop& loop : nest.loops) loop.stride[kIn] = loop.stride[kOut];
+  return part;
+}
+
+// Points a launch at its part's source and parameters.
+void bind(const Part& part, Launch& launch) {
+  const Pointwise& pointwise = part.pointwise;
+  Binding* const bindings = launch.bindings;
+  if (part.source != Part::kInput)
+    bindings[kIn].source = part.is_fill() ? Binding::kUnused : Binding::kFirstExtra + part.source;
+  if (!part.nest.converts()) {
+    if (pointwise.rectifies)
+      bindings[kSlope].source = Binding::kFirstExtra + pointwise.terms[kSlopeTerm].array;
+    return;
+  }
+  const int64_t first_index = std::exchange(bindings[kSlope], {}).offset / part.nest.width;
+  int32_t* scalars = launch.scalars.data() + first_formula_scalar(*launch.variant);
+  encode_formula(pointwise, first_index, scalars);
+  scalars[kIsFill] = part.is_fill() ? 1 : 0;
+  std::memcpy(&scalars[kFillBits], part.fill.data(), sizeof *scalars);
+  for (int i = 0; i < kTerms; ++i) {
+    const Term& term = pointwise.terms[i];
+    if (term.array != Term::kNoArray)
+      bindings[kFirstTerm + i] = {Binding::kFirstExtra + term.array,
+                                  term.varies ? first_index * int64_t{sizeof(float)} : 0};
+  }
+}
+
+Status add_part(const Part& part, const Limits& limits, Program& program) {
+  const size_t first = program.launches.size();
+  RIFFLE_TRY(MovePlanner(limits, program).add(part.nest));
+  for (size_t i = first; i < program.launches.size(); ++i) bind(part, program.launches[i]);
+  return {};
+}
+
+Status start_program(const Nest& largest, const Limits& limits, const Choice& choice, Program& program) {
+  program = {};
+  program.choice.variant = choice.variant;
+  program.choice.group = std::min(choice.group == 0 ? kDefaultGroup : choice.group, limits.threads);
+  return largest.loops.points() / kMaxSpan >= static_cast<int64_t>(kMaxLaunches) ? too_many_launches()
+                                                                                 : Status();
+}
 
 }  // namespace
 
@@ -103,15 +161,6 @@ bool fits_one_launch(const Nest& nest) {
   return nest.loops.points() <= most;
 }
 
-Nest cut_off(Nest& first, int loop, int64_t steps) {
-  Nest rest = first;
-  for (int operand = 0; operand < kOperands; ++operand)
-    rest.base[operand] += steps * first.loops[loop].stride[operand];
-  rest.loops[loop].extent -= steps;
-  first.loops[loop].extent = steps;
-  return rest;
-}
-
 int64_t round_half(int64_t extent) {
   int64_t unit = 1;
   while (unit < 256 && unit * 16 < extent) unit *= 2;
@@ -132,7 +181,7 @@ Launch& Program::add(const Mapping& m, int operands) {
       for (const Loop& loop : axis) low += (loop.extent - 1) * std::min<int64_t>(0, loop.stride[operand]);
     }
     const bool sums = operand == kSums || (operand == kIn && v.algorithm == Algorithm::sum);
-    const int width = sums ? width_of(accumulator_of(v.number)) : v.width;
+    const int width = sums ? width_of(accumulator_of(v.number)) : v.width_in(static_cast<Operand>(operand));
     launch.scalars[kFirstBase + operand] = static_cast<int32_t>(-low);
     launch.bindings[operand] = {operand, (m.base[operand] + low) * width};
   }
@@ -143,10 +192,7 @@ Launch& Program::add(const Mapping& m, int operands) {
 Outline Programs::outline() const {
   const Choice& choice = aligned.choice;
   Outline outline{choice, {}, choice.variant->name, {}, aligned.workspace_size};
-  for (const Launch& launch : aligned.launches) {
-    if (std::count(outline.kernels.begin(), outline.kernels.end(), launch.variant) == 0)
-      outline.kernels.push_back(launch.variant);
-  }
+  for (const Launch& launch : aligned.launches) outline.add_kernel(launch.variant);
   const size_t count = aligned.launches.size();
   const int threads = choice.variant->threads == 0 ? choice.group : choice.variant->threads;
   outline.blocking = std::to_string(count) + (count == 1 ? " launch" : " launches") + " with blocks of " +
@@ -158,11 +204,17 @@ Outline Programs::outline() const {
   return outline;
 }
 
+Status make_program(const Request& request, const Limits& limits, const Choice& choice, Program& program) {
+  if (request.parts == nullptr) return make_program(request.nest, limits, choice, program);
+  RIFFLE_TRY(start_program(request.nest, limits, choice, program));
+  for (const Part& part : *request.parts)
+    RIFFLE_TRY(add_part(part.is_fill() ? with_kernel_that_fills(part) : part, limits, program));
+  program.choice.variant = program.launches[0].variant;
+  return {};
+}
+
 Status make_program(const Nest& nest, const Limits& limits, const Choice& choice, Program& program) {
-  program = {};
-  program.choice.variant = choice.variant;
-  program.choice.group = std::min(choice.group == 0 ? kDefaultGroup : choice.group, limits.threads);
-  if (nest.loops.points() / kMaxSpan >= static_cast<int64_t>(kMaxLaunches)) return too_many_launches();
+  RIFFLE_TRY(start_program(nest, limits, choice, program));
   RIFFLE_TRY(nest.backward ? add_backward(nest, limits, program) : MovePlanner(limits, program).add(nest));
   program.choice.variant = program.launches[0].variant;
   return {};
@@ -180,19 +232,22 @@ std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits) {
 }
 
 Status Programs::make(const Request& request, Limits limits) {
-  RIFFLE_TRY(make_program(request.nest, limits, request.choice, aligned));
-  limits.alignment = request.footprint.alignment;
-  if (make_program(request.nest, limits, aligned.choice, unaligned).ok()) return {};
-  return make_program(request.nest, limits, {}, unaligned);
+  RIFFLE_TRY(make_program(request, limits, request.choice, aligned));
+  limits.alignment = request.footprint.least_alignment();
+  if (make_program(request, limits, aligned.choice, unaligned).ok()) return {};
+  return make_program(request, limits, {}, unaligned);
 }
 
 bool is_aligned(const Footprint& footprint, const Arguments& arguments) {
   uintptr_t bits = 0;
-  for (const Operand operand : {kIn, kOut, kGrad}) {
-    const ConstMemory memory = arguments.memory[operand];
-    if (!footprint.span[operand].empty())
-      bits |= memory.kind() == ConstMemory::Kind::pointer ? reinterpret_cast<uintptr_t>(memory.handle())
-                                                          : memory.offset();
+  const auto add = [&](ConstMemory memory, Span span) {
+    if (span.empty()) return;
+    bits |= memory.kind() == ConstMemory::Kind::pointer ? reinterpret_cast<uintptr_t>(memory.handle())
+                                                        : memory.offset();
+  };
+  for (const Operand operand : {kIn, kOut, kGrad}) add(arguments.memory[operand], footprint.span[operand]);
+  for (size_t i = 0; i < footprint.extras.size(); ++i) {
+    if (footprint.extras[i].is_input) add(arguments.extras[i], footprint.extras[i].span);
   }
   return bits % kVectorBytes == 0;
 }

@@ -16,11 +16,13 @@ inline constexpr size_t kMaxLaunches = 4096;
 struct Binding {
   static constexpr int kUnused = -1;
   static constexpr int kWorkspace = kOperands;
+  static constexpr int kFirstExtra = kOperands + 1;
 
   int source = kUnused;  // an Operand of the call, or one of the above
   int64_t offset = 0;    // in bytes
 
   ConstMemory memory(const Arguments& arguments) const {
+    if (source >= kFirstExtra) return arguments.extras[source - kFirstExtra];
     return source == kWorkspace ? ConstMemory(arguments.workspace.memory) : arguments.memory[source];
   }
 };
@@ -28,7 +30,7 @@ struct Binding {
 struct Launch {
   const Variant* variant;
   std::vector<int32_t> scalars;
-  Binding bindings[kOperands];
+  Binding bindings[kBuffers];
 };
 
 struct Program {
@@ -41,6 +43,9 @@ struct Program {
 };
 
 Status make_program(const Nest& nest, const Limits& limits, const Choice& choice, Program& program);
+
+// Of a request's nest, or its parts.
+Status make_program(const Request& request, const Limits& limits, const Choice& choice, Program& program);
 
 // The variants that make_program would take as a choice.
 std::vector<const Variant*> candidates(const Nest& nest, const Limits& limits);
@@ -60,8 +65,6 @@ struct Programs {
 Status too_many_launches();
 int64_t reach_of(const Loop& loop);
 bool fits_one_launch(const Nest& nest);
-// `first` keeps the first steps of a loop, and the result is the rest. Neither is simplified.
-Nest cut_off(Nest& first, int loop, int64_t steps);
 // About half, and as round as can be, which keeps the second part aligned.
 int64_t round_half(int64_t extent);
 Status add_backward(const Nest& nest, const Limits& limits, Program& program);

@@ -41,18 +41,18 @@ class KernelArguments {
         variant.number == Number::f32 || variant.number == Number::f64 ? kFloat : KernelBuffer::kUnsigned;
     const auto bits = static_cast<uint8_t>(8 * variant.width);
     const auto sum_bits = static_cast<uint8_t>(8 * width_of(accumulator_of(variant.number)));
-    const auto describe = [&](Operand operand, uint8_t type_code, uint8_t type_bits) {
+    const auto describe = [&](int operand, uint8_t type_code, uint8_t type_bits) {
       dimensions_[operand] = {0, 1, 1, 0};
       buffers_[operand] = {0, nullptr, this, 0, type_code, type_bits, 1, 1, &dimensions_[operand], nullptr};
       return &buffers_[operand];
     };
     // An unused buffer only has to have the right type.
     const bool backward = variant.algorithm == Algorithm::backward;
-    KernelBuffer* const out = describe(kOut, code, bits);
+    KernelBuffer* const out = describe(kOut, code, static_cast<uint8_t>(8 * variant.width_in(kOut)));
     KernelBuffer* const in =
         variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
     KernelBuffer* const slope = variant.slope == Slope::none ? out : describe(kSlope, code, bits);
-    KernelBuffer* const grad = backward ? describe(kGrad, code, bits) : out;
+    KernelBuffer* const grad = backward ? describe(kGrad, code, bits) : slope;
     table_ = {0,
               nullptr,
               table == nullptr ? static_cast<const void*>(this) : table,
@@ -69,6 +69,10 @@ class KernelArguments {
     for (KernelBuffer* input : {in, slope, grad, &table_}) *next++ = input;
     for (int i = 0; i < kFirstLevel; ++i) *next++ = &scalars[i];
     for (int i = kFirstLevel, count = scalar_count(variant); i < count; ++i) *next++ = &scalars[i];
+    for (int i = 0; i < kTerms && variant.algorithm == Algorithm::convert; ++i) {
+      *next++ = describe(kFirstTerm + i, kFloat, 32);
+      buffers_[kFirstTerm + i].dimension = &dimensions_[kSlope];  // they share its index
+    }
     *next++ = out;
     if (backward) *next = describe(kSums, kFloat, sum_bits);
   }
@@ -86,10 +90,10 @@ class KernelArguments {
  private:
   int (*entry_)(void**);
   void* launcher_;
-  KernelBuffer buffers_[kOperands];
+  KernelBuffer buffers_[kBuffers];
   KernelBuffer table_;
-  KernelBuffer::Dimension dimensions_[kOperands], table_dimensions_[2];
-  void* list_[kMostScalars + kOperands + 2];
+  KernelBuffer::Dimension dimensions_[kBuffers], table_dimensions_[2];
+  void* list_[kMostScalars + kBuffers + 2];
 };
 
 }  // namespace riffle::detail

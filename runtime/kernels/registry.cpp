@@ -6,7 +6,7 @@
 namespace riffle::detail {
 namespace {
 
-constexpr int kKinds = 3 * 5 * 4;  // algorithms, numbers, widths
+constexpr int kKinds = 4 * 5 * 4;  // algorithms, numbers, widths
 
 int kind_of(Algorithm algorithm, Number number, int width) {
   return (static_cast<int>(algorithm) * 5 + static_cast<int>(number)) * 4 + __builtin_ctz(width);

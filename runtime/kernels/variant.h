@@ -2,10 +2,12 @@
 // arguments. docs/architecture.md explains boxes, cells and the families.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "kernels/families.h"
+#include "kernels/formula.h"
 
 namespace riffle::detail {
 
@@ -22,6 +24,7 @@ enum class Algorithm : uint8_t {
   move,      // out = in, optionally through PReLU
   backward,  // PReLU's dx, and partial sums of the slope's gradient
   sum,       // adds partial sums up along y
+  convert,   // out = a Pointwise of in. `slope` describes the index of its parameters.
 };
 
 // How the slope changes along the axis on which a kernel computes its vectors.
@@ -54,6 +57,11 @@ struct Variant {
   // CPU: from one element of the input's run to the next, or for backward of dy's. A tile with a step moves
   // pixels of that many elements whole: its x counts their elements, and its y the pixels.
   int step = 1;
+  int converted_width = 0;  // as in Nest
+
+  constexpr int width_in(Operand operand) const {
+    return operand == kOut && converted_width != 0 ? converted_width : width;
+  }
 
   // The axis of the kernel's planar vectors, which `slope` describes.
   constexpr Axis vector_axis() const { return traits_of(family).vectors; }
@@ -95,12 +103,12 @@ constexpr int vector_of(const Variant& v, Operand operand) {
   if (operand == kSlope || operand == kSums) return 1;
   const int run = run_of(v, operand);
   const int power_of_two = run & -run;
-  return power_of_two * v.width < kVectorBytes ? power_of_two : kVectorBytes / v.width;
+  return std::min(power_of_two, kVectorBytes / v.width_in(operand));
 }
 
-// A kernel's entry takes: the launcher (GPU only), in, slope, grad, the table, the scalars, out, and sums
-// (backward only). The table has a row of offsets for each operand: those along x, then y, then z.
-// It must fit a small stack, so the kernels with more operands have shorter rows.
+// A kernel's entry takes: the launcher (GPU only), in, slope, grad, the table, the scalars, the terms
+// (convert only), out, and sums (backward only). The table has a row of offsets for each operand: those along
+// x, then y, then z. It must fit a small stack, so the kernels with more operands have shorter rows.
 inline constexpr int kTableDepth = 64;
 constexpr int table_length(const Variant& v, int axis) {
   if (axis == kZ) return kTableDepth;
@@ -127,15 +135,22 @@ inline constexpr int kMagic = 0;
 inline constexpr int kShift = 1;
 inline constexpr int kFirstCoefficient = 2;
 inline constexpr int kLevelScalars = kFirstCoefficient + kOperands;
-inline constexpr int kMaxScalars = kFirstLevel + (kMaxDepth + 2) * kLevelScalars;
+inline constexpr int kMaxScalars = kFirstLevel + (kMaxDepth + 2) * kLevelScalars + kFormulaScalars;
 
 constexpr int first_scalar_of(const Variant& variant, int axis) {
   int levels = 0;
   for (int before = 0; before < axis; ++before) levels += variant.depth[before];
   return kFirstLevel + levels * kLevelScalars;
 }
-constexpr int scalar_count(const Variant& variant) {
+constexpr int first_formula_scalar(const Variant& variant) {
   return variant.reads_table() ? kFirstStart + kAxes : first_scalar_of(variant, kAxes);
 }
+constexpr int scalar_count(const Variant& variant) {
+  return first_formula_scalar(variant) + (variant.algorithm == Algorithm::convert ? kFormulaScalars : 0);
+}
+
+// A kernel's buffers are the operands, and then the terms.
+inline constexpr int kFirstTerm = kOperands;
+inline constexpr int kBuffers = kFirstTerm + kTerms;
 
 }  // namespace riffle::detail

@@ -54,14 +54,14 @@ Status submit(Kernel& kernel, const gpu::KernelCall& call, const ClBuffer* buffe
 
 Status queue(const gpu::Launch& launch, Kernel& kernel, const Arguments& arguments, Submission& submission,
              bool last) {
-  ClBuffer buffers[kOperands] = {};
+  ClBuffer buffers[kBuffers] = {};
   gpu::Handles positions;
-  for (int operand = 0; operand < kOperands; ++operand) {
-    positions[operand] = operand;
-    const gpu::Binding& binding = launch.bindings[operand];
+  for (int i = 0; i < kBuffers; ++i) {
+    positions[i] = i;
+    const gpu::Binding& binding = launch.bindings[i];
     if (binding.source == gpu::Binding::kUnused) continue;
     const ConstMemory memory = binding.memory(arguments);
-    buffers[operand] = {object_of(memory), memory.offset() + binding.offset};
+    buffers[i] = {object_of(memory), memory.offset() + binding.offset};
   }
   Status status;
   gpu::prepare_call(launch, positions, kernel.most_threads, [&](const gpu::KernelCall& call) {
@@ -113,6 +113,11 @@ Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<
       return {Code::unsupported, "the type is f64, and this OpenCL device lacks cl_khr_fp64"};
     }
   }
+  const auto divides = [](const Part& part) { return part.pointwise.divides(); };
+  if (request.parts != nullptr && std::any_of(request.parts->begin(), request.parts->end(), divides) &&
+      !divides_exactly(place))
+    return {Code::unsupported,
+            "the chain divides, and this OpenCL device lacks CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT"};
   auto made = std::make_unique<BufferExecutable>(request.footprint);
   gpu::Limits limits;
   RIFFLE_TRY(find_limits(place, limits));
@@ -123,9 +128,9 @@ Status plan_buffers(const Request& request, const Place& place, std::unique_ptr<
     RIFFLE_TRY(made->programs.make(request, limits));
     RIFFLE_TRY(build(made->programs.aligned, place, kernels, limits.threads));
   }
-  limits.alignment = request.footprint.alignment;
+  limits.alignment = request.footprint.least_alignment();
   limits.fixed_blocks = false;
-  RIFFLE_TRY(gpu::make_program(request.nest, limits, {}, made->plain));
+  RIFFLE_TRY(gpu::make_program(request, limits, {}, made->plain));
   outline = made->programs.outline();
   outline.workspace_size = made->workspace_size();
   executable = std::move(made);

@@ -23,6 +23,7 @@ enum Info : uint32_t {
   kMaxConstantArguments = 0x1021,
   kLocalMemorySize = 0x1023,
   kDeviceName = 0x102B,
+  kSingleConfig = 0x101B,
   kDoubleConfig = 0x1032,
   kQueueContext = 0x1090,
   kQueueDevice = 0x1091,

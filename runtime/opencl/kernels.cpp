@@ -75,12 +75,21 @@ Status find_place(const OpenCl& opencl, Place& place) {
   return query(driver().queue_info, opencl.queue, kQueueDevice, place.device);
 }
 
+bool divides_exactly(const Place& place) {
+  constexpr uint64_t kCorrectlyRoundedDivide = 1 << 7;
+  uint64_t config = 0;
+  return query(driver().device_info, place.device, kSingleConfig, config).ok() &&
+         (config & kCorrectlyRoundedDivide) != 0;
+}
+
 Status find_kernel(const Place& place, const gpu::Launch& launch, std::shared_ptr<Kernel>& kernel) {
   kernel = slot_for(place, launch.variant, {});
   const std::lock_guard lock(kernel->mutex);
   if (kernel->kernel) return {};
   const gpu::KernelCall text = gpu::source_of(launch);
-  return build(place, gpu::unpack(text.source).c_str(), text.entry, {}, *kernel);
+  const bool may_divide = launch.variant->algorithm == Algorithm::convert && divides_exactly(place);
+  return build(place, gpu::unpack(text.source).c_str(), text.entry,
+               may_divide ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", *kernel);
 }
 
 Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options,

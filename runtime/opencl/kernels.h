@@ -15,6 +15,8 @@ struct Place {
   DeviceId device = nullptr;
 };
 Status find_place(const OpenCl& opencl, Place& place);
+// Whether the device can round a quotient of f32 correctly.
+bool divides_exactly(const Place& place);
 
 struct Kernel {
   Owned<ProgramObject> program{nullptr, nullptr};  // it holds the context, whose address so cannot be reused

@@ -70,9 +70,17 @@ Status check_objects(const Footprint& footprint, const Arguments& arguments, siz
     const Span span = footprint.span[operand];
     if (span.empty()) continue;
     const bool writes = operand == kOut || operand == kSums;
-    const Use use{footprint.name_of(operand), arguments.memory[operand], !writes, writes, span.high,
-                  footprint.alignment};
+    const Use use{footprint.name_of(operand),     arguments.memory[operand], !writes, writes, span.high,
+                  footprint.alignment_of(operand)};
     RIFFLE_TRY(check_object(use, place, roots.memory[operand], hosts));
+  }
+  std::vector<ConstMemory> extras(arguments.extras, arguments.extras + footprint.extras.size());
+  roots.extras = extras.data();
+  for (size_t i = 0; i < extras.size(); ++i) {
+    const Extra& extra = footprint.extras[i];
+    if (!extra.span.empty())
+      RIFFLE_TRY(check_object({extra.name, extras[i], true, false, extra.span.high, extra.alignment}, place,
+                              extras[i], hosts));
   }
   if (workspace_size != 0) {
     ConstMemory root = arguments.workspace.memory;

@@ -1,8 +1,8 @@
 #include "operators/describe.h"
 
 #include <cinttypes>
-#include <cstdio>
 
+#include "operators/composite.h"
 #include "operators/error.h"
 #include "operators/selection.h"
 #include "operators/steps.h"
@@ -92,10 +92,6 @@ Axes only(size_t axis, const Dims& shape) {
   return axes;
 }
 
-Number number_of(DType dtype) {
-  return dtype == f16 ? Number::f16 : dtype == bf16 ? Number::bf16 : dtype == f32 ? Number::f32 : Number::f64;
-}
-
 class Describer {
  public:
   // Without `with_loops` it only follows the shape.
@@ -106,8 +102,13 @@ class Describer {
         shape_(description.shape),
         dtype_(problem.input->dtype),
         with_loops_(with_loops) {
-    footprint_.name = problem.step_count == 1 ? name_of(problem.steps[0].op) : "chain";
+    description.dtype = dtype_;
     footprint_.backward = nest_.backward = problem.backward();
+  }
+
+  Status all() {
+    RIFFLE_TRY(steps());
+    return outputs();
   }
 
   Status steps() {
@@ -115,7 +116,7 @@ class Describer {
     RIFFLE_TRY(check_tensor(footprint_.name_of(kIn), input, footprint_.span[kIn]));
     footprint_.spacing[kIn].set(input);
     footprint_.image[kIn] = input.storage == Storage::image;
-    footprint_.alignment = alignment_of(dtype_);
+    footprint_.alignment = footprint_.out_alignment = alignment_of(dtype_);
     nest_.width = static_cast<int>(size_of(dtype_));
     nest_.empty = footprint_.span[kIn].empty();
     with_loops_ = with_loops_ && !nest_.empty;
@@ -126,8 +127,7 @@ class Describer {
     }
     for (size_t i = 0; i < problem_.step_count; ++i) {
       const Status status = step(i);
-      if (status.ok()) continue;
-      return problem_.step_count == 1 ? status : within(StepName(problem_, i).text, status);
+      if (!status.ok()) return within_step(problem_, i, status);
     }
     return {};
   }
@@ -146,18 +146,11 @@ class Describer {
         nest_.base[kIn] == 0 && element_count(shape_) == element_count(problem_.input->shape) &&
         std::all_of(nest_.loops.begin(), nest_.loops.end(),
                     [&](const Loop& loop) { return loop.stride[source] == loop.stride[kOut]; });
-    split_complex_numbers();
+    if (nest_.width != footprint_.alignment && !nest_.empty) split_complex_numbers(nest_);
     return {};
   }
 
  private:
-  struct StepName {
-    StepName(const Problem& problem, size_t i) {
-      (void)std::snprintf(text, sizeof text, "step %zu (%s)", i + 1, name_of(problem.steps[i].op));
-    }
-    char text[64];
-  };
-
   Status step(size_t i) {
     const Step& step = problem_.steps[i];
     bool fused = true;
@@ -183,10 +176,7 @@ class Describer {
       RIFFLE_TRY(rearrange(step, dtype_, shape_, rearrangement));
       fused = !with_loops_ || rearrangement.count == 0 || apply(rearrangement, nest_.loops);
     }
-    if (fused) return {};
-    return {Code::unsupported,
-            "this is no single strided pass, as the step splits an axis across the ones before it; cut the "
-            "chain before this step"};
+    return fused ? Status() : no_single_pass();
   }
 
   void become_empty() {
@@ -217,11 +207,7 @@ class Describer {
     } else {
       axes = Axes(shape_, tensor.strides);
     }
-    if (axes.attach(operand, nest_.loops)) return {};
-    return error(Code::unsupported,
-                 "%s: this is no single strided pass, as the output's strides or image split an axis across "
-                 "the ones before it; cut the chain after this step, with a dense output",
-                 StepName(problem_, problem_.step_count - 1).text);
+    return axes.attach(operand, nest_.loops) ? Status() : no_single_pass_into_output(problem_);
   }
 
   Status gradients() {
@@ -250,17 +236,6 @@ class Describer {
     return {};
   }
 
-  // So that an element is never wider than its pointer's alignment.
-  void split_complex_numbers() {
-    if (nest_.width == footprint_.alignment || nest_.empty) return;
-    nest_.width = footprint_.alignment;
-    for (Loop& loop : nest_.loops) {
-      for (int64_t& stride : loop.stride) stride *= 2;
-    }
-    nest_.base[kIn] *= 2;
-    nest_.loops.push_back({2, {1, 1}});
-  }
-
   const Problem& problem_;
   Footprint& footprint_;
   Nest& nest_;
@@ -279,17 +254,18 @@ const char* Footprint::name_of(int operand) const {
 }
 
 Status describe(const Problem& problem, Description& description) noexcept {
-  Describer describer(problem, description, true);
-  Status status = describer.steps();
-  if (status.ok()) status = describer.outputs();
+  description.footprint.name = name_of(problem);
+  const Status status = problem.is_composite() ? describe_composite(problem, description)
+                                               : Describer(problem, description, true).all();
   return status.ok() ? status : within(description.footprint.name, status);
 }
 
 Result<TensorDesc> output_of(const Problem& problem) noexcept {
   Description description;
-  const Status status = Describer(problem, description, false).steps();
-  if (!status.ok()) return within(description.footprint.name, status);
-  return TensorDesc(problem.input->dtype, description.shape);
+  const Status status = problem.is_composite() ? outline_composite(problem, description)
+                                               : Describer(problem, description, false).steps();
+  if (!status.ok()) return within(name_of(problem), status);
+  return TensorDesc(description.dtype, description.shape);
 }
 
 }  // namespace riffle::detail

@@ -15,30 +15,42 @@ Dims with(Dims values, int64_t last) {
   return values;
 }
 
-// Spells valid steps so that they carry along one more axis, for an element's bytes.
-void add_byte_axis(Leg& leg, int64_t bytes) {
-  std::vector<Step> steps;
-  Dims shape = leg.input.shape;
-  for (const Step& step : leg.steps) {
-    if (selects(step.op)) {
-      steps.push_back(make_step(Operator::reshape, with(shape, bytes)));
-      Selection selection{};
-      if (select(step, shape, selection).ok())
-        steps.emplace_back(step).count = static_cast<int64_t>(selection.axis);
-      continue;
-    }
-    Rearrangement r;
-    if (!rearrange(step, u8, shape, r).ok() || r.count == 0) continue;
+void add_byte_axis(TensorDesc& tensor, int64_t bytes) {
+  tensor.shape.push_back(bytes);
+  if (!tensor.strides.empty()) tensor.strides.push_back(1);
+}
+
+// Spells a valid step so that it carries along one more axis, for an element's bytes. `shape` has none, and
+// becomes the result's.
+void add_with_byte_axis(const Step& step, int64_t bytes, Dims& shape, std::vector<Step>& steps) {
+  if (step.op == Operator::pack_channels || step.op == Operator::unpack_channels) {
+    std::vector<Step> simpler;
+    (void)spell_packing(step, u8, shape, simpler);
+    for (const Step& each : simpler) add_with_byte_axis(each, bytes, shape, steps);
+  } else if (selects(step.op) || step.op == Operator::pad || step.op == Operator::concat) {
+    if (!steps.empty()) steps.push_back(make_step(Operator::reshape, with(shape, bytes)));
+    Step& longer = steps.emplace_back(step);
+    if (step.count < 0) --longer.count;
+    for (TensorDesc& input : longer.others) add_byte_axis(input, bytes);
+    const TensorDesc before(u8, shape);
+    shape = output_of({&before, &step, 1})->shape;
+  } else if (Rearrangement r; rearrange(step, u8, shape, r).ok() && r.count != 0) {
     const auto count = static_cast<size_t>(r.count);
     steps.push_back(make_step(Operator::reshape, with({r.extent, count}, bytes)));
     steps.push_back(make_step(Operator::transpose, with({r.order, count}, r.count)));
+  } else {
+    steps.push_back(make_step(Operator::reshape, with(shape, bytes)));
   }
+}
+
+void add_byte_axis(Leg& leg, int64_t bytes) {
+  std::vector<Step> steps;
+  Dims shape = leg.input.shape;
+  for (const Step& step : leg.steps) add_with_byte_axis(step, bytes, shape, steps);
   steps.push_back(make_step(Operator::reshape, with(shape, bytes)));
   leg.steps = std::move(steps);
-  for (TensorDesc* tensor : {&leg.input, &leg.output}) {
-    tensor->shape.push_back(bytes);
-    if (!tensor->strides.empty()) tensor->strides.push_back(1);
-  }
+  add_byte_axis(leg.input, bytes);
+  add_byte_axis(leg.output, bytes);
 }
 
 }  // namespace
@@ -51,7 +63,8 @@ Result<std::vector<Leg>> cut_into_legs(const TensorDesc& input, const std::vecto
   const Result<TensorDesc> result = output_of({&input, steps.data(), steps.size()});
   RIFFLE_TRY(result.status());
   Span span;
-  if (const Status status = check_like("the output", output, input.dtype, result->shape, span); !status.ok())
+  if (const Status status = check_like("the output", output, result->dtype, result->shape, span);
+      !status.ok())
     return within(steps.size() == 1 ? name_of(steps[0].op) : "chain", status);
 
   const size_t last_stop = steps.size() + 2;

@@ -28,4 +28,29 @@ void Loops::sort(Operand operand) {
   }
 }
 
+void reverse(Nest& nest, Loop& loop) {
+  for (int operand = 0; operand < kOperands; ++operand) {
+    nest.base[operand] += (loop.extent - 1) * loop.stride[operand];
+    loop.stride[operand] = -loop.stride[operand];
+  }
+}
+
+Nest cut_off(Nest& first, int loop, int64_t steps) {
+  Nest rest = first;
+  for (int operand = 0; operand < kOperands; ++operand)
+    rest.base[operand] += steps * first.loops[loop].stride[operand];
+  rest.loops[loop].extent -= steps;
+  first.loops[loop].extent = steps;
+  return rest;
+}
+
+void split_complex_numbers(Nest& nest) {
+  nest.width /= 2;
+  for (Loop& loop : nest.loops) {
+    for (int64_t& stride : loop.stride) stride *= 2;
+  }
+  for (int64_t& base : nest.base) base *= 2;
+  nest.loops.push_back({2, {1, 1}});
+}
+
 }  // namespace riffle::detail

@@ -9,6 +9,8 @@ namespace riffle::detail {
 // Backward reads x as `in` and dy as `grad`, and writes dx as `out`. The sums are the slope's gradient.
 enum Operand : uint8_t { kIn, kOut, kSlope, kGrad, kSums };
 inline constexpr int kOperands = 5;
+// The parameters of a nest that converts: pointwise.h.
+inline constexpr int kTerms = 5;
 
 // `bits` is plain movement. Any other number goes through PReLU.
 enum class Number : uint8_t { bits, f16, bf16, f32, f64 };
@@ -95,6 +97,8 @@ struct Nest {
   Loops loops;
   int64_t base[kOperands] = {};  // where the loops start, from each tensor's first element
   int width = 1;                 // bytes in an element
+  // If not 0, the elements go through a Pointwise and come out this wide. kSlope then counts its parameters.
+  int converted_width = 0;
   Number number = Number::bits;
   bool backward = false;
   bool writes_out = true;  // false: backward with no dx
@@ -103,8 +107,19 @@ struct Nest {
   bool empty = false;  // x has no element; any loops are those of dslope, which is zero
 
   int64_t bytes() const { return loops.points() * width; }
+  bool converts() const { return converted_width != 0; }
+  bool only_moves() const { return number == Number::bits && !converts(); }
   // kIn up to this one are the operands in use.
-  int operand_count() const { return backward ? kOperands : number == Number::bits ? kSlope : kGrad; }
+  int operand_count() const { return backward ? kOperands : only_moves() ? kSlope : kGrad; }
 };
+
+// Makes one of the nest's loops run from its other end.
+void reverse(Nest& nest, Loop& loop);
+
+// `first` keeps the first steps of a loop, and the result is the rest. Neither is simplified.
+Nest cut_off(Nest& first, int loop, int64_t steps);
+
+// Counts each complex number as two elements, so that an element is never wider than its pointer's alignment.
+void split_complex_numbers(Nest& nest);
 
 }  // namespace riffle::detail

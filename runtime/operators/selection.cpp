@@ -1,8 +1,7 @@
 #include "operators/selection.h"
 
-#include <cinttypes>
-
 #include "operators/error.h"
+#include "operators/tensors.h"
 
 namespace riffle::detail {
 namespace {
@@ -26,10 +25,8 @@ void keep(Nest& nest, Loop& loop, int64_t first, int64_t count, int64_t step) {
 }  // namespace
 
 Status select(const Step& step, Dims& shape, Selection& result) {
-  const auto rank = static_cast<int64_t>(shape.size());
-  if (step.count < -rank || step.count >= rank)
-    return invalid("axis is %" PRId64 ", which is out of range for rank %" PRId64, step.count, rank);
-  const auto axis = static_cast<size_t>(step.count < 0 ? step.count + rank : step.count);
+  size_t axis = 0;
+  RIFFLE_TRY(find_axis(step.count, shape, axis));
   const int64_t extent = shape[axis];
   if (step.op == Operator::flip) {
     result = {axis, extent - 1, extent, -1};

@@ -147,6 +147,44 @@ Status pixel_shuffle(const Step& step, DType dtype, Dims& shape, Rearrangement& 
   return {};
 }
 
+Status pack_channels(int64_t block, DType dtype, const Dims& shape, std::vector<Step>& steps) {
+  RIFFLE_TRY(check_rank(shape, 2));
+  if (block < 1) return invalid("block is %" PRId64 "; expected 1 or more", block);
+  const int64_t spare = (block - shape[1] % block) % block;
+  Dims split{shape[0], shape[1] / block + (spare == 0 ? 0 : 1), block};
+  Dims perm{0, 1};
+  for (size_t axis = 2; axis < shape.size(); ++axis) {
+    split.push_back(shape[axis]);
+    perm.push_back(static_cast<int64_t>(axis) + 1);
+  }
+  perm.push_back(2);
+  Span span;
+  RIFFLE_TRY(check_tensor("the result", {dtype, split}, span));
+  steps = {make_pad(1, 0, spare, 0), make_step(Operator::reshape, split),
+           make_step(Operator::transpose, perm)};
+  return {};
+}
+
+Status unpack_channels(int64_t channels, const Dims& shape, std::vector<Step>& steps) {
+  RIFFLE_TRY(check_rank(shape, 3));
+  const size_t last = shape.size() - 1;
+  const int64_t block = shape[last];
+  const int64_t lanes = shape[1] * block;
+  if (channels < 0 || channels > lanes || channels <= lanes - block) {
+    return invalid("channels is %" PRId64 ", which does not pack into %" PRId64 " blocks of %" PRId64,
+                   channels, shape[1], block);
+  }
+  Dims perm{0, 1, static_cast<int64_t>(last)};
+  Dims joined{shape[0], lanes};
+  for (size_t axis = 2; axis < last; ++axis) {
+    perm.push_back(static_cast<int64_t>(axis));
+    joined.push_back(shape[axis]);
+  }
+  steps = {make_step(Operator::transpose, perm), make_step(Operator::reshape, joined),
+           make_slice(1, 0, channels, 1)};
+  return {};
+}
+
 Status match_channel(const Step& step, const Dims& shape, Dims& axes) {
   const Dims& slope = step.slope.shape;
   if (element_count(slope) == 1) return {};
@@ -228,6 +266,15 @@ Status match_slope(const Step& step, DType dtype, const Dims& shape, Dims& slope
   }
   return invalid("mode %d is unknown; expected channel, scalar, element or broadcast",
                  static_cast<int>(step.mode));
+}
+
+Number number_of(DType dtype) {
+  return dtype == f16 ? Number::f16 : dtype == bf16 ? Number::bf16 : dtype == f32 ? Number::f32 : Number::f64;
+}
+
+Status spell_packing(const Step& step, DType dtype, const Dims& shape, std::vector<Step>& steps) {
+  return step.op == Operator::pack_channels ? pack_channels(step.count, dtype, shape, steps)
+                                            : unpack_channels(step.count, shape, steps);
 }
 
 }  // namespace riffle::detail

@@ -1,6 +1,7 @@
 // What each permutation is: a way to split the axes, and an order to put the pieces in.
 #pragma once
 
+#include "operators/nest.h"
 #include "operators/problem.h"
 
 namespace riffle::detail {
@@ -19,5 +20,11 @@ Status rearrange(const Step& step, DType dtype, Dims& shape, Rearrangement& resu
 
 // Checks a PReLU's slope, and gives for each axis of x the slope's axis that runs along it, or -1.
 Status match_slope(const Step& step, DType dtype, const Dims& shape, Dims& slope_axes);
+
+// Of a type that PReLU takes.
+Number number_of(DType dtype);
+
+// Checks pack_channels or unpack_channels of `shape`, and spells it in simpler steps.
+Status spell_packing(const Step& step, DType dtype, const Dims& shape, std::vector<Step>& steps);
 
 }  // namespace riffle::detail

@@ -17,9 +17,10 @@ struct TypeInfo {
 
 // In DType's order.
 constexpr TypeInfo kTypes[] = {
-    {"bool", 1, 1}, {"i8", 1, 1},   {"u8", 1, 1},  {"f8", 1, 1},  {"i16", 2, 2},   {"u16", 2, 2},
-    {"f16", 2, 2},  {"bf16", 2, 2}, {"i32", 4, 4}, {"u32", 4, 4}, {"f32", 4, 4},   {"c32", 4, 2},
-    {"i64", 8, 8},  {"u64", 8, 8},  {"f64", 8, 8}, {"c64", 8, 4}, {"c128", 16, 8},
+    {"bool", 1, 1}, {"i8", 1, 1},    {"u8", 1, 1},     {"f8", 1, 1},     {"i16", 2, 2},
+    {"u16", 2, 2},  {"f16", 2, 2},   {"bf16", 2, 2},   {"i32", 4, 4},    {"u32", 4, 4},
+    {"f32", 4, 4},  {"c32", 4, 2},   {"i64", 8, 8},    {"u64", 8, 8},    {"f64", 8, 8},
+    {"c64", 8, 4},  {"c128", 16, 8}, {"f8e4m3", 1, 1}, {"f8e5m2", 1, 1},
 };
 
 TypeInfo info_of(DType dtype) {
@@ -139,6 +140,14 @@ Status check_distinct(const char* name, const TensorDesc& tensor) {
   return invalid("%s %s itself: its shape is %s and its strides are %s", name,
                  budget < 0 ? "may overlap" : "overlaps", ListText(tensor.shape).c_str(),
                  ListText(tensor.strides).c_str());
+}
+
+Status find_axis(int64_t given, const Dims& shape, size_t& axis) {
+  const auto rank = static_cast<int64_t>(shape.size());
+  if (given < -rank || given >= rank)
+    return invalid("axis is %" PRId64 ", which is out of range for rank %" PRId64, given, rank);
+  axis = static_cast<size_t>(given < 0 ? given + rank : given);
+  return {};
 }
 
 Dims dense_strides(const Dims& shape) {

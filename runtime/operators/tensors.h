@@ -28,6 +28,9 @@ Status check_like(const char* name, const TensorDesc& tensor, DType dtype, const
 // That no two elements of a valid, non-empty tensor share an address.
 Status check_distinct(const char* name, const TensorDesc& tensor);
 
+// A negative axis counts from the end.
+Status find_axis(int64_t given, const Dims& shape, size_t& axis);
+
 // These take valid tensors.
 Dims dense_strides(const Dims& shape);
 Dims strides_of(const TensorDesc& tensor);

@@ -17,6 +17,8 @@ struct Arguments {
   Workspace workspace;
   bool follows_memory = false;  // a default CUDA stream is that of the output's device, not of the thread's
   int64_t thread_bytes = 0;  // CPU: the least share that is worth a thread; 0 for threads that must be woken
+  const ConstMemory* extras = nullptr;  // as in Footprint
+  size_t extra_count = 0;
 };
 
 // What a plan decided, for memory that is aligned to 16 bytes.
@@ -28,6 +30,10 @@ struct Outline {
   size_t workspace_size = 0;
   std::string why;                   // for people: how the kernel compares with its rivals
   bool can_spare_workspace = false;  // it also runs with a smaller one, or none
+
+  void add_kernel(const Variant* kernel) {
+    if (std::count(kernels.begin(), kernels.end(), kernel) == 0) kernels.push_back(kernel);
+  }
 };
 
 class Executable {
@@ -45,6 +51,8 @@ struct Request {
   const Nest& nest;  // simplified
   Choice choice;
   int alignment = kVectorBytes;  // OpenCL builds its kernels at once for memory that is aligned to this
+  // Of a composite chain, simplified. `nest` and `choice` are those of the first.
+  const std::vector<Part>* parts = nullptr;
 };
 
 class BackendImpl {

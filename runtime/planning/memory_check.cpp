@@ -57,6 +57,27 @@ bool is_plainly_sound(const Footprint& footprint, const Arguments& arguments) {
   return invalid("%s has the %s 0x%zx, from which its strides lead outside the memory", name, what, address);
 }
 
+// The output has passed its own checks.
+Status check_extras(const Footprint& footprint, const Arguments& arguments, Kind linear) {
+  if (arguments.extra_count != footprint.extras.size()) {
+    return invalid(
+        "%zu tensors are given to read; expected %zu: the inputs, and each slope and array of values",
+        arguments.extra_count + 1, footprint.extras.size() + 1);
+  }
+  const Region output = region_of(arguments.memory[kOut], footprint.span[kOut]);
+  for (size_t i = 0; i < arguments.extra_count; ++i) {
+    const Extra& extra = footprint.extras[i];
+    if (extra.span.empty()) continue;
+    const Region region = region_of(arguments.extras[i], extra.span);
+    if (!is_sound(arguments.extras[i], linear, extra.alignment, region))
+      return explain(extra.name, arguments.extras[i], linear, extra.alignment);
+    if (output.meets(region) && share_a_byte(footprint.spacing[kOut], footprint.span[kOut], extra.spacing,
+                                             extra.span, static_cast<int64_t>(region.low - output.low)))
+      return invalid("the output overlaps %s", extra.name);
+  }
+  return {};
+}
+
 }  // namespace
 
 bool runs_in_place(const Footprint& footprint, const Arguments& arguments) {
@@ -68,7 +89,9 @@ bool runs_in_place(const Footprint& footprint, const Arguments& arguments) {
 
 Status check_memory(const Footprint& footprint, const Arguments& arguments, size_t workspace_size,
                     Backend backend) {
-  if (!footprint.backward && backend != Backend::opencl && is_plainly_sound(footprint, arguments)) return {};
+  if (!footprint.backward && !footprint.composite && backend != Backend::opencl &&
+      is_plainly_sound(footprint, arguments))
+    return {};
   const Kind linear = backend == Backend::opencl ? Kind::cl_buffer : Kind::pointer;
   Region regions[kOperands];
   int used[kOperands];
@@ -78,8 +101,8 @@ Status check_memory(const Footprint& footprint, const Arguments& arguments, size
     const ConstMemory memory = arguments.memory[operand];
     const Kind kind = footprint.image[operand] ? Kind::cl_image : linear;
     regions[count] = region_of(memory, footprint.span[operand]);
-    if (!is_sound(memory, kind, footprint.alignment, regions[count])) {
-      return explain(footprint.name_of(operand), memory, kind, footprint.alignment);
+    if (!is_sound(memory, kind, footprint.alignment_of(operand), regions[count])) {
+      return explain(footprint.name_of(operand), memory, kind, footprint.alignment_of(operand));
     }
     used[count++] = operand;
   }
@@ -98,6 +121,7 @@ Status check_memory(const Footprint& footprint, const Arguments& arguments, size
     }
   }
 
+  if (footprint.composite) return check_extras(footprint, arguments, linear);
   if (workspace_size == 0) return {};
   const Workspace& workspace = arguments.workspace;
   if (workspace.size < workspace_size) {

@@ -34,10 +34,15 @@ Status check_device(const Footprint& footprint, const Device& device) {
   return backend == nullptr ? not_built(device.backend()) : backend->check(device);
 }
 
+void simplify(Description& description) {
+  simplify(description.nest);
+  for (Part& part : description.parts) simplify(part.nest);
+}
+
 // All that comes before the choice of a kernel.
 Status prepare(const Problem& problem, const Device& device, Description& description) {
   RIFFLE_TRY(describe(problem, description));
-  simplify(description.nest);
+  simplify(description);
   const Status status = check_device(description.footprint, device);
   return named(description.footprint, status.ok() ? trace(problem) : status);
 }
@@ -53,8 +58,9 @@ Status choose(const Problem& problem, const Description& description, const Devi
   const BackendImpl& backend = *find_backend(device.backend());
   const auto plan_with = [&](const Choice& choice) {
     plan.outline = {};
-    return backend.plan({problem, description.footprint, description.nest, choice}, device, plan.executable,
-                        plan.outline);
+    Request request{problem, description.footprint, description.nest, choice};
+    if (description.footprint.composite) request.parts = &description.parts;
+    return backend.plan(request, device, plan.executable, plan.outline);
   };
   if (forced != nullptr || !has_tuning()) return plan_with(forced == nullptr ? Choice{} : *forced);
 
@@ -95,6 +101,8 @@ Status cannot_serve(const Variant& variant) {
 }
 
 Status no_kernel(const Nest& nest) {
+  if (nest.converts())
+    return {Code::unsupported, "this build of Riffle has no kernel that converts or pads (see RIFFLE_TYPES)"};
   if (nest.number == Number::bits) {
     return error(Code::unsupported,
                  "this build of Riffle has no kernel for %d-bit elements (see RIFFLE_TYPES)", 8 * nest.width);
@@ -127,6 +135,17 @@ Status PlanImpl::run(const Arguments& arguments, const Device& device) const noe
   return out_of_memory(footprint.name);
 }
 
+Arguments PlanImpl::arguments_of(const ConstMemory* inputs, size_t count, ConstMemory out) const {
+  Arguments arguments{{inputs[0], out}};
+  if (footprint.composite) {
+    arguments.extras = inputs + 1;
+    arguments.extra_count = count - 1;
+  } else if (count > 1) {
+    arguments.memory[kSlope] = inputs[1];
+  }
+  return arguments;
+}
+
 Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const Device& device,
                                                   const Choice* forced) noexcept {
   Description description;
@@ -136,8 +155,10 @@ Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const 
     std::string note;
     RIFFLE_TRY(fill_plan(problem, description, device, forced, *plan, note));
     plan->output =
-        problem.output == nullptr ? TensorDesc(problem.input->dtype, description.shape) : *problem.output;
+        problem.output == nullptr ? TensorDesc(description.dtype, description.shape) : *problem.output;
     plan->description = "kernel: " + plan->outline.kernel_name + "\nloops: " + to_text(description.nest);
+    if (description.parts.size() > 1)
+      plan->description += ", the largest of " + std::to_string(description.parts.size()) + " parts";
     if (!plan->outline.blocking.empty()) plan->description += "\nblocking: " + plan->outline.blocking;
     if (!plan->outline.why.empty()) plan->description += "\nwhy: " + plan->outline.why;
     if (!note.empty()) plan->description += "\ntuning: " + note;
@@ -151,7 +172,7 @@ Status run_once(const Problem& problem, const Arguments& arguments, const Device
   Description description;
   try {
     RIFFLE_TRY(prepare(problem, device, description));
-    if (!writes_nothing(description.nest) && !has_tuning()) {
+    if (!writes_nothing(description.nest) && !has_tuning() && !description.footprint.composite) {
       const Request request{problem, description.footprint, description.nest, {}};
       return named(description.footprint,
                    find_backend(device.backend())->run_once(request, arguments, device));
@@ -175,7 +196,7 @@ std::vector<Choice> kernel_candidates(const Problem& problem, const Device& devi
 std::string tuning_key(const Problem& problem) {
   Description description;
   if (!describe(problem, description).ok()) return {};
-  simplify(description.nest);
+  simplify(description);
   return key_of(description);
 }
 

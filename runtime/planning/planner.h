@@ -15,6 +15,8 @@ namespace riffle::detail {
 class PlanImpl {
  public:
   Status run(const Arguments& arguments, const Device& device) const noexcept;
+  // Of a chain, from the list of Plan::run_with, which has to outlive them.
+  Arguments arguments_of(const ConstMemory* inputs, size_t count, ConstMemory out) const;
 
   Footprint footprint;
   Backend backend = Backend::cpu;

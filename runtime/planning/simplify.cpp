@@ -12,13 +12,6 @@ bool is_row(const Loop& loop) { return loop.stride[kIn] == 1 && loop.stride[kOut
 
 }  // namespace
 
-void reverse(Nest& nest, Loop& loop) {
-  for (int operand = 0; operand < kOperands; ++operand) {
-    nest.base[operand] += (loop.extent - 1) * loop.stride[operand];
-    loop.stride[operand] = -loop.stride[operand];
-  }
-}
-
 void simplify(Nest& nest) {
   const Operand lead = nest.empty ? kSums : nest.writes_out ? kOut : kIn;
   for (Loop& loop : nest.loops) {
@@ -30,7 +23,7 @@ void simplify(Nest& nest) {
 }
 
 int widest_element(const Nest& nest, int most) {
-  if (nest.number != Number::bits || !is_row(nest.loops[0])) return nest.width;
+  if (!nest.only_moves() || !is_row(nest.loops[0])) return nest.width;
   int64_t multiples = nest.loops[0].extent | nest.base[kIn] | nest.base[kOut];
   for (int i = 1; i < nest.loops.size(); ++i)
     multiples |= nest.loops[i].stride[kIn] | nest.loops[i].stride[kOut];
@@ -58,6 +51,7 @@ void change_width(Nest& nest, int width) {
 std::string to_text(const Nest& nest) {
   std::string text = kNumberNames[static_cast<int>(nest.number)];
   if (nest.number == Number::bits) text += std::to_string(8 * nest.width);
+  if (nest.converts()) text += "-to-" + std::to_string(8 * nest.converted_width);
   if (nest.backward)
     text += std::string("-backward") + (nest.writes_out ? "-dx" : "") + (nest.writes_sums ? "-dslope" : "");
   if (nest.empty) return text + " empty";

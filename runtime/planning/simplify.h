@@ -7,9 +7,6 @@
 
 namespace riffle::detail {
 
-// Makes one of the nest's loops run from its other end.
-void reverse(Nest& nest, Loop& loop);
-
 // Makes the output's strides positive and increasing, and merges what then can be. At least one loop is left.
 // Without an output, x takes its place.
 void simplify(Nest& nest);

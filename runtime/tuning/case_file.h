@@ -17,6 +17,7 @@ inline constexpr size_t kMaxCaseSteps = 64;
 inline constexpr const char* kLayoutWords[] = {"nchw", "nhwc"};
 inline constexpr const char* kOrderWords[] = {"crd", "dcr"};
 inline constexpr const char* kModeWords[] = {"channel", "scalar", "element", "broadcast"};
+inline constexpr const char* kRoundingWords[] = {"even", "half_up", "truncate"};
 inline constexpr const char* kStorageWords[] = {"linear", "image"};
 
 // A problem that owns what it points to. `output` is absent only where prelu_backward has no dx.
@@ -37,7 +38,8 @@ struct Case {
 Result<std::vector<Case>> parse_cases(std::string_view text, std::string_view source);
 Result<std::vector<Case>> read_cases(const char* path);
 
-// The line, with no name and no line end, that parse_cases reads back as the same valid problem.
+// The line, with no name and no line end, that parse_cases reads back as the same valid problem, but for a
+// conversion's numbers and a pad's value that is not whole: those do not matter to a plan.
 std::string print_case(const Problem& problem);
 
 }  // namespace riffle::detail

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <iterator>
 
+#include "operators/tensors.h"
 #include "tuning/case_file.h"
 #include "tuning/text.h"
 
@@ -31,15 +33,24 @@ std::string unknown_operator(std::string_view word) {
   return message;
 }
 
-TensorDesc read_input(Fields& fields) {
+DType read_type(Fields& fields, const char* key) {
   std::vector<const char*> types;
   for (int type = 0; size_of(static_cast<DType>(type)) != 0; ++type) {
     types.push_back(name_of(static_cast<DType>(type)));
   }
-  fields.require("dtype");
-  fields.require("shape");
+  fields.require(key);
+  return static_cast<DType>(fields.one_of(key, types.data(), types.size()).value_or(f32));
+}
+
+int64_t read_required(Fields& fields, const char* key) {
+  fields.require(key);
+  return fields.integer(key).value_or(0);
+}
+
+TensorDesc read_input(Fields& fields) {
   TensorDesc input;
-  input.dtype = static_cast<DType>(fields.one_of("dtype", types.data(), types.size()).value_or(f32));
+  input.dtype = read_type(fields, "dtype");
+  fields.require("shape");
   input.shape = fields.list("shape").value_or(Dims{});
   input.strides = fields.list("strides").value_or(Dims{});
   input.storage = fields.one_of("storage", kStorageWords, Storage::linear);
@@ -65,11 +76,82 @@ void read_prelu(Fields& fields, const TensorDesc& x, Step& step) {
 }
 
 Step read_slice(Fields& fields) {
-  fields.require("axis");
-  const int64_t axis = fields.integer("axis").value_or(0);
+  const int64_t axis = read_required(fields, "axis");
   const std::optional<int64_t> start = fields.integer("start");
   const std::optional<int64_t> stop = fields.integer("stop");
   return make_slice(axis, start, stop, fields.integer("step").value_or(1));
+}
+
+Step read_concat(Fields& fields, const TensorDesc& x) {
+  Step step = make_counted(Operator::concat, read_required(fields, "axis"));
+  const std::optional<Dims> extents = fields.list("extents");
+  const int64_t count =
+      fields.integer("count").value_or(extents ? static_cast<int64_t>(extents->size()) + 1 : 2);
+  size_t axis = 0;
+  if (count < 1 || count > static_cast<int64_t>(kMostInputs) ||
+      (extents && extents->size() + 1 != static_cast<size_t>(count))) {
+    fields.fail("expected a count of 1 to 8 inputs, and an extent for each but the first");
+  } else if (x.shape.size() <= kMaxRank && find_axis(step.count, x.shape, axis).ok()) {
+    for (int64_t i = 1; i < count; ++i) {
+      const Dims strides = fields.list("strides" + std::to_string(i + 1)).value_or(Dims{});
+      TensorDesc& input = step.others.emplace_back(x.dtype, x.shape, strides);
+      if (extents) input.shape[axis] = (*extents)[i - 1];
+    }
+  }
+  return step;
+}
+
+// Which of these words a list of them has.
+template <size_t kCount>
+std::array<bool, kCount> read_words(Fields& fields, const char* key,
+                                    const std::array<const char*, kCount>& words) {
+  std::array<bool, kCount> found{};
+  const std::string list = normalize(fields.text(key).value_or(""));
+  for (size_t first = 0, end = 0; first < list.size(); first = end + 1) {
+    end = std::min(list.find(',', first), list.size());
+    const std::string word = normalize(std::string_view(list).substr(first, end - first));
+    const auto known = std::find(words.begin(), words.end(), word);
+    if (known != words.end()) {
+      found[known - words.begin()] = true;
+      continue;
+    }
+    std::string cause = key + (" has " + quote(word)) + "; expected some of";
+    for (const char* each : words) cause.append(" ").append(each);
+    fields.fail(cause);
+  }
+  return found;
+}
+
+// A case has no numbers, so these stand for a factor's and an offset's.
+Step read_conversion(Operator op, Fields& fields, const TensorDesc& x) {
+  constexpr float kFactors[] = {1.7F, 0.3F, 58.4F, -0.6F};
+  constexpr float kOffsets[] = {3, 17, -5, 104};
+  const DType type = read_type(fields, "type");
+  const std::optional<int64_t> given_axis = fields.integer("axis");
+  size_t axis = 0;
+  if (const Status status = given_axis ? find_axis(*given_axis, x.shape, axis) : Status(); !status.ok())
+    fields.fail(status.message());
+  const size_t size = given_axis && axis < std::min(x.shape.size(), kMaxRank) ? x.shape[axis] : 1;
+  const auto arrays = read_words<2>(fields, "arrays", {parameter_name(op, 0), parameter_name(op, 1)});
+  const auto values = [&](int i) {
+    const bool is_factor = (i == 0) != (op == Operator::normalize);
+    return arrays[i] || size > Values::kMostNumbers ? Values::array(size)
+                                                    : Values(is_factor ? kFactors : kOffsets, size);
+  };
+  Cast arguments{values(0), values(1), given_axis.value_or(1)};
+  if (op == Operator::quantize && (type == f8e4m3 || type == f8e5m2)) arguments.shift = {};
+  if (op != Operator::cast) return make_conversion(op, type, arguments);
+
+  const auto [scales, shifts, clamps] = read_words<3>(fields, "terms", {"scale", "shift", "clamp"});
+  if (!scales) arguments.scale = {};
+  if (!shifts) arguments.shift = {};
+  if (clamps) {
+    arguments.low = -1.5F;
+    arguments.high = 100;
+  }
+  arguments.rounding = fields.one_of("rounding", kRoundingWords, Rounding::even);
+  arguments.saturate = fields.integer("saturate").value_or(1) != 0;
+  return make_conversion(op, type, arguments);
 }
 
 // `x` is what the step takes.
@@ -85,14 +167,12 @@ Step read_step(Operator op, Fields& fields, const TensorDesc& x) {
       break;
     case Operator::channel_shuffle:
     case Operator::channel_unshuffle:
-      fields.require("groups");
-      step.count = fields.integer("groups").value_or(0);
+      step.count = read_required(fields, "groups");
       step.layout = fields.one_of("layout", kLayoutWords, Layout::nchw);
       break;
     case Operator::pixel_shuffle:
     case Operator::pixel_unshuffle:
-      fields.require("factor");
-      step.count = fields.integer("factor").value_or(0);
+      step.count = read_required(fields, "factor");
       step.layout = fields.one_of("layout", kLayoutWords, Layout::nchw);
       step.order = fields.one_of("order", kOrderWords, Order::crd);
       break;
@@ -101,10 +181,25 @@ Step read_step(Operator op, Fields& fields, const TensorDesc& x) {
       read_prelu(fields, x, step);
       break;
     case Operator::flip:
-      fields.require("axis");
-      return make_flip(fields.integer("axis").value_or(0));
+      return make_flip(read_required(fields, "axis"));
     case Operator::slice:
       return read_slice(fields);
+    case Operator::pad:
+      step.count = read_required(fields, "axis");
+      step.list = {fields.integer("before").value_or(0), fields.integer("after").value_or(0)};
+      step.value = static_cast<double>(fields.integer("value").value_or(0));
+      break;
+    case Operator::concat:
+      return read_concat(fields, x);
+    case Operator::pack_channels:
+      return make_counted(op, read_required(fields, "block"));
+    case Operator::unpack_channels:
+      return make_counted(op, read_required(fields, "channels"));
+    case Operator::cast:
+    case Operator::normalize:
+    case Operator::quantize:
+    case Operator::dequantize:
+      return read_conversion(op, fields, x);
   }
   return step;
 }

@@ -1,4 +1,7 @@
 // Apart from the parser, which a program that only traces does not link.
+#include <cmath>
+
+#include "operators/tensors.h"
 #include "tuning/case_file.h"
 
 namespace riffle::detail {
@@ -32,6 +35,36 @@ void add_layout(std::string& line, const std::string& prefix, const TensorDesc* 
   if (desc->storage == Storage::image) add(line, (prefix + "storage").c_str(), "image");
 }
 
+void add_concat(std::string& line, const Step& step) {
+  add(line, "axis", std::to_string(step.count));
+  add(line, "count", std::to_string(step.others.size() + 1));
+  Dims extents;
+  for (const TensorDesc& input : step.others) {
+    if (size_t axis = 0; find_axis(step.count, input.shape, axis).ok()) extents.push_back(input.shape[axis]);
+    if (!is_dense(input))
+      add_list(line, ("strides" + std::to_string(extents.size() + 1)).c_str(), input.strides);
+  }
+  if (!extents.empty()) add_list(line, "extents", extents);
+}
+
+void add_conversion(std::string& line, const Step& step) {
+  const Conversion& c = *step.conversion;
+  add(line, "type", name_of(c.dtype));
+  if (c.scale.size() > 1 || c.shift.size() > 1) add(line, "axis", std::to_string(c.axis));
+  std::string arrays;
+  std::string terms;
+  for (const int i : {0, 1}) {
+    if (c.parameter(i).is_array()) arrays.append(",").append(parameter_name(step.op, i));
+    if (!c.parameter(i).is_absent()) terms.append(",").append(parameter_name(step.op, i));
+  }
+  if (!arrays.empty()) add(line, "arrays", arrays.substr(1));
+  if (step.op != Operator::cast) return;
+  if (c.clamps()) terms += ",clamp";
+  if (!terms.empty()) add(line, "terms", terms.substr(1));
+  if (c.rounding != Rounding::even) add(line, "rounding", kRoundingWords[static_cast<int>(c.rounding)]);
+  if (!c.saturate) add(line, "saturate", "0");
+}
+
 void add_options(std::string& line, const Step& step) {
   switch (step.op) {
     case Operator::reshape:
@@ -46,6 +79,23 @@ void add_options(std::string& line, const Step& step) {
       add(line, "start", std::to_string(step.list[0]));
       add(line, "stop", std::to_string(step.list[1]));
       return add(line, "step", std::to_string(step.list[2]));
+    case Operator::pad:
+      add(line, "axis", std::to_string(step.count));
+      add(line, "before", std::to_string(step.list[0]));
+      add(line, "after", std::to_string(step.list[1]));
+      if (std::abs(step.value) < 0x1p63) add(line, "value", std::to_string(static_cast<int64_t>(step.value)));
+      return;
+    case Operator::concat:
+      return add_concat(line, step);
+    case Operator::pack_channels:
+      return add(line, "block", std::to_string(step.count));
+    case Operator::unpack_channels:
+      return add(line, "channels", std::to_string(step.count));
+    case Operator::cast:
+    case Operator::normalize:
+    case Operator::quantize:
+    case Operator::dequantize:
+      return add_conversion(line, step);
     case Operator::channel_shuffle:
     case Operator::channel_unshuffle:
       add(line, "groups", std::to_string(step.count));

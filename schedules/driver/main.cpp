@@ -85,7 +85,7 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
     if (!d.is_generated()) continue;
     modules.push_back(compile(d, options));
     if (d.variant.target == cuda)
-      write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back()));
+      write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back(), d.variant));
   }
   const Target target = kernels.empty() ? baseline : kernels[0].declaration.variant.target;
   const Halide::Target all = halide_target(options["--platform"], target, options.contains("--checked"));
@@ -107,7 +107,7 @@ void write_assembly(const std::vector<Selected>& kernels, Options& options) {
     module.compile(
         {{Halide::OutputFileType::assembly, stem + ".s"}, {Halide::OutputFileType::stmt, stem + ".stmt"}});
     if (is_gpu(d.variant.target))
-      write(stem + (d.variant.target == cuda ? ".ptx" : ".cl"), device_source(module));
+      write(stem + (d.variant.target == cuda ? ".ptx" : ".cl"), device_source(module, d.variant));
   }
 }
 

@@ -15,6 +15,7 @@ using namespace detail;
 bool has_type(const Selection& selection, const Variant& variant) {
   const auto& types = selection.types;
   if (types.empty()) return true;
+  if (variant.algorithm == Algorithm::convert) return types.contains("convert");
   if (variant.number != bits) {
     // f32 also adds up the partial sums of the 16-bit numbers.
     const bool helps = variant.algorithm == Algorithm::sum && variant.number == f32 &&
@@ -50,7 +51,7 @@ std::vector<Selected> select(const Catalog& catalog, const Selection& selection)
     if ((searched || listed) && names.insert(d.name).second && wanted(d)) kernels.push_back({d, false});
   }
   check_names("target", selection.targets, {std::begin(kTargetNames), std::end(kTargetNames)});
-  check_names("type", selection.types, {"8", "16", "32", "64", "f16", "bf16", "f32", "f64"});
+  check_names("type", selection.types, {"8", "16", "32", "64", "f16", "bf16", "f32", "f64", "convert"});
   if (selection.kernels) check_names("kernel", *selection.kernels, names);
   std::ranges::stable_sort(kernels, {}, [](const Selected& kernel) {
     const Variant& v = kernel.declaration.variant;
@@ -77,7 +78,7 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << ", " << v.depth[kY] << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, "
         << v.threads << ", " << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost
         << "F, " << (kernel.declaration.is_generated() ? symbol_of(kernel.declaration) + "_argv" : "nullptr")
-        << ", " << v.step << "},\n";
+        << ", " << v.step << ", " << v.converted_width << "},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

@@ -1,6 +1,7 @@
 #include "schedules/halide/compile.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "schedules/halide/device_text.h"
@@ -73,16 +74,16 @@ std::string symbol_of(const Declaration& declaration) {
 }
 
 Halide::Module compile(const Declaration& declaration, const Halide::Target& target) {
-  const Algorithm algorithm = declaration.variant.algorithm;
-  const auto make = algorithm == Algorithm::move       ? generators::make_move
-                    : algorithm == Algorithm::backward ? generators::make_backward
-                                                       : generators::make_sum;
+  // In Algorithm's order.
+  static constexpr std::array kMakers = {generators::make_move, generators::make_backward,
+                                         generators::make_sum, generators::make_convert};
+  const auto make = kMakers[static_cast<int>(declaration.variant.algorithm)];
   // Only the kernels that need cl_khr_fp64 ask for it.
   const bool doubles = declaration.variant.target == opencl && declaration.variant.number == f64;
   const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;
   Halide::Module module = make(declaration, own)->build_module(symbol_of(declaration));
   for (LoweredFunc& function : module.functions()) {
-    function.body = DetachRuntime(pack(device_source(module))).mutate(function.body);
+    function.body = DetachRuntime(pack(device_source(module, declaration.variant))).mutate(function.body);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
   }
   return module;

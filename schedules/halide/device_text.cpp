@@ -3,15 +3,42 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <regex>
 #include <sstream>
+#include <stdexcept>
 #include <vector>
 
 #include "gpu/packed_text.h"
 #include "schedules/halide/opencl_text.h"
 
 namespace riffle::schedules {
+namespace {
 
-std::string device_source(const Halide::Module& module) {
+// A conversion rounds its product before it adds. Halide lets both kinds of device fuse the two, even with
+// strict_float; this can go once it does not. In PTX, an operation that names its rounding is never fused.
+void forbid_fusing(std::vector<std::string>& lines) {
+  static const std::regex fused(R"(fma\.rn\.f32\s+(\S+), (\S+), (\S+), (\S+);)");
+  bool matched = false;
+  for (std::string& line : lines) {
+    std::smatch match;
+    if (line == "#pragma OPENCL FP_CONTRACT ON") {
+      line = "#pragma OPENCL FP_CONTRACT OFF";
+    } else if (line.starts_with("mul.f32")) {
+      line.insert(std::strlen("mul"), ".rn");
+    } else if (line.starts_with("fma.")) {
+      if (!std::regex_match(line, match, fused)) throw std::runtime_error("cannot take apart " + line);
+      line = match.format("{.reg .f32 product; mul.rn.f32 product, $2, $3; add.rn.f32 $1, product, $4;}");
+    } else {
+      continue;
+    }
+    matched = true;
+  }
+  if (!matched) throw std::runtime_error("found no product in a kernel that converts");
+}
+
+}  // namespace
+
+std::string device_source(const Halide::Module& module, const detail::Variant& variant) {
   if (module.buffers().empty()) return {};
   const Halide::Buffer<>& buffer = module.buffers().back();
   const char* first = static_cast<const char*>(buffer.data());
@@ -22,6 +49,7 @@ std::string device_source(const Halide::Module& module) {
     if (!line.empty()) lines.push_back(line);
   }
   if (module.target().has_feature(Halide::Target::OpenCL)) adapt_opencl(lines);
+  if (variant.algorithm == detail::Algorithm::convert) forbid_fusing(lines);
   std::string text;
   for (const std::string& line : lines) text += line + "\n";
   return text;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 
 #include "cpu/machine.h"
 #include "fixture.h"
@@ -43,15 +44,25 @@ class Fenced {
 
 Status run_fenced(const Problem& problem, const PlanImpl& plan, bool at_start) {
   const bool has_slope = problem.steps[0].op == Operator::prelu || problem.backward();
+  std::deque<Fenced> arrays;
+  std::vector<ConstMemory> extras;
+  for (size_t i = 0; i < problem.step_count && problem.is_composite(); ++i) {
+    for (const StepTensor& tensor : tensors_of(problem.steps[i]))
+      extras.emplace_back(arrays.emplace_back(&tensor.desc, at_start).first);
+  }
   const Fenced in(problem.input, at_start);
   const Fenced out(problem.output, at_start);
   const Fenced slope(has_slope ? &problem.steps[0].slope : nullptr, at_start);
   const Fenced dy(problem.dy, at_start);
   const Fenced dslope(problem.dslope, at_start);
   std::vector<long double> workspace(plan.outline.workspace_size);
-  return plan.run(
-      {{in.first, out.first, slope.first, dy.first, dslope.first}, {workspace.data(), workspace.size()}},
-      Cpu{});
+  return plan.run({{in.first, out.first, slope.first, dy.first, dslope.first},
+                   {workspace.data(), workspace.size()},
+                   false,
+                   0,
+                   extras.data(),
+                   extras.size()},
+                  Cpu{});
 }
 
 class Kernel : public DeviceTest, public testing::WithParamInterface<const Variant*> {

@@ -185,6 +185,114 @@ std::string RandomCases::selection_step(Shape& shape) {
   return "slice axis=" + to_string(spelt) + bounds + to_string(apart);
 }
 
+std::string RandomCases::reshape_step(Shape& shape) {
+  int64_t left = size_of(shape);
+  shape.clear();
+  for (int64_t axis = between(1, 4); axis > 0; --axis) {
+    shape.push_back(std::gcd(left, pick<int64_t>({2, 3, 4, 6, 8, 16})));
+    left /= shape.back();
+  }
+  shape.push_back(left);
+  return "reshape" + list("to", shape);
+}
+
+std::string RandomCases::padding_step(Shape& shape) {
+  const auto rank = static_cast<int64_t>(shape.size());
+  if (rank >= 2 && rank < 6 && one_in(4)) {
+    const auto block = pick<int64_t>({1, 3, 4, 8});
+    shape[1] = (shape[1] + block - 1) / block;
+    shape.push_back(block);
+    return "pack_channels block=" + to_string(block);
+  }
+  if (rank >= 3 && one_in(3)) {
+    shape[1] = shape[1] * shape.back() - between(0, shape.back() - 1);
+    shape.pop_back();
+    return "unpack_channels channels=" + to_string(shape[1]);
+  }
+  const int64_t axis = between(0, rank - 1);
+  const int64_t before = between(0, 3);
+  const int64_t after = between(0, 5);
+  shape[axis] += before + after;
+  return "pad axis=" + to_string(axis - (one_in(4) ? rank : 0)) + " before=" + to_string(before) +
+         " after=" + to_string(after) + " value=" + pick({"0", "7", "96"});
+}
+
+std::string RandomCases::type_of_width(int width) {
+  return width == 1   ? pick({"u8", "i8", "f8e4m3", "f8e5m2"})
+         : width == 2 ? pick({"u16", "i16", "f16", "bf16"})
+                      : "f32";
+}
+
+std::string RandomCases::conversion_step(const std::string& type, int64_t axis) {
+  const std::string name = pick({"cast", "cast", "normalize", "quantize", "dequantize"});
+  std::string text = name + " type=" + type + (axis < 0 ? "" : " axis=" + to_string(axis));
+  if (one_in(4)) text += name == "normalize" ? " arrays=std" : " arrays=scale";
+  if (name != "cast") return text;
+  text += pick({"", " terms=scale", " terms=shift,clamp", " terms=scale,shift", " terms=scale,shift,clamp"});
+  text += pick({"", " rounding=half_up", " rounding=truncate"});
+  return text + (one_in(3) ? " saturate=0" : "");
+}
+
+std::string RandomCases::composite() {
+  Shape input(between(1, 4));
+  for (int64_t& extent : input)
+    extent = one_in(6) && size_of(input) == 0 ? between(17, 80) : pick<int64_t>({1, 2, 3, 4, 4, 6, 8, 12});
+  const bool converts = !one_in(3);
+  const std::string first_type =
+      converts ? type_of_width(pick({1, 2, 4})) : pick({"u8", "bf16", "c32", "f32", "i64", "f64", "c128"});
+  std::string type = first_type;
+  Shape current = input;
+  std::vector<std::string> steps;
+  if (one_in(3)) {
+    const int64_t axis = between(0, static_cast<int64_t>(input.size()) - 1);
+    Shape other = input;
+    other[axis] = one_in(2) ? input[axis] : between(0, 9);
+    const Shape extents(between(1, 3), other[axis]);
+    current[axis] += other[axis] * static_cast<int64_t>(extents.size());
+    steps.push_back("concat axis=" + to_string(axis) + list("extents", extents) +
+                    strides("strides2", other, true));
+  }
+  for (int64_t left = between(1, 4); left > 0 && size_of(current) < 100000; --left) {
+    const int64_t kind = between(0, 7);
+    const bool takes_prelu = type == "f16" || type == "bf16" || type == "f32" || type == "f64";
+    if (Shape slope; kind == 0 && takes_prelu) {
+      steps.push_back("prelu" + prelu_options(current, slope));
+    } else if (kind <= 2 && converts) {
+      type = type_of_width(pick({1, 2, 4, 4}));
+      steps.push_back(conversion_step(type, between(-1, static_cast<int64_t>(current.size()) - 1)));
+    } else {
+      steps.push_back(kind <= 4   ? padding_step(current)
+                      : kind == 5 ? selection_step(current)
+                      : one_in(3) ? reshape_step(current)
+                                  : movement_step(current, nullptr));
+    }
+  }
+  std::string line = "reshape" + list("to", input);
+  for (const std::string& step : steps)
+    line = step.rfind("concat", 0) == 0 ? step : line.append(" | ").append(step);
+  line += strides("out_strides", current, false);
+  return with_input(line, " dtype=" + first_type + list("shape", input) + strides("strides", input, true));
+}
+
+std::string RandomCases::with_conversion(const Variant& v) {
+  const int64_t multiple = is_gpu(v.target) ? 16 : 1;
+  const int64_t x = v.cell[kX] * between(1, 9) + (is_gpu(v.target) ? 0 : between(0, v.cell[kX]));
+  const Shape output{between(1, 3), one_in(2) ? between(1, 4) : between(1, 70), x};
+  const bool transposes =
+      v.family == Family::tile || (one_in(2) && !(is_gpu(v.target) && v.family == Family::rows));
+  const Shape input = transposes ? Shape{output[0], x, output[1]} : output;
+  const int64_t axis = between(-1, v.slope == Slope::uniform ? 1 : 2);
+  std::string line = std::string("transpose perm=") + (transposes ? "0,2,1" : "0,1,2") +
+                     " dtype=" + type_of_width(v.width) + list("shape", input) +
+                     padded("strides", input, multiple);
+  if (one_in(2)) {
+    line += " | " + conversion_step("f32", axis);
+    if (one_in(2)) line += axis == 1 ? " | prelu" : " | prelu mode=scalar";
+  }
+  return line + " | " + conversion_step(type_of_width(v.converted_width), axis) +
+         padded("out_strides", output, multiple);
+}
+
 std::string RandomCases::chain() {
   Shape input(between(2, 5));
   for (int64_t& extent : input) extent = pick<int64_t>({1, 2, 4, 4, 6, 8, 12, 16});
@@ -197,14 +305,7 @@ std::string RandomCases::chain() {
     if (Shape slope; i == prelu_at) {
       line += "prelu" + prelu_options(current, slope);
     } else if (one_in(3)) {
-      int64_t left = size_of(current);
-      current.clear();
-      for (int64_t axis = between(1, 4); axis > 0; --axis) {
-        current.push_back(std::gcd(left, pick<int64_t>({2, 3, 4, 6, 8, 16})));
-        left /= current.back();
-      }
-      current.push_back(left);
-      line += "reshape" + list("to", current);
+      line += reshape_step(current);
     } else if (one_in(3)) {
       line += selection_step(current);
     } else {
@@ -216,6 +317,7 @@ std::string RandomCases::chain() {
 }
 
 std::string RandomCases::for_variant(const Variant& v) {
+  if (v.algorithm == Algorithm::convert) return with_conversion(v);
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
   if (v.family == Family::strided) return with_steps(v.width);
   if (v.moves_pixels()) return with_pixels(v);

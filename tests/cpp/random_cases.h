@@ -29,6 +29,8 @@ class RandomCases {
   std::string prelu(bool backward);
   // It may turn out to be no single pass.
   std::string chain();
+  // The same, with steps that pad, concatenate or convert.
+  std::string composite();
   // One that the variant is likely to serve, with extents around its cell's.
   std::string for_variant(const detail::Variant& variant);
   detail::Choice blocking(const detail::Variant& variant);
@@ -40,8 +42,14 @@ class RandomCases {
   std::string padded(const char* key, const Shape& shape, int64_t multiple);
   // These give a step's text and change the shape; with `fit` they first adjust it to suit the step.
   std::string movement_step(Shape& shape, Shape* fit);
-  // Planes into pixels whose last channels stay as they are.
   std::string selection_step(Shape& shape);
+  std::string reshape_step(Shape& shape);
+  std::string padding_step(Shape& shape);
+  // With parameters along `axis`, unless that is negative.
+  std::string conversion_step(const std::string& type, int64_t axis);
+  std::string type_of_width(int width);
+  std::string with_conversion(const detail::Variant& variant);
+  // Planes into pixels whose last channels stay as they are.
   std::string with_gaps();
   std::string with_steps(int width);
   std::string with_pixels(const detail::Variant& variant);

@@ -37,7 +37,7 @@ struct Reader : FuzzedDataProvider {
 
 Case read_case(Reader& reader) {
   Case item;
-  const auto dtype = static_cast<DType>(reader.below(18));
+  const auto dtype = static_cast<DType>(reader.below(20));
   item.input = reader.tensor(dtype, reader.list(reader.below(8) == 7 ? reader.below(35) : reader.below(6)));
   const bool backward = reader.below(4) == 3;
   for (int count = backward ? 1 : reader.below(5); count > 0; --count) {

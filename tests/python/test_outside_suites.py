@@ -12,15 +12,20 @@ import torch
 import riffle
 
 
-def test_onnx_node_tests(device):
-    from onnx import helper
+@pytest.fixture(scope="module")
+def onnx_cases():
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = collect_testcases(None)
+        return collect_testcases(None)
+
+
+def test_onnx_node_tests(device, onnx_cases):
+    from onnx import helper
+
     seen = set()
-    for case in cases:
+    for case in onnx_cases:
         node, *more = case.model.graph.node
         if more or node.op_type not in ("Transpose", "DepthToSpace", "SpaceToDepth", "PRelu"):
             continue
@@ -37,6 +42,78 @@ def test_onnx_node_tests(device):
                 y = move(x, given["blocksize"], order=given.get("mode", b"dcr").decode())
             np.testing.assert_array_equal(y.cpu().numpy(), expected, case.name, strict=True)
     assert len(seen) == 4
+
+
+CONVERTED = (
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float16",
+    "bfloat16",
+    "float32",
+)
+
+
+def onnx_node_as_chain(operator, given, inputs, result):
+    """None for a type or a form that Riffle lacks."""
+    x, *rest = inputs
+    if operator == "Concat":
+        return riffle.Chain.concat(inputs, given["axis"])
+    chain = riffle.Chain(x)
+    if operator == "Slice":
+        starts, stops, axes, steps = (*rest, None, None)[:4]
+        axes, steps = (
+            range(len(starts)) if axes is None else axes,
+            [1] * len(starts) if steps is None else steps,
+        )
+        for bounds in zip(axes, starts, stops, steps, strict=True):
+            chain.slice(*bounds)
+        return chain
+    if operator == "Pad":
+        pads, value, axes = (*rest, None, None)[:3]
+        if given.get("mode", b"constant") != b"constant" or pads.min() < 0:
+            return None
+        for sides in zip(range(x.ndim) if axes is None else axes, *pads.reshape(2, -1), strict=True):
+            chain.pad(*sides, 0 if value is None else value.item())
+        return chain
+    if x.dtype.name not in CONVERTED or result.dtype.name not in CONVERTED or given.get("block_size"):
+        return None
+    if operator == "Cast":
+        return chain.cast(result.dtype, saturate=given.get("saturate", 1))
+    parameters = (array.astype(np.float32).ravel().tolist() for array in rest)
+    step = chain.quantize if operator == "QuantizeLinear" else chain.dequantize
+    return step(result.dtype, *parameters, axis=given.get("axis", 1))
+
+
+@pytest.mark.parametrize("operator", ["Cast", "QuantizeLinear", "DequantizeLinear", "Pad", "Slice", "Concat"])
+def test_onnx_node_tests_of_conversions_and_geometry(onnx_cases, operator):
+    import onnx
+
+    if onnx.__version__ < "1.19":
+        pytest.skip("this release of ONNX spells fp8 and bfloat16 as other types")
+    passed = 0
+    for case in onnx_cases:
+        node, *more = case.model.graph.node
+        if more or node.op_type != operator:
+            continue
+        given = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+        for inputs, outputs in case.data_sets:
+            *arrays, expected = (
+                onnx.numpy_helper.to_array(value)
+                if isinstance(value, onnx.TensorProto)
+                else np.asarray(value)
+                for value in (*inputs, *outputs)
+            )
+            if (chain := onnx_node_as_chain(operator, given, arrays, expected)) is None:
+                continue
+            y = chain.run()
+            assert y.dtype == expected.dtype, case.name
+            np.testing.assert_array_equal(y.astype(float), expected.astype(float), case.name, strict=True)
+            passed += 1
+    assert passed >= 3
 
 
 OPINFOS = {

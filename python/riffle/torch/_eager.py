@@ -45,7 +45,13 @@ def checked(x: Tensor, steps: Steps) -> tuple[Tensor, Steps]:
     name = steps[0][0] if len(steps) == 1 else "Chain"
     if not isinstance(x, Tensor):
         raise TypeError(f"{name}: x is a {type(x).__name__}; expected a PyTorch tensor")
-    if any(step[0].startswith("prelu") for step in steps):
+    for step in steps:
+        for i, other in enumerate(step[2] if step[0] == "concat" else (), 2):
+            check_like("concat", f"input {i}", other, x)
+    if any(step[0] in _pieces.CONVERSIONS for step in steps):
+        for step in steps:
+            _check_arrays(x, step)
+    elif any(step[0].startswith("prelu") for step in steps):
         steps = tuple(_standard.with_tensor_slope(x, step) if step[0] == "prelu" else step for step in steps)
         if is_any_autocast_enabled():
             x, steps = autocast(x, steps)
@@ -54,6 +60,20 @@ def checked(x: Tensor, steps: Steps) -> tuple[Tensor, Steps]:
                 check_like(step[0], "slope", step[1], x)
     stand_in.check(x, steps)
     return x, steps
+
+
+def _check_arrays(x: Tensor, step: Step) -> None:
+    """In a chain that converts, their types are for the planner to check."""
+    arguments = step[2:4] if step[0] in _pieces.CONVERSIONS else step[1:2] if step[0] == "prelu" else ()
+    for argument in arguments:
+        if argument is None or isinstance(argument, (int, float, tuple)):
+            continue
+        if not isinstance(argument, Tensor):
+            raise TypeError(
+                f"{step[0]}: got a {type(argument).__name__}; expected numbers or a PyTorch tensor"
+            )
+        if argument.device != x.device:
+            raise ValueError(f"{step[0]}: a parameter is on {argument.device}, and x is on {x.device}")
 
 
 def check_like(name: str, argument: str, tensor: object, x: Tensor) -> None:
@@ -143,20 +163,27 @@ class _Interleave(torch.autograd.Function):
 record_interleave = _Interleave.apply
 
 
+def _kind_of(step: Step) -> str:
+    if step[0] in _pieces.CONVERSIONS or step[0] in _standard.COMPOSITE:
+        return "composite"
+    return str(step[0]) if step[0] in ("prelu", "slice") else "permutation"
+
+
 def record(x: Tensor, steps: Steps, format: int) -> Tensor:
     """Runs valid steps under autograd.
 
     A PReLU is a pass of its own, as its gradients need its input. A slice is PyTorch's view, which the next
-    pass reads.
+    pass reads, and the steps that pad, join or convert are PyTorch's operators.
     """
-    for kind, group in itertools.groupby(steps, lambda step: step[0] in ("prelu", "slice") and step[0]):
+    kind = None
+    for kind, group in itertools.groupby(steps, _kind_of):
         if kind == "prelu":
             for step in group:
                 step = _standard.with_tensor_slope(x, step)
                 x = _Prelu.apply(x, step[1], step, format)
-        elif kind == "slice":
+        elif kind != "permutation":
             x = functools.reduce(_standard.apply, group, x)
         else:
             x = _Move.apply(x, tuple(group), format)
-    is_view = not steps or steps[-1][0] == "slice"
-    return _Move.apply(x, (), format) if is_view else x
+    is_final = kind in ("prelu", "permutation") or (kind == "composite" and x.is_contiguous())
+    return x if is_final else _Move.apply(x, (), format)

@@ -66,17 +66,18 @@ class Chain(_chain.Chain[Tensor]):
 
     def run(self, out: Tensor | None = None) -> Tensor:
         run = run_compiled if is_dynamo_compiling() else run_eagerly
-        return run(self._x, self._steps, ROW_MAJOR) if out is None else self(self._x, out=out)
+        return run(self._x, self._steps, ROW_MAJOR) if out is None else super().run(out)
 
     def __call__(self, x: Any, *slopes: Any, out: Any = None) -> Any:
         """As with PyTorch's own operators, `out` is for calls that need no gradient."""
+        x, steps = self._on(x, slopes)
         if out is not None or not isinstance(x, Tensor):
-            return super().__call__(x, *slopes, out=out)
+            return _core.run_chain(x, self._input_shape, steps, out)
         if x.shape != self._input_shape:
             raise ValueError(
                 f"Chain: x has shape {tuple(x.shape)}; expected the chain's, {self._input_shape}"
             )
-        return _eager.run(x, self._with(slopes) if slopes else self._steps, ROW_MAJOR)
+        return _eager.run(x, steps, ROW_MAJOR)
 
     def describe(self) -> str:
         """The passes of a run that records no gradient."""

@@ -3,13 +3,16 @@
 The shapes may be symbolic, and torch.compile traces all of this.
 """
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .._chain import Step, Steps
 from .._core import CHANNELS_LAST, KEPT, LIKE_INPUT, ROW_MAJOR
-from .._pieces import MODES, PLANAR, pieces, sliced, slope_shape, undone
+from .._pieces import CONVERSIONS, MODES, PLANAR, pieces, sliced, slope_shape, undone
+from ._conversions import convert
 
 
 def with_tensor_slope(x: Tensor, step: Step) -> Step:
@@ -51,8 +54,38 @@ def _slice(x: Tensor, axis: int, *bounds: int | None) -> Tensor:
     return view if step > 0 else view.flip(axis)
 
 
+def _pad(x: Tensor, axis: int, before: int, after: int, value: float) -> Tensor:
+    """F.pad lacks some types."""
+    shape = list(x.shape)
+    shape[axis] = before + after
+    padding = x.new_full(shape, value)
+    return torch.cat([padding.narrow(axis, 0, before), x, padding.narrow(axis, before, after)], axis)
+
+
+def _pack_channels(x: Tensor, block: int) -> Tensor:
+    padded = _pad(x, 1, 0, -x.shape[1] % block, 0)
+    return padded.unflatten(1, (padded.shape[1] // block, block)).movedim(2, -1)
+
+
+def _unpack_channels(x: Tensor, channels: int) -> Tensor:
+    return x.movedim(-1, 2).flatten(1, 2).narrow(1, 0, channels).clone()
+
+
+# Each gives memory of its own.
+COMPOSITE: dict[str, Callable[..., Tensor]] = {
+    "pad": _pad,
+    "concat": lambda x, axis, others: torch.cat([x, *others], axis),
+    "pack_channels": _pack_channels,
+    "unpack_channels": _unpack_channels,
+}
+
+
 def apply(x: Tensor, step: Step) -> Tensor:
     """The result has any strides. Only a reshape, a transposition or a slice may give a view of x."""
+    if step[0] in CONVERSIONS:
+        return convert(x, *step)
+    if step[0] in COMPOSITE:
+        return COMPOSITE[step[0]](x, *step[1:])
     if step[0] == "flip":
         return x.flip(step[1])
     if step[0] == "slice":

@@ -44,7 +44,9 @@ enum {
   RIFFLE_U64,
   RIFFLE_F64,
   RIFFLE_C64,
-  RIFFLE_C128
+  RIFFLE_C128,
+  RIFFLE_F8E4M3,
+  RIFFLE_F8E5M2
 };
 
 typedef int32_t riffle_layout;
@@ -55,6 +57,9 @@ enum { RIFFLE_CRD, RIFFLE_DCR };
 
 typedef int32_t riffle_mode;
 enum { RIFFLE_MODE_CHANNEL, RIFFLE_MODE_SCALAR, RIFFLE_MODE_ELEMENT, RIFFLE_MODE_BROADCAST };
+
+typedef int32_t riffle_rounding;
+enum { RIFFLE_EVEN, RIFFLE_HALF_UP, RIFFLE_TRUNCATE };
 
 typedef int32_t riffle_backend;
 enum { RIFFLE_CPU, RIFFLE_CUDA, RIFFLE_OPENCL };
@@ -83,6 +88,13 @@ typedef struct riffle_tensor {
   const int64_t* shape;
   const int64_t* strides; /* in elements; NULL means dense and row-major */
 } riffle_tensor;
+
+/* A parameter of a conversion: one value, or one for each index of an axis. */
+typedef struct riffle_values {
+  size_t size;
+  const float*
+      numbers; /* up to 4, which are copied; NULL: a dense f32 array that riffle_plan_run_with is given */
+} riffle_values;
 
 /* Where a call runs. NULL stands for the CPU with all its cores. Zero is every field's default. */
 typedef struct riffle_device {
@@ -145,6 +157,8 @@ typedef struct riffle_chain riffle_chain;
 typedef struct riffle_plan riffle_plan;
 
 riffle_code riffle_chain_create(const riffle_tensor* input, riffle_chain** chain);
+riffle_code riffle_chain_create_concat(const riffle_tensor* inputs, size_t count, int64_t axis,
+                                       riffle_chain** chain);
 void riffle_chain_destroy(riffle_chain* chain);
 void riffle_chain_reshape(riffle_chain* chain, const int64_t* shape, size_t rank);
 void riffle_chain_transpose(riffle_chain* chain, const int64_t* perm, size_t perm_size);
@@ -157,6 +171,19 @@ void riffle_chain_pixel_unshuffle(riffle_chain* chain, int64_t factor, riffle_la
 void riffle_chain_flip(riffle_chain* chain, int64_t axis);
 /* As Python's start:stop:step. INT64_MAX is past the last element, and INT64_MIN before the first. */
 void riffle_chain_slice(riffle_chain* chain, int64_t axis, int64_t start, int64_t stop, int64_t step);
+void riffle_chain_pad(riffle_chain* chain, int64_t axis, int64_t before, int64_t after, double value);
+void riffle_chain_pack_channels(riffle_chain* chain, int64_t block);
+void riffle_chain_unpack_channels(riffle_chain* chain, int64_t channels);
+/* An absent parameter is NULL. `clamp` is NULL, or the low and the high bound. */
+void riffle_chain_cast(riffle_chain* chain, riffle_dtype dtype, const riffle_values* scale,
+                       const riffle_values* shift, int64_t axis, const float* clamp, riffle_rounding rounding,
+                       int32_t saturate);
+void riffle_chain_normalize(riffle_chain* chain, riffle_dtype dtype, const riffle_values* mean,
+                            const riffle_values* std, int64_t axis);
+void riffle_chain_quantize(riffle_chain* chain, riffle_dtype dtype, const riffle_values* scale,
+                           const riffle_values* zero_point, int64_t axis);
+void riffle_chain_dequantize(riffle_chain* chain, riffle_dtype dtype, const riffle_values* scale,
+                             const riffle_values* zero_point, int64_t axis);
 void riffle_chain_prelu(riffle_chain* chain, const riffle_tensor* slope, riffle_mode mode,
                         riffle_layout layout);
 /* The result's shape, with no planning. */
@@ -168,6 +195,9 @@ riffle_code riffle_chain_plan(const riffle_chain* chain, const riffle_tensor* ou
 /* What a plan's accessors return lives as long as the plan. `slope` is NULL for a chain with no PReLU. */
 riffle_code riffle_plan_run(const riffle_plan* plan, const riffle_memory* input, const riffle_memory* output,
                             const riffle_memory* slope, const riffle_device* device);
+/* `inputs` are the chain's, and then each slope and array of values, in the order of the steps. */
+riffle_code riffle_plan_run_with(const riffle_plan* plan, const riffle_memory* inputs, size_t count,
+                                 const riffle_memory* output, const riffle_device* device);
 const riffle_tensor* riffle_plan_output(const riffle_plan* plan); /* its data is NULL */
 const char* riffle_plan_kernel(const riffle_plan* plan);
 const char* riffle_plan_describe(const riffle_plan* plan);

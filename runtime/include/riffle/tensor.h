@@ -11,8 +11,29 @@ struct _cl_mem;  // NOLINT(bugprone-reserved-identifier): OpenCL's own name
 
 namespace riffle {
 
-// Data movement looks only at the size. PReLU takes f16, bf16, f32 and f64. Later releases may add types.
-enum DType : int { boolean, i8, u8, f8, i16, u16, f16, bf16, i32, u32, f32, c32, i64, u64, f64, c64, c128 };
+// Data movement looks only at the size. PReLU takes f16, bf16, f32 and f64. The conversions take the integers
+// of 8 and 16 bits, f8e4m3, f8e5m2, f16, bf16 and f32; `f8` names no kind. Later releases may add types.
+enum DType : int {
+  boolean,
+  i8,
+  u8,
+  f8,
+  i16,
+  u16,
+  f16,
+  bf16,
+  i32,
+  u32,
+  f32,
+  c32,
+  i64,
+  u64,
+  f64,
+  c64,
+  c128,
+  f8e4m3,
+  f8e5m2
+};
 
 // 0 and "unknown" for a value that is no DType.
 size_t size_of(DType dtype) noexcept;

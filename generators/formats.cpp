@@ -1,0 +1,113 @@
+#include "generators/formats.h"
+
+#include <cmath>
+
+namespace riffle::generators {
+namespace {
+
+using Halide::cast;
+using Halide::Expr;
+using Halide::reinterpret;
+
+constexpr int kInfinity = 0x7f800000;
+
+Expr bits_of(const Expr& value) { return reinterpret<int32_t>(value); }
+Expr size_bits(const Expr& value) { return bits_of(value) & 0x7fffffff; }
+Expr is_not_a_number(const Expr& value) { return size_bits(value) > kInfinity; }
+
+struct Fp8 {
+  explicit Fp8(DType dtype)
+      : fraction_bits(dtype == f8e4m3 ? 3 : 2),
+        bias(dtype == f8e4m3 ? 7 : 15),
+        largest(dtype == f8e4m3 ? 0x7e : 0x7b) {}
+
+  int shift() const { return 23 - fraction_bits; }
+  int rebias() const { return (127 - bias) << 23; }
+  // What the last place of a subnormal is worth.
+  float unit() const { return std::ldexp(1.F, 1 - bias - fraction_bits); }
+
+  int fraction_bits, bias;
+  int largest;  // the bits of the largest finite number. The next are infinity, or else NaN.
+};
+
+// As with f16, neither direction computes with a subnormal f32.
+Expr from_fp8(const Expr& stored, Fp8 format) {
+  const Expr bits = cast<int32_t>(stored);
+  const Expr size = bits & 0x7f;
+  const Expr shifted = size << format.shift();
+  const Expr finite = select(size < 1 << format.fraction_bits, bits_of(cast<float>(size) * format.unit()),
+                             shifted + format.rebias());
+  const Expr result = select(size > format.largest, shifted | kInfinity, finite);
+  return reinterpret<float>(reinterpret<uint32_t>(result) | (cast<uint32_t>(bits & 0x80) << 24));
+}
+
+Expr to_fp8(const Expr& value, Fp8 format, const Expr& saturates) {
+  const Expr size = size_bits(value);
+  const int shift = format.shift();
+  const Expr normal = (size + ((1 << (shift - 1)) - 1 - format.rebias()) + ((size >> shift) & 1)) >> shift;
+  // Beside this number an f32's last place is worth one unit, so the addition does the rounding.
+  const Expr large = Expr(format.unit() * 0x1p23F);
+  const Expr subnormal = bits_of(reinterpret<float>(size) + large) - bits_of(large);
+  const Expr overflow = select(saturates, format.largest, format.largest + 1);
+  const Expr rounded =
+      select(size > kInfinity, 0x7f, size < format.rebias() + (1 << 23), subnormal, min(normal, overflow));
+  return cast<uint8_t>(rounded | ((bits_of(value) >> 24) & 0x80));
+}
+
+// The low bits of this sum are a value below 2^22, rounded to the nearest even integer.
+constexpr float kRounder = 0x1.8p23F;
+
+}  // namespace
+
+Expr to_f32(const Expr& stored, DType dtype, Arithmetic arithmetic) {
+  switch (dtype) {
+    case i8:
+    case i16:
+      return cast<float>(cast<int32_t>(reinterpret(stored.type().with_code(Halide::Type::Int), stored)));
+    case f8e4m3:
+    case f8e5m2:
+      return from_fp8(stored, Fp8(dtype));
+    case f16:
+      return widen(stored, detail::Number::f16, arithmetic);
+    case bf16:
+      return widen(stored, detail::Number::bf16, arithmetic);
+    case f32:
+      return reinterpret<float>(stored);
+    default:
+      return cast<float>(cast<int32_t>(stored));
+  }
+}
+
+Expr to_float(const Expr& value, DType dtype, const Expr& saturates, Arithmetic arithmetic) {
+  if (dtype == f32) return reinterpret<uint32_t>(value);
+  if (dtype == f8e4m3 || dtype == f8e5m2) return to_fp8(value, Fp8(dtype), saturates);
+  arithmetic.keeps_nan_payload = false;  // any f32 can arrive
+  return narrow(value, dtype == f16 ? detail::Number::f16 : detail::Number::bf16, arithmetic);
+}
+
+Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding rounding) {
+  const auto count = static_cast<float>(1 << (8 * width));
+  const Expr low = select(is_signed, -count / 2, 0.F);
+  const Expr high = select(is_signed, count / 2 - 1, count - 1);
+  const Expr number =
+      select(is_not_a_number(value), 0.F, rounding == Rounding::half_up ? value + 0.5F : value);
+  const Expr above = select(number > low, number, low);
+  const Expr held = select(above < high, above, high);
+  const Expr nearest = held + kRounder;
+  const Expr whole = rounding == Rounding::truncate ? cast<int32_t>(held)
+                     : rounding == Rounding::even
+                         ? bits_of(nearest)
+                         : bits_of(nearest) - select(nearest - kRounder > held, 1, 0);
+  // Without the mask, Halide would cast a negative float straight to the unsigned type.
+  return cast(Halide::UInt(8 * width), whole & ((1 << (8 * width)) - 1));
+}
+
+// By addition, as the baseline of x86 has no instruction for it.
+Expr round_even(const Expr& value) {
+  constexpr float kLeastWhole = 0x1p23F;
+  const Expr size = reinterpret<float>(size_bits(value));
+  const Expr rounded = select(size < kLeastWhole, (size + kLeastWhole) - kLeastWhole, size);
+  return reinterpret<float>(bits_of(rounded) | (bits_of(value) ^ size_bits(value)));
+}
+
+}  // namespace riffle::generators

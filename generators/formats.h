@@ -1,0 +1,24 @@
+// The types that a conversion reads and writes, to and from f32. An element travels as an unsigned integer of
+// its width.
+#pragma once
+
+#include "generators/number.h"
+#include "riffle/riffle.h"
+
+namespace riffle::generators {
+
+// Exact.
+Halide::Expr to_f32(const Halide::Expr& stored, DType dtype, Arithmetic arithmetic);
+
+// To f16, bf16, f32, or fp8 with the condition whether it saturates.
+Halide::Expr to_float(const Halide::Expr& value, DType dtype, const Halide::Expr& saturates,
+                      Arithmetic arithmetic);
+
+// To an integer of `width` bytes, with the condition whether it is signed. It saturates, and NaN gives 0.
+Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr& is_signed,
+                        Rounding rounding);
+
+// To the nearest whole number, with ties to the even one.
+Halide::Expr round_even(const Halide::Expr& value);
+
+}  // namespace riffle::generators

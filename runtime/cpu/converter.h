@@ -1,0 +1,45 @@
+// A nest that converts. Its kernel takes rows that are contiguous on both sides. Where a tensor has none, a
+// mover takes each piece between that tensor and a buffer that stays in the first-level cache:
+//
+//   input -> [mover -> buffer] -> row kernel -> [buffer -> mover] -> output
+//
+// So every movement goes with every conversion, and memory is passed once. Given the choice, the narrower
+// elements are the ones to move.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cpu/machine.h"
+#include "cpu/program.h"
+#include "planning/backend.h"
+
+namespace riffle::detail::cpu {
+
+inline constexpr int kBufferBytes = 16 << 10;  // of a task, for both sides together
+inline constexpr int kMostSpelt = 384;         // elements in a row whose parameters vary
+
+struct Converter {
+  const Variant* kernel;
+  Pointwise pointwise;
+
+  // Every piece has the same shape: the last along a loop overlaps the one before.
+  Nest nest;  // in the order of the kernel's rows
+  int64_t extents[Loops::kCapacity];
+  int64_t pieces, piece_points;
+  std::unique_ptr<Program> movers[2];  // by kIn and kOut; null where the kernel has the tensor itself
+
+  // Within a piece. One call of the kernel takes the rows of the first loop.
+  int32_t row;
+  Loops rows;
+  std::vector<int64_t> row_indices;  // of the parameters along a row, if they vary there
+  std::vector<int32_t> table;
+};
+
+// A chosen variant that converts is the kernel, and any other the mover.
+Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, Converter& converter);
+
+// The input is the part's source.
+Status run_converter(const Converter& converter, const Arguments& arguments, const Cpu& cpu);
+
+}  // namespace riffle::detail::cpu

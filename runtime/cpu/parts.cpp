@@ -1,0 +1,92 @@
+#include "cpu/parts.h"
+
+#include "cpu/backend.h"
+#include "cpu/converter.h"
+#include "operators/error.h"
+
+namespace riffle::detail::cpu {
+namespace {
+
+class ConverterExecutable final : public Executable {
+ public:
+  Status run(const Arguments& arguments, const Device& device) const override {
+    return run_converter(converter, arguments, device.cpu());
+  }
+
+  Converter converter;
+};
+
+class PartsExecutable final : public Executable {
+ public:
+  struct Planned {
+    Part part;
+    std::unique_ptr<const Executable> executable;
+  };
+
+  Status run(const Arguments& arguments, const Device& device) const override {
+    for (const auto& [part, executable] : parts) {
+      Arguments own = arguments;
+      if (part.source != Part::kInput)
+        own.memory[kIn] = part.is_fill() ? ConstMemory(part.fill.data()) : arguments.extras[part.source];
+      if (part.pointwise.rectifies)
+        own.memory[kSlope] = arguments.extras[part.pointwise.terms[kSlopeTerm].array];
+      RIFFLE_TRY(executable->run(own, device));
+    }
+    return {};
+  }
+
+  std::vector<Planned> parts;
+};
+
+Status plan_converting(const Part& part, const Choice& choice, const Machine& machine,
+                       std::unique_ptr<const Executable>& executable, Outline& outline) {
+  auto made = std::make_unique<ConverterExecutable>();
+  const Converter& c = made->converter;
+  RIFFLE_TRY(plan_converter(part, choice, machine, made->converter));
+  outline = {choice, {c.kernel}, c.kernel->name};
+  if (choice.variant == nullptr) outline.choice.variant = c.kernel;
+  outline.blocking = std::to_string(c.pieces) + (c.pieces == 1 ? " piece of " : " pieces of ") +
+                     std::to_string(c.piece_points) + " elements, in rows of " + std::to_string(c.row);
+  for (const Operand side : {kIn, kOut}) {
+    if (!c.movers[side]) continue;
+    const Variant& mover = c.movers[side]->variant();
+    outline.kernels.push_back(&mover);
+    outline.blocking += std::string("; ") + mover.name +
+                        (side == kIn ? " moves each into the cache" : " moves each out of the cache");
+  }
+  executable = std::move(made);
+  return {};
+}
+
+}  // namespace
+
+Status plan_parts(const Machine& machine, const Request& request,
+                  std::unique_ptr<const Executable>& executable, Outline& outline) {
+  auto made = std::make_unique<PartsExecutable>();
+  for (const Part& part : *request.parts) {
+    const bool is_first = made->parts.empty();
+    const Choice choice = is_first ? request.choice : Choice{};
+    std::unique_ptr<const Executable> planned;
+    Outline own;
+    RIFFLE_TRY(
+        part.nest.converts()
+            ? plan_converting(part, choice, machine, planned, own)
+            : plan_for(machine, {request.problem, request.footprint, part.nest, choice}, planned, own));
+    made->parts.push_back({part, std::move(planned)});
+    if (is_first) outline = own;
+    for (const Variant* kernel : own.kernels) outline.add_kernel(kernel);
+  }
+  executable = std::move(made);
+  return {};
+}
+
+std::vector<const Variant*> converting_candidates(const Nest& nest, const Machine& machine) {
+  std::vector<const Variant*> variants;
+  for (const Variant& v : all_variants()) {
+    if (!machine.runs(v) || v.number != Number::bits) continue;
+    if (Converter converter; plan_converter({nest}, {&v}, machine, converter).ok()) variants.push_back(&v);
+  }
+  return variants;
+}
+
+}  // namespace riffle::detail::cpu

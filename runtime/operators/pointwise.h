@@ -1,0 +1,62 @@
+// The arithmetic on an element's way, as one fixed formula:
+//
+//   widen to f32 -> first conversion -> PReLU -> last conversion -> round and store
+//
+// docs/operators.md defines each conversion.
+#pragma once
+
+#include "operators/nest.h"
+#include "riffle/riffle.h"
+
+namespace riffle::detail {
+
+enum class Formula : uint8_t {
+  none,
+  cast,        // x * factor + offset, held between low and high
+  normalize,   // (x - offset) / factor
+  quantize,    // round(x / factor) + offset
+  dequantize,  // (x - offset) * factor
+};
+
+// Where a parameter's values are. All that vary share one index, which the nest has as kSlope.
+struct Term {
+  static constexpr int kNoArray = -1;
+
+  float numbers[Values::kMostNumbers] = {};
+  int array = kNoArray;  // among the footprint's extras
+  bool varies = false;
+};
+
+enum TermName : uint8_t { kFirstFactor, kFirstOffset, kLastFactor, kLastOffset, kSlopeTerm };
+static_assert(kSlopeTerm + 1 == kTerms);
+
+struct Pointwise {
+  static constexpr int kFirst = 0, kLast = 1;
+  static constexpr int factor_of(int stage) { return stage == kFirst ? kFirstFactor : kLastFactor; }
+  static constexpr int offset_of(int stage) { return stage == kFirst ? kFirstOffset : kLastOffset; }
+
+  struct Stage {
+    Formula formula = Formula::none;
+    float low = 0, high = 0;
+  };
+
+  bool uses(int term) const {
+    if (term == kSlopeTerm) return rectifies;
+    return stages[term < kLastFactor ? kFirst : kLast].formula != Formula::none;
+  }
+  bool divides() const {
+    const auto has_division = [](const Stage& stage) {
+      return stage.formula == Formula::normalize || stage.formula == Formula::quantize;
+    };
+    return has_division(stages[kFirst]) || has_division(stages[kLast]);
+  }
+
+  DType from = f32, to = f32;
+  Stage stages[2];
+  bool rectifies = false;
+  Term terms[kTerms];
+  Rounding rounding = Rounding::even;
+  bool saturates = true;
+};
+
+}  // namespace riffle::detail
