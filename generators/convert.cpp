@@ -91,7 +91,7 @@ class Convert : public Kernel<Convert> {
     return {{is(Formula::none), x},
             {is(Formula::cast), select(above > high, high, above)},
             {is(Formula::normalize), (x - offset) / factor},
-            {is(Formula::quantize), round_even(x / factor) + offset},
+            {is(Formula::quantize), round_even(x / factor, spec.arithmetic) + offset},
             {Expr(), (x - offset) * factor}};
   }
 

@@ -102,8 +102,8 @@ Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding ro
   return cast(Halide::UInt(8 * width), whole & ((1 << (8 * width)) - 1));
 }
 
-// By addition, as the baseline of x86 has no instruction for it.
-Expr round_even(const Expr& value) {
+Expr round_even(const Expr& value, Arithmetic arithmetic) {
+  if (arithmetic.rounds_to_whole) return round(value);
   constexpr float kLeastWhole = 0x1p23F;
   const Expr size = reinterpret<float>(size_bits(value));
   const Expr rounded = select(size < kLeastWhole, (size + kLeastWhole) - kLeastWhole, size);

@@ -19,6 +19,6 @@ Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr
                         Rounding rounding);
 
 // To the nearest whole number, with ties to the even one.
-Halide::Expr round_even(const Halide::Expr& value);
+Halide::Expr round_even(const Halide::Expr& value, Arithmetic arithmetic);
 
 }  // namespace riffle::generators

@@ -13,6 +13,7 @@ struct Arithmetic {
   bool keeps_nan_payload = false;  // a NaN result is an operand's NaN, or has no low bit set
   bool calls_for_f16 = false;      // the two functions below convert, from and to f16's bits
   bool pairs_bf16 = false;         // see paired_bf16.h
+  bool rounds_to_whole = false;    // one instruction gives the nearest whole number
 };
 inline constexpr const char* kWidenF16 = "riffle_widen_f16";
 inline constexpr const char* kNarrowF16 = "riffle_narrow_f16";

@@ -18,7 +18,7 @@ Declaration declare_gpu(Target target, Family family, Element element, int cell_
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
   d.variant.cost = cost;
-  d.arithmetic = {.converts_f16 = target == cuda, .calls_for_f16 = target == opencl};
+  d.arithmetic = {.converts_f16 = target == cuda, .calls_for_f16 = target == opencl, .rounds_to_whole = true};
   d.layout.whole_cells[kX] = d.layout.whole_cells[kY] = true;
   for (const Operand operand : {kIn, kOut, kGrad})
     d.layout.alignment[operand] = vector_of(d.variant, operand);

@@ -118,9 +118,6 @@ void add_avx512(Catalog& c) {
   c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
   add_weaves(c, avx512, 64);
   add_conversions(c, avx512, 64);
-  for (const int from : kConvertedWidths) {
-    for (const int to : kConvertedWidths) c.add(convert(avx512, {from, to, Slope::uniform}, 128));
-  }
   c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }

@@ -128,6 +128,10 @@ Status make_rows(Sides sides, const Variant* only, const Machine& machine, Conve
   c.rows.push_back(whole[row.last].outside(row.steps));
   for (int i = row.last + 1; i < whole.size(); ++i) c.rows.push_back(whole[i]);
   c.rows.merge();
+  // A call should have as many short rows as can be.
+  const auto is_shorter = [](const Loop& a, const Loop& b) { return a.extent < b.extent; };
+  if (!c.rows.empty() && c.row_indices.empty())
+    std::iter_swap(c.rows.begin(), std::max_element(c.rows.begin(), c.rows.end(), is_shorter));
   const auto suits_kernel = [&](const Loop& y) {
     const auto fits = [&](int64_t stride) { return stride >= 0 && stride * y.extent < kMostReach; };
     return std::all_of(y.stride, y.stride + kOperands, fits) &&
@@ -155,9 +159,31 @@ Status make_mover(Operand side, const Choice& choice, const Machine& machine, Co
   return make_program(nest, {choice.variant, 0, 0, 0, kDirect, kNoPrefetch}, machine, {}, *c.movers[side]);
 }
 
+Sweep sweep_of(const Converter& c, Operand operand) {
+  Loops loops = loops_of_kernel(c, {});
+  loops.sort(operand);
+  Sweep sweep{0, false, {}};
+  for (const Loop& loop : loops) {
+    const int64_t stride = loop.stride[operand];
+    if (loop.extent > 1 && stride != 0 && std::abs(stride) <= Group::kMaxReach && sweep.count < Sweep::kCapacity)
+      sweep.loops[sweep.count++] = {static_cast<int32_t>(stride), static_cast<int32_t>(loop.extent), -1};
+  }
+  return sweep;
+}
+
+void choose_memory_ways(const Machine& machine, bool read_next, Sides sides, Converter& c) {
+  const int width = c.nest.converted_width;
+  const int64_t bytes = c.nest.loops.points() * (c.nest.width + width) / 2;
+  const bool is_large = overflows_caches(bytes, machine);
+  c.streams = is_large && !sides.is_moved[kOut] && streams_converted_rows(int64_t{c.row} * width, bytes, read_next);
+  c.sweeps[kIn] = is_large ? sweep_of(c, kIn) : Sweep{};
+  c.sweeps[kOut] = is_large && !c.streams ? sweep_of(c, kOut) : Sweep{};
+  c.slice_points = c.streams ? kStreamedSliceBytes / width : is_large ? kPrefetchedSlicePoints : kBufferBytes;
+}
+
 }  // namespace
 
-Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, Converter& c) {
+Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {
   const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
   c.pointwise = part.pointwise;
   c.nest = part.nest;
@@ -174,6 +200,7 @@ Status plan_converter(const Part& part, const Choice& choice, const Machine& mac
     c.pieces *= divide_up(c.nest.loops[i].extent, c.extents[i]);
     c.piece_points *= c.extents[i];
   }
+  choose_memory_ways(machine, read_next, sides, c);
   const Choice moving = chooses_kernel ? Choice{} : choice;
   if (sides.is_moved[kIn]) RIFFLE_TRY(make_mover(kIn, moving, machine, c));
   if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, sides.is_moved[kIn] ? Choice{} : moving, machine, c));

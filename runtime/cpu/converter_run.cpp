@@ -1,8 +1,10 @@
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "cpu/converter.h"
 #include "cpu/run.h"
+#include "cpu/stage.h"
 #include "cpu/threads.h"
 #include "kernels/arguments.h"
 #include "planning/default_arithmetic.h"
@@ -23,11 +25,9 @@ class RowCaller {
  public:
   RowCaller(const Converter& converter, const Arguments& arguments)
       : c_(converter), kernel_(*c_.kernel, scalars_, c_.table.data()) {
-    const Loop& y = c_.rows[0];
-    scalars_[kFirstExtent + kX] = c_.row;
-    scalars_[kFirstExtent + kY] = static_cast<int32_t>(y.extent);
     scalars_[kFirstExtent + kZ] = 1;
     encode_formula(c_.pointwise, 0, scalars_ + first_formula_scalar(*c_.kernel));
+    const Loop& y = c_.rows[0];
     for (const Operand operand : {kIn, kOut, kSlope})
       kernel_.set_extent(operand, static_cast<int32_t>((y.extent - 1) * y.stride[operand] + c_.row));
     for (int i = 0; i < kTerms; ++i) {
@@ -38,25 +38,14 @@ class RowCaller {
     }
   }
 
-  // On a piece, whose parameters start at `index`.
-  bool convert(const char* in, char* out, int64_t index) {
-    const Loops& rows = c_.rows;
-    int64_t steps[Loops::kCapacity];
-    std::fill_n(steps, rows.size(), 0);
-    Offsets at{0, 0, index};
-    for (bool sound = true;;) {
-      kernel_.set_host(kIn, in + at[kIn] * c_.nest.width);
-      kernel_.set_host(kOut, out + at[kOut] * c_.nest.converted_width);
-      if (index_ != at[kSlope]) set_terms(at[kSlope]);
-      sound &= kernel_.call();
-      int i = 1;
-      for (; i < rows.size() && ++steps[i] == rows[i].extent; ++i) {
-        add_steps(rows[i], 1 - rows[i].extent, at);
-        steps[i] = 0;
-      }
-      if (i == rows.size()) return sound;
-      add_steps(rows[i], 1, at);
-    }
+  // On `rows` rows of `length` elements, whose parameters start at `index`.
+  bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows) {
+    scalars_[kFirstExtent + kX] = length;
+    scalars_[kFirstExtent + kY] = rows;
+    kernel_.set_host(kIn, in);
+    kernel_.set_host(kOut, out);
+    if (index_ != index) set_terms(index);
+    return kernel_.call();
   }
 
  private:
@@ -99,22 +88,90 @@ Offsets start_of(const Converter& c, int64_t piece) {
   return offsets;
 }
 
-bool run_pieces(const Converter& c, const Arguments& arguments, int64_t first, int64_t last) {
-  alignas(kLineBytes) char buffer[kBufferBytes];
-  char* const converted = buffer + (c.movers[kIn] ? round_up(c.piece_points * c.nest.width, kLineBytes) : 0);
-  RowCaller rows(c, arguments);
-  bool sound = true;
-  for (int64_t piece = first; piece < last; ++piece) {
-    const Offsets at = start_of(c, piece);
-    const char* in = static_cast<const char*>(arguments.memory[kIn].handle()) + at[kIn] * c.nest.width;
-    char* out = static_cast<char*>(const_cast<void*>(arguments.memory[kOut].handle())) +
-                at[kOut] * c.nest.converted_width;
-    if (c.movers[kIn]) sound &= run_unstaged(*c.movers[kIn], {{in, buffer}});
-    sound &= rows.convert(c.movers[kIn] ? buffer : in, c.movers[kOut] ? converted : out, at[kSlope]);
-    if (c.movers[kOut]) sound &= run_unstaged(*c.movers[kOut], {{converted, out}});
+// Calls visit(offsets, length, rows) for each slice of a piece.
+template <class Visit>
+void for_each_slice(const Converter& c, Visit visit) {
+  const Loops& loops = c.rows;
+  const int32_t cell = c.kernel->cell[kX];
+  const int64_t most_rows = c.streams ? 1 : std::max(1, c.slice_points / c.row);
+  int64_t steps[Loops::kCapacity];
+  std::fill_n(steps, loops.size(), 0);
+  Offsets at{};
+  for (int i = 0; i < loops.size();) {
+    const auto rows = static_cast<int32_t>(std::min(most_rows, loops[0].extent - steps[0]));
+    for (int32_t x = 0, length = 0; x < c.row; x += length) {
+      length = c.row - x < c.slice_points + cell ? c.row - x : c.slice_points;
+      visit(Offsets{at[kIn] + x, at[kOut] + x, at[kSlope]}, length, rows);
+    }
+    for (i = 0; i < loops.size(); ++i) {
+      const int64_t taken = i == 0 ? rows : 1;
+      add_steps(loops[i], taken, at);
+      if ((steps[i] += taken) < loops[i].extent) break;
+      add_steps(loops[i], -std::exchange(steps[i], 0), at);
+    }
   }
-  return sound;
 }
+
+// One thread's work.
+class Task {
+ public:
+  Task(const Converter& converter, const Arguments& arguments)
+      : c_(converter), arguments_(arguments), rows_(converter, arguments) {}
+
+  bool run(int64_t first, int64_t last) {
+    if (c_.streams) partial_.emplace();
+    Offsets next = start_of(c_, first);
+    for (int64_t piece = first; piece < last; ++piece) {
+      const Offsets at = next;
+      if (piece + 1 < last) next = start_of(c_, piece + 1);
+      // A mover writes the output after the kernel has run, so its lines need not come earlier than that.
+      if (piece + 1 < last) start_prefetching(kIn, next);
+      start_prefetching(kOut, c_.movers[kOut] ? at : next);
+      run_piece(at);
+    }
+    if (c_.streams) finish_streaming(*partial_);
+    return sound_;
+  }
+
+ private:
+  int width_of(Operand side) const { return side == kIn ? c_.nest.width : c_.nest.converted_width; }
+  char* address(Operand side, const Offsets& at) const {
+    return static_cast<char*>(const_cast<void*>(arguments_.memory[side].handle())) + at[side] * width_of(side);
+  }
+
+  void start_prefetching(Operand side, const Offsets& at) {
+    if (c_.sweeps[side].count > 0) ahead_[side].start(c_.sweeps[side], address(side, at), nullptr, width_of(side), c_.piece_points);
+  }
+
+  void run_piece(const Offsets& at) {
+    char* const converted = buffer_ + (c_.movers[kIn] ? round_up(c_.piece_points * width_of(kIn), kLineBytes) : 0);
+    const char* const in = c_.movers[kIn] ? buffer_ : address(kIn, at);
+    char* const out = c_.movers[kOut] ? converted : address(kOut, at);
+    if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
+    int row = 0;
+    for_each_slice(c_, [&](const Offsets& slice, int32_t length, int32_t rows) {
+      char* const to = out + slice[kOut] * width_of(kOut);
+      if (!c_.streams) {
+        for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
+      }
+      sound_ &= rows_.call(in + slice[kIn] * width_of(kIn), c_.streams ? stage_.bytes() : to, at[kSlope] + slice[kSlope], length, rows);
+      if (!c_.streams) return;
+      stream_bytes(to, stage_.bytes(), size_t{1} * length * width_of(kOut), row / c_.row, *partial_, ahead_[kIn]);
+      ahead_[kIn].advance(length);
+      row += length;
+    });
+    if (c_.movers[kOut]) sound_ &= run_unstaged(*c_.movers[kOut], {{converted, address(kOut, at)}});
+  }
+
+  alignas(kLineBytes) char buffer_[kBufferBytes];
+  Stage<kStageBytes> stage_;
+  const Converter& c_;
+  const Arguments& arguments_;
+  RowCaller rows_;
+  Prefetcher ahead_[2];
+  std::optional<PartialLines> partial_;
+  bool sound_ = true;
+};
 
 }  // namespace
 
@@ -123,7 +180,7 @@ Status run_converter(const Converter& c, const Arguments& arguments, const Cpu& 
   const int64_t bytes = c.nest.loops.points() * std::max(c.nest.width, c.nest.converted_width);
   const int threads = thread_count(c.pieces, bytes, arguments.thread_bytes, cpu);
   const bool sound = share_out(c.pieces, threads, cpu, [&](int64_t first, int64_t last) {
-    return run_pieces(c, arguments, first, last);
+    return Task(c, arguments).run(first, last);
   });
   return sound ? Status() : assertion_failed(*c.kernel);
 }

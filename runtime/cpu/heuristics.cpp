@@ -37,15 +37,17 @@ bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_lev
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
-// Whether the tensors overflow the last-level cache: from here streaming wins with a reader of the output in
-// the loop. A Xeon's last level is large, but all the socket's cores share it, and one core writes to it no
-// faster than past it, except that Emerald Rapids gains up to a quarter there. Nor does one core get more
-// than 32 MiB of any other. Zen 4's tiles gain 1.4 to 1.8 times from starting earlier.
+int64_t usable_last_level(const Machine& m) { return std::min<int64_t>(m.last_level_bytes, 32 << 20); }
+
+// Zen 4's tiles gain 1.4 to 1.8 times from streaming earlier than the rest.
 bool is_large(const Variant& v, const Situation& s) {
-  if (s.machine.maker == Maker::intel) return s.bytes >= (is_emerald(s.machine) ? 24 << 20 : 7680 << 10);
-  const int64_t usable = std::min<int64_t>(s.machine.last_level_bytes, 32 << 20);
-  return s.bytes >= usable / 32 * (is_zen4(s.machine) && v.family == Family::tile ? 7 : 12);
+  if (is_zen4(s.machine) && v.family == Family::tile) return s.bytes >= usable_last_level(s.machine) / 32 * 7;
+  return overflows_caches(s.bytes, s.machine);
 }
+
+// A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
+// in the loop, streaming gains nothing up to this size on Zen 5, and loses on 16 cores of Emerald Rapids.
+constexpr int64_t kLeastStreamedForReader = 64 << 20;
 
 // What the overlap of the last cell adds.
 float overlap_of(int64_t extent, int cell) {
@@ -207,10 +209,8 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
     if (2 * s.bytes < s.machine.last_level_bytes || (v.number != Number::bits && v.width == 2)) return false;
   }
-  // A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
-  // in the loop, streaming gains nothing up to this size on Zen 5, and loses on 16 cores of Emerald Rapids. A
-  // tile still gains.
-  return !s.placement.read_next || v.family == Family::tile || s.bytes >= 64 << 20;
+  // With a reader in the loop, a tile still gains.
+  return !s.placement.read_next || v.family == Family::tile || s.bytes >= kLeastStreamedForReader;
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
@@ -326,6 +326,14 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
 }
 
 }  // namespace
+
+// From here streaming wins with a reader of the output in the loop. A Xeon's last level is large, but all the
+// socket's cores share it, and one core writes to it no faster than past it, except that Emerald Rapids gains
+// up to a quarter there. Nor does one core get more than 32 MiB of any other.
+bool overflows_caches(int64_t tensor_bytes, const Machine& machine) {
+  if (machine.maker == Maker::intel) return tensor_bytes >= (is_emerald(machine) ? 24 << 20 : 7680 << 10);
+  return tensor_bytes >= usable_last_level(machine) / 32 * 12;
+}
 
 // Shorter rows spend more on starting and on their overlapping last cell than on reading a copy of the
 // slopes.
@@ -446,6 +454,11 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
 
 // From the widest kernel's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
 bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(64, longest); }
+
+// Each row is then a call of the kernel. Long ones are twice as fast streamed on Zen 5.
+bool streams_converted_rows(int64_t row_bytes, int64_t tensor_bytes, bool read_next) {
+  return row_bytes >= 1024 && (!read_next || tensor_bytes >= kLeastStreamedForReader);
+}
 
 // Shorter rows leave the second pass no vectors either.
 bool repays_relayout(int64_t bytes, int64_t row) { return bytes >= 4096 && row >= 4; }

@@ -74,4 +74,10 @@ bool repays_relayout(int64_t bytes, int64_t row);
 // Whether a converting kernel should take rows of this length, where another way gives it `longest`.
 bool converts_in_rows(int64_t row, int64_t longest);
 
+// Whether an input and an output of this size overflow the last-level cache.
+bool overflows_caches(int64_t tensor_bytes, const Machine& machine);
+// Of a conversion that does so.
+bool streams_converted_rows(int64_t row_bytes, int64_t tensor_bytes, bool read_next);
+inline constexpr int kPrefetchedSlicePoints = 1024;
+
 }  // namespace riffle::detail::cpu

@@ -38,15 +38,16 @@ class PartsExecutable final : public Executable {
   std::vector<Planned> parts;
 };
 
-Status plan_converting(const Part& part, const Choice& choice, const Machine& machine,
-                       std::unique_ptr<const Executable>& executable, Outline& outline) {
+Status plan_converting(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
+ std::unique_ptr<const Executable>& executable, Outline& outline) {
   auto made = std::make_unique<ConverterExecutable>();
   const Converter& c = made->converter;
-  RIFFLE_TRY(plan_converter(part, choice, machine, made->converter));
+  RIFFLE_TRY(plan_converter(part, choice, machine, read_next, made->converter));
   outline = {choice, {c.kernel}, c.kernel->name};
   if (choice.variant == nullptr) outline.choice.variant = c.kernel;
   outline.blocking = std::to_string(c.pieces) + (c.pieces == 1 ? " piece of " : " pieces of ") +
                      std::to_string(c.piece_points) + " elements, in rows of " + std::to_string(c.row);
+  if (c.streams) outline.blocking += ", streamed";
   for (const Operand side : {kIn, kOut}) {
     if (!c.movers[side]) continue;
     const Variant& mover = c.movers[side]->variant();
@@ -70,7 +71,7 @@ Status plan_parts(const Machine& machine, const Request& request,
     Outline own;
     RIFFLE_TRY(
         part.nest.converts()
-            ? plan_converting(part, choice, machine, planned, own)
+            ? plan_converting(part, choice, machine, request.problem.read_next, planned, own)
             : plan_for(machine, {request.problem, request.footprint, part.nest, choice}, planned, own));
     made->parts.push_back({part, std::move(planned)});
     if (is_first) outline = own;
@@ -84,7 +85,7 @@ std::vector<const Variant*> converting_candidates(const Nest& nest, const Machin
   std::vector<const Variant*> variants;
   for (const Variant& v : all_variants()) {
     if (!machine.runs(v) || v.number != Number::bits) continue;
-    if (Converter converter; plan_converter({nest}, {&v}, machine, converter).ok()) variants.push_back(&v);
+    if (Converter converter; plan_converter({nest}, {&v}, machine, false, converter).ok()) variants.push_back(&v);
   }
   return variants;
 }

@@ -133,30 +133,47 @@ template <class Level>
   tail.end = to + bytes;
 }
 
-template <class Level>
-[[gnu::always_inline]] inline void stream_runs(const Program& p, const Slice& slice, const char* stage,
-                                               char* output, PartialLines& partial, Prefetcher& ahead) {
-  for_each_run(
-      p, slice, stage,
-      output, [&](int index, char* to, const char* from, size_t bytes) __attribute__((always_inline)) {
-        stream_run<Level>(to, from, bytes, partial.tail_of(index), partial, ahead);
-      });
+// One run, where there is no program.
+struct Run {
+  char* to;
+  const char* from;
+  size_t bytes;
+  int index;
+};
+template <class Write>
+[[gnu::always_inline]] inline void for_each_run(const Run& run, Write write) {
+  write(run.index, run.to, run.from, run.bytes);
+}
+
+template <class Level, class... Runs>
+[[gnu::always_inline]] inline void stream_runs(PartialLines& partial, Prefetcher& ahead, const Runs&... runs) {
+  for_each_run(runs..., [&](int index, char* to, const char* from, size_t bytes) __attribute__((always_inline)) {
+    stream_run<Level>(to, from, bytes, partial.tail_of(index), partial, ahead);
+  });
 }
 
 // All of the above is inlined here, and so compiled for each level's vectors.
-void stream_sse2(const Program& p, const Slice& slice, const char* stage, char* output, PartialLines& partial,
-                 Prefetcher& ahead) {
-  stream_runs<Sse2>(p, slice, stage, output, partial, ahead);
+template <class... Runs>
+void stream_sse2(PartialLines& partial, Prefetcher& ahead, const Runs&... runs) {
+  stream_runs<Sse2>(partial, ahead, runs...);
 }
 
-[[gnu::target("avx2")]] void stream_avx2(const Program& p, const Slice& slice, const char* stage,
-                                         char* output, PartialLines& partial, Prefetcher& ahead) {
-  stream_runs<Avx2>(p, slice, stage, output, partial, ahead);
+template <class... Runs>
+[[gnu::target("avx2")]] void stream_avx2(PartialLines& partial, Prefetcher& ahead, const Runs&... runs) {
+  stream_runs<Avx2>(partial, ahead, runs...);
 }
 
-[[gnu::target("avx512f")]] void stream_avx512(const Program& p, const Slice& slice, const char* stage,
-                                              char* output, PartialLines& partial, Prefetcher& ahead) {
-  stream_runs<Avx512>(p, slice, stage, output, partial, ahead);
+template <class... Runs>
+[[gnu::target("avx512f")]] void stream_avx512(PartialLines& partial, Prefetcher& ahead, const Runs&... runs) {
+  stream_runs<Avx512>(partial, ahead, runs...);
+}
+
+template <class... Runs>
+void stream(PartialLines& partial, Prefetcher& ahead, const Runs&... runs) {
+  static const auto widest = this_machine().highest == Target::avx512 ? stream_avx512<Runs...>
+                             : this_machine().highest == Target::avx2 ? stream_avx2<Runs...>
+                                                                      : stream_sse2<Runs...>;
+  widest(partial, ahead, runs...);
 }
 #endif
 
@@ -195,13 +212,18 @@ void copy_stage(const Program& program, const Slice& slice, const char* stage, c
 void stream_stage(const Program& program, const Slice& slice, const char* stage, char* output,
                   [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
 #if defined(__x86_64__)
-  static const auto stream = this_machine().highest == Target::avx512 ? stream_avx512
-                             : this_machine().highest == Target::avx2 ? stream_avx2
-                                                                      : stream_sse2;
-  stream(program, slice, stage, output, partial, ahead);
+  stream(partial, ahead, program, slice, stage, output);
 #else
   // ARM cores notice a run of whole-line stores, and stop allocating for it by themselves.
   copy_stage(program, slice, stage, output);
+#endif
+}
+
+void stream_bytes(char* to, const char* from, size_t bytes, [[maybe_unused]] int run, [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
+#if defined(__x86_64__)
+  stream(partial, ahead, Run{to, from, bytes, run});
+#else
+  std::memcpy(to, from, bytes);
 #endif
 }
 

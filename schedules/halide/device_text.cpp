@@ -55,7 +55,8 @@ std::string device_source(const Halide::Module& module, const detail::Variant& v
   return text;
 }
 
-std::string pack(const std::string& text) {
+std::string pack(const std::string& source) {
+  const std::string text = renumber(source, detail::gpu::Numbering::relative);
   using detail::gpu::kShortestMatch;
   const char* const bytes = text.c_str();
   // For each place, the last one before it that starts with bytes of the same hash.
@@ -92,7 +93,7 @@ std::string pack(const std::string& text) {
     at += best;
   }
   flush(text.size());
-  if (detail::gpu::unpack(packed.c_str()) != text)
+  if (detail::gpu::unpack(packed.c_str()) != source)
     throw std::runtime_error("a kernel's text did not survive packing");
   return packed;
 }

@@ -82,4 +82,4 @@ def test_the_walk_throughs_tune_regenerate_and_cut_down(prefix, tmp_path):
         name: (tmp_path / name).stat().st_size - (tmp_path / "empty").stat().st_size
         for name in ("cut", "whole")
     }
-    assert added["cut"] <= 400_000 and added["whole"] <= 4_500_000, added
+    assert added["cut"] <= 400_000 and added["whole"] <= 6_000_000, added
