@@ -34,8 +34,9 @@ class Convert : public Kernel<Convert> {
     const Expr index =
         box.offset(kSlope, is_uniform ? Point{0, p.lane_y, 0, p.cell_y, p.z} : p, slope.dim(0).extent());
     if (is_gpu(spec.variant.target)) {
-      const Expr decoded =
-          unsafe_promise_clamped(choose("index", {{Expr(), index}}), 0, slope.dim(0).extent());
+      // A stage, so that it is decoded once. Halide would clamp a stage of integers to the buffer's extent.
+      const Expr bits = choose("index", {{Expr(), Halide::reinterpret<float>(index)}});
+      const Expr decoded = unsafe_promise_clamped(Halide::reinterpret<int>(bits), 0, slope.dim(0).extent());
       for (int i = 0; i < kTerms; ++i) terms_[i] = term_on_gpu(i, decoded);
     } else {
       for (int i = 0; i < kTerms; ++i) terms_[i] = term_on_cpu(i, index);

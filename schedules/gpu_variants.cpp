@@ -29,6 +29,27 @@ void add_conversions(Catalog& c, Target t, int from, int to) {
   c.add(tile(t, any, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 3}));
 }
 
+// A thread pays for each branch of the formula once, so these have large cells. They are the pairs of widths
+// that pictures, weights and quantised activations take.
+void add_hot_conversions(Catalog& c, Target t) {
+  const auto uniform = [](int from, int to) { return Convert{from, to, Slope::uniform}; };
+  for (const int to : {2, 4}) c.add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 16 / to}));
+  c.add(unweave(t, uniform(1, 4), {.ways = 3, .lanes = 8, .cost = 1.01F}));
+  c.add(unweave(t, uniform(2, 4), {.ways = 2, .lanes = 4}));
+  for (const int from : {2, 4}) {
+    c.add(weave(t, uniform(from, 1), {.ways = 3, .lanes = 4}));
+    c.add(weave(t, uniform(from, 1), {.ways = 12, .lanes = 2}));
+  }
+  c.add(tile(t, Convert{2, 1, Slope::any}, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256}));
+  c.add(tile(t, Convert{4, 1, Slope::any}, {.x = 16, .y = 1, .block_x = 4, .block_y = 64, .threads = 0}));
+  c.add(tile(t, Convert{4, 1, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 64, .threads = 256, .cost = 1.01F}));
+  c.add(tile(t, Convert{4, 2, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 64, .threads = 256}));
+  c.add(tile(t, Convert{4, 2, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 32, .threads = 0, .cost = 1.01F}));
+  c.add(tile(t, Convert{1, 4, Slope::any}, {.x = 4, .y = 1, .block_x = 8, .block_y = 32, .threads = 0, .cost = 1.3F}));
+  c.add(tile(t, Convert{1, 4, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 64, .threads = 256, .cost = 1.3F}));
+  c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 16}));
+}
+
 void add_flat(Catalog& c, Target t) {
   c.add(rows(t, Width{4}, {.lanes = 4, .depth = 6}));
   for (const int width : {1, 2, 4, 8}) {
@@ -145,6 +166,7 @@ const Registration kGpu([](Catalog& c) {
     for (const int from : kConvertedWidths) {
       for (const int to : kConvertedWidths) add_conversions(c, t, from, to);
     }
+    add_hot_conversions(c, t);
     propose_movement(c, t);
   }
 });

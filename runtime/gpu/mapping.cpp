@@ -203,6 +203,8 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
   for (int width = widest_element(nest, std::min(limits.alignment, 8)); width >= narrowest; width /= 2) {
     Nest form = nest;
     change_width(form, width);
+    // As from BGR to RGB planes: a kernel can write its rows in any order.
+    if (const int backwards = form.loops.find(kIn, -1); backwards > 0) reverse(form, form.loops[backwards]);
     const float penalty = scatter_penalty(form);
     for (const Variant& v : variants_for(true, algorithm, nest.number, width)) {
       if (v.converted_width != nest.converted_width || !is_worth_trying(v, limits, only, best)) continue;

@@ -276,12 +276,14 @@ std::string RandomCases::composite() {
 
 std::string RandomCases::with_conversion(const Variant& v) {
   const int64_t multiple = is_gpu(v.target) ? 16 : 1;
-  const int64_t x = v.cell[kX] * between(1, 9) + (is_gpu(v.target) ? 0 : between(0, v.cell[kX]));
-  const Shape output{between(1, 3), one_in(2) ? between(1, 4) : between(1, 70), x};
-  const bool transposes =
-      v.family == Family::tile || (one_in(2) && !(is_gpu(v.target) && v.family == Family::rows));
+  const auto length = [&](Axis axis, int64_t most_cells) {
+    return v.cell[axis] * (traits_of(v.family).ways == axis ? 1 : between(1, most_cells));
+  };
+  const int64_t x = length(kX, 9) + (is_gpu(v.target) ? 0 : between(0, v.cell[kX]));
+  const Shape output{between(1, 3), length(kY, one_in(2) ? 4 : 70), x};
+  const bool transposes = v.family == Family::rows ? !is_gpu(v.target) && one_in(2) : v.family != Family::gather || one_in(2);
   const Shape input = transposes ? Shape{output[0], x, output[1]} : output;
-  const int64_t axis = between(-1, v.slope == Slope::uniform ? 1 : 2);
+  const int64_t axis = between(-1, 2);
   std::string line = std::string("transpose perm=") + (transposes ? "0,2,1" : "0,1,2") +
                      " dtype=" + type_of_width(v.width) + list("shape", input) +
                      padded("strides", input, multiple);
