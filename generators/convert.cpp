@@ -33,7 +33,9 @@ class Convert : public Kernel<Convert> {
     const bool is_uniform = spec.variant.slope == Slope::uniform && !is_gpu(spec.variant.target);
     const Expr index =
         box.offset(kSlope, is_uniform ? Point{0, p.lane_y, 0, p.cell_y, p.z} : p, slope.dim(0).extent());
-    if (is_gpu(spec.variant.target)) {
+    if (spec.variant.slope == Slope::none) {
+      for (int i = 0; i < kTerms; ++i) terms_[i] = single_term(i);
+    } else if (is_gpu(spec.variant.target)) {
       // A stage, so that it is decoded once. Halide would clamp a stage of integers to the buffer's extent.
       const Expr bits = choose("index", {{Expr(), Halide::reinterpret<float>(index)}});
       const Expr decoded = unsafe_promise_clamped(Halide::reinterpret<int>(bits), 0, slope.dim(0).extent());
@@ -125,6 +127,13 @@ class Convert : public Kernel<Convert> {
     Halide::Func& of_row = stages.of_row.emplace_back("term" + std::to_string(term) + "_value");
     of_row(stages.lane_y, stages.cell_y, stages.z) = element_of_array(term, index * varies(term));
     return of_row(stages.lane_y, stages.cell_y, stages.z);
+  }
+
+  Expr single_term(int term) {
+    const int first = first_scalar_of_term(term);
+    return choose(
+        "term" + std::to_string(term) + "_value",
+        {{option(first + kIsArray) != 0, element_of_array(term, 0)}, {Expr(), number(first + kFirstNumber)}});
   }
 
   Expr term_on_gpu(int term, const Expr& index) {

@@ -32,8 +32,9 @@ Array Call::open(const char* argument, nb::handle object, const Array* like) {
     const std::string message = argument + (" has type " + *array.element.name) +
                                 (like == &x_ ? "; expected x's, " : "; expected ") + *like->element.name;
     if (same_library) refuse_type(function_, message);
-    // The planner names the types that Riffle tells apart.
-    if (array.element.dtype == like->element.dtype) refuse(function_, message);
+    // The planner names the types that Riffle tells apart, but fp8 has better names here.
+    if (array.element.dtype == like->element.dtype || array.element.name->rfind("float8", 0) == 0)
+      refuse(function_, message);
   }
   if (array.gpu != kHost && !same_library) array.library->wait_for(array, stream());
   return array;

@@ -33,10 +33,10 @@ class Call {
   // For a caller that has found the route itself, for aligned arrays.
   nb::object run(const Route& route, const Steps& steps);
   nb::object run_in_place(const Route& route, const Steps& steps);
-  void run_passes(const Route& route, const Array& in, const Steps& steps, const Array& out);
-  Array allocate(const Array& like, const Geometry& geometry);
 
  private:
+  void run_passes(const Route& route, const Array& in, const Steps& steps, const Array& out);
+  Array allocate(const Array& like, const Geometry& geometry);
   CUstream_st* stream();
   void expect_bytes(int64_t bytes);
   Array scratch(int64_t bytes);

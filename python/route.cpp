@@ -122,12 +122,6 @@ std::vector<Step> planner_steps(const Steps& steps) {
   return list;
 }
 
-size_t count_arrays(const Steps& steps, size_t end_step) {
-  size_t count = 0;
-  for (size_t i = 0; i < end_step; ++i) count += tensors_of(steps.list[i]).size();
-  return count;
-}
-
 Route make_route(const Array& x, const Steps& steps, const Array* out, Format format) {
   Route route;
   const TensorDesc output = out != nullptr
@@ -139,8 +133,8 @@ Route make_route(const Array& x, const Steps& steps, const Array* out, Format fo
   for (const detail::Leg& leg : *legs) {
     const auto bytes =
         static_cast<int64_t>(detail::element_count(leg.output.shape) * size_of(leg.output.dtype));
-    route.passes.push_back({plan_for(x, leg.problem(), out == nullptr), leg.first_step,
-                            count_arrays(steps, leg.first_step), count_arrays(steps, leg.end_step), bytes});
+    route.passes.push_back(
+        {plan_for(x, leg.problem(), out == nullptr), leg.first_step, leg.first_array, leg.end_array, bytes});
   }
   return route;
 }

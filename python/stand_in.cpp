@@ -216,27 +216,14 @@ nb::object StandIn::interleave(nb::handle a, nb::handle b) try {
   const Array& first = halves[0];
   if (first.shape.size() < 3 || first.shape != halves[1].shape || first.shape[1] < 2) return nb::none();
 
-  Dims shape = first.shape;
-  shape[1] *= 2;
-  const Dims strides = row_major_strides(shape, 1);
-  Array alternate = first;  // every other channel of the result
-  alternate.strides = scaled(strides, first.element.size);
-  const int64_t channel_bytes = alternate.strides[1];
-  alternate.strides[1] *= 2;
-  SharedRoute routes[2];
-  for (int i = 0; i < 2; ++i) {
-    routes[i] = find_route(halves[i], {}, &alternate, Format::row_major);
-    if (loses(*routes[i], first)) return nb::none();
-  }
+  Steps steps;
+  steps.list = {make_counted(Operator::concat, 1), make_counted(Operator::channel_shuffle, 2)};
+  steps.list[0].others.emplace_back(first.element.dtype, first.shape);
+  steps.arrays = {halves[1]};
+  const auto route = find_route(first, steps, nullptr, Format::row_major);
+  if (loses(*route, first)) return nb::none();
   if (needs->autograd) return call_method(helpers_, record_interleave, a, b);
-
-  Call call("interleave", halves[0]);
-  const Array result = call.allocate(first, {shape, strides, first.element.size});
-  for (int i = 0; i < 2; ++i) {
-    alternate.data = result.data + i * channel_bytes;
-    call.run_passes(*routes[i], halves[i], {}, alternate);
-  }
-  return result.object;
+  return Call("interleave", halves[0]).run(*route, steps);
 } catch (const nb::builtin_exception&) {
   return nb::none();  // this build lacks the kernel
 }

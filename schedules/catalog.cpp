@@ -68,6 +68,7 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
   d.name = std::string(detail::name_of(target)) + (algorithm == Algorithm::backward ? "/backward-" : "/") +
            kind + "/" + name_of(element) + "/" + std::to_string(cell_x) + "x" + std::to_string(cell_y);
   if (constrained) d.name += std::string("-") + kSlopeNames[static_cast<int>(element.slope)];
+  if (element.converted_width != 0 && element.slope == Slope::none) d.name += "-single";
   return d;
 }
 

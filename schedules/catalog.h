@@ -33,7 +33,7 @@ struct Prelu {
 };
 
 // The same movement through a Pointwise, between elements of these many bytes. `slope` says how the index of
-// its parameters changes.
+// its parameters changes; with Slope::none, which only GPUs take, there is one value of each.
 struct Convert {
   int from, to;
   Slope slope;

@@ -21,7 +21,7 @@ Declaration declare_cpu(Target target, Family family, Element element, int cell_
   d.arithmetic = {.converts_f16 = target != baseline && target != neon,
                   .keeps_nan_payload = true,
                   .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16,
-.rounds_to_whole = target != baseline};
+                  .rounds_to_whole = target != baseline};
   return d;
 }
 

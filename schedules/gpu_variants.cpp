@@ -34,20 +34,18 @@ void add_conversions(Catalog& c, Target t, int from, int to) {
 void add_hot_conversions(Catalog& c, Target t) {
   const auto uniform = [](int from, int to) { return Convert{from, to, Slope::uniform}; };
   for (const int to : {2, 4}) c.add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 16 / to}));
-  c.add(unweave(t, uniform(1, 4), {.ways = 3, .lanes = 8, .cost = 1.01F}));
   c.add(unweave(t, uniform(2, 4), {.ways = 2, .lanes = 4}));
   for (const int from : {2, 4}) {
     c.add(weave(t, uniform(from, 1), {.ways = 3, .lanes = 4}));
     c.add(weave(t, uniform(from, 1), {.ways = 12, .lanes = 2}));
   }
-  c.add(tile(t, Convert{2, 1, Slope::any}, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256}));
-  c.add(tile(t, Convert{4, 1, Slope::any}, {.x = 16, .y = 1, .block_x = 4, .block_y = 64, .threads = 0}));
-  c.add(tile(t, Convert{4, 1, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 64, .threads = 256, .cost = 1.01F}));
-  c.add(tile(t, Convert{4, 2, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 64, .threads = 256}));
-  c.add(tile(t, Convert{4, 2, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 32, .threads = 0, .cost = 1.01F}));
-  c.add(tile(t, Convert{1, 4, Slope::any}, {.x = 4, .y = 1, .block_x = 8, .block_y = 32, .threads = 0, .cost = 1.3F}));
-  c.add(tile(t, Convert{1, 4, Slope::any}, {.x = 8, .y = 1, .block_x = 8, .block_y = 64, .threads = 256, .cost = 1.3F}));
-  c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 16}));
+  // With one scale for the tensor, a cell needs a third of the registers.
+  const auto single = [](int from, int to) { return Convert{from, to, Slope::none}; };
+  c.add(tile(t, single(2, 1), {.x = 4, .y = 4, .block_x = 32, .block_y = 16, .threads = 128}));
+  c.add(tile(t, single(4, 1), {.x = 16, .y = 1, .block_x = 4, .block_y = 64}));
+  c.add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
+  c.add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256}));
+  c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 8}));
 }
 
 void add_flat(Catalog& c, Target t) {

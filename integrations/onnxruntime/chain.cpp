@@ -64,15 +64,47 @@ class Scratch {
   void* memory_[2] = {};
 };
 
-Status run_pass(const Pass& pass, const char* input, const char* slope, char* output, const Cpu& cpu) {
+// What the steps read besides x. Riffle takes zero points as f32.
+class Arrays {
+ public:
+  Status read(const Recipe& recipe, const std::vector<TensorView>& inputs) {
+    for (size_t i = 1; i < inputs.size(); ++i) {
+      if (recipe.inputs[i] == Recipe::Input::tensor) list.push_back(inputs[i].data);
+      if (recipe.inputs[i] != Recipe::Input::zero_point) continue;
+      const TensorView& given = inputs[i];
+      if (given.dtype != u8 && given.dtype != i8 && given.dtype != u16 && given.dtype != i16)
+        return invalid("a zero point has type %s; expected an integer of 8 or 16 bits", name_of(given.dtype));
+      const auto widen = given.dtype == u8    ? widened<uint8_t>
+                         : given.dtype == i8  ? widened<int8_t>
+                         : given.dtype == u16 ? widened<uint16_t>
+                                              : widened<int16_t>;
+      list.push_back(zero_points_.emplace_back(widen(given)).data());
+    }
+    return {};
+  }
+
+  std::vector<const void*> list;
+
+ private:
+  template <class Integer>
+  static std::vector<float> widened(const TensorView& tensor) {
+    const auto* first = static_cast<const Integer*>(tensor.data);
+    return {first, first + detail::element_count(tensor.shape)};
+  }
+
+  std::vector<std::vector<float>> zero_points_;
+};
+
+Status run_pass(const Pass& pass, const char* input, const Arrays& arrays, char* output, const Cpu& cpu) {
   const Padding& padding = pass.padding;
   for (int64_t i = 0; i < padding.count; ++i)
     std::memset(output + padding.first + i * padding.stride, 0, padding.size);
   for (const Part& part : pass.parts) {
-    detail::Arguments arguments;
-    arguments.memory[detail::kIn] = input + part.input_offset;
-    arguments.memory[detail::kOut] = output + part.output_offset;
-    arguments.memory[detail::kSlope] = slope + part.slope_offset;
+    std::vector<ConstMemory> read{input + part.input_offset};
+    for (size_t i = part.first_array; i < part.end_array; ++i)
+      read.emplace_back(static_cast<const char*>(arrays.list[i]) + part.slope_offset);
+    detail::Arguments arguments =
+        part.plan->arguments_of(read.data(), read.size(), output + part.output_offset);
     arguments.thread_bytes = kThreadBytes;
     RIFFLE_TRY(part.plan->run(arguments, cpu));
   }
@@ -105,9 +137,8 @@ Status Chain::compute(OrtKernelContext* context) {
   RIFFLE_TRY(engine_.call(KernelContext_GetOutput, context, 0, shape.data(), shape.size(), &value));
   RIFFLE_TRY(engine_.view(value, output));
   // The model states the output's type, and nothing else has checked it.
-  if (output.dtype != inputs[0].dtype) {
-    return invalid("the output has type %s; expected the input's, %s", name_of(output.dtype),
-                   name_of(inputs[0].dtype));
+  if (output.dtype != route->output_type) {
+    return invalid("the output has type %s; expected %s", name_of(output.dtype), name_of(route->output_type));
   }
   return run(context, *route, inputs, output.data);
 }
@@ -115,8 +146,8 @@ Status Chain::compute(OrtKernelContext* context) {
 Status Chain::read_inputs(const OrtKernelContext* context, std::vector<TensorView>& inputs) const {
   size_t count = 0;
   RIFFLE_TRY(engine_.call(KernelContext_GetInputCount, context, &count));
-  if (count != recipe_.input_count)
-    return invalid("the node has %zu inputs; expected %zu for its steps", count, recipe_.input_count);
+  if (count != recipe_.inputs.size())
+    return invalid("the node has %zu inputs; expected %zu for its steps", count, recipe_.inputs.size());
   inputs.resize(count);
   for (size_t i = 0; i < count; ++i) {
     const OrtValue* value = nullptr;
@@ -128,7 +159,7 @@ Status Chain::read_inputs(const OrtKernelContext* context, std::vector<TensorVie
 
 // Planning takes some microseconds, so other runs may wait for it.
 Status Chain::find_route(const std::vector<TensorView>& inputs, SharedRoute& route) {
-  std::vector<int64_t> key = key_of(inputs);
+  std::vector<int64_t> key = key_of(recipe_, inputs);
   const std::lock_guard lock(mutex_);
   const auto known =
       std::find_if(routes_.begin(), routes_.end(), [&](const auto& entry) { return entry.first == key; });
@@ -150,13 +181,13 @@ Status Chain::run(const OrtKernelContext* context, const Route& route, const std
   RIFFLE_TRY(scratch.allocate(route));
   SessionThreads threads{engine_, context};
   const Cpu cpu{cores_, SessionThreads::run, &threads};
-  const auto* slope =
-      static_cast<const char*>(recipe_.slope_input == 0 ? nullptr : inputs[recipe_.slope_input].data);
+  Arrays arrays;
+  RIFFLE_TRY(arrays.read(recipe_, inputs));
   const void* source = inputs[0].data;
   for (size_t i = 0; i < route.passes.size(); ++i) {
     void* target = i + 1 == route.passes.size() ? output : scratch.after(i);
     RIFFLE_TRY(
-        run_pass(route.passes[i], static_cast<const char*>(source), slope, static_cast<char*>(target), cpu));
+        run_pass(route.passes[i], static_cast<const char*>(source), arrays, static_cast<char*>(target), cpu));
     RIFFLE_TRY(threads.failure);
     source = target;
   }

@@ -1,7 +1,6 @@
 #include "engine.h"
 
 #include <iterator>
-#include <optional>
 
 #include "operators/error.h"
 
@@ -13,6 +12,10 @@ constexpr std::optional<DType> kTypes[] = {{},  f32, u8,  i8,  u16,  i16,  i32, 
                                            f64, u32, u64, c64, c128, bf16, f8,  f8,  f8, f8};
 
 }  // namespace
+
+std::optional<DType> dtype_of(int64_t onnx_type) {
+  return static_cast<size_t>(onnx_type) < std::size(kTypes) ? kTypes[onnx_type] : std::nullopt;
+}
 
 OrtStatus* Engine::to_engine(const Status& status) const {
   if (status.ok()) return nullptr;
@@ -35,12 +38,12 @@ Status Engine::view(const OrtValue* value, TensorView& tensor) const {
   size_t rank = 0;
   RIFFLE_TRY(call(GetTensorElementType, info, &type));
   RIFFLE_TRY(call(GetDimensionsCount, info, &rank));
-  if (static_cast<size_t>(type) >= std::size(kTypes) || !kTypes[type])
-    return detail::invalid("a tensor has ONNX's type %d; expected numbers of whole bytes", type);
+  const std::optional<DType> dtype = dtype_of(type);
+  if (!dtype) return detail::invalid("a tensor has ONNX's type %d; expected numbers of whole bytes", type);
   if (rank > kMaxRank) return detail::invalid("a tensor has rank %zu; the most is %zu", rank, kMaxRank);
   int64_t extents[kMaxRank];
   RIFFLE_TRY(call(GetDimensions, info, extents, rank));
-  tensor.dtype = *kTypes[type];
+  tensor.dtype = *dtype;
   tensor.shape = {extents, rank};
   return call(GetTensorMutableData, const_cast<OrtValue*>(value), &tensor.data);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "api.h"
@@ -19,6 +20,9 @@ struct TensorView {
   Dims shape;
   void* data = nullptr;
 };
+
+// Of a number of ONNX's TensorProto.DataType. None for a type that is no whole bytes.
+std::optional<DType> dtype_of(int64_t onnx_type);
 
 class Engine {
  public:

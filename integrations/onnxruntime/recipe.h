@@ -9,11 +9,12 @@
 namespace riffle::ort {
 
 struct Recipe {
-  // One for each ONNX node. A reshape's shape and the slope come with each run, and a reshape's `count` is
-  // ONNX's allowzero.
+  // One for each ONNX node. Their tensors come with each run: a reshape's `count` is ONNX's allowzero, and
+  // a concat's inputs and a conversion's arrays are only counted.
   std::vector<detail::Step> steps;
-  size_t input_count = 1;  // x, and then each reshape's shape and the slope, in the steps' order
-  size_t slope_input = 0;  // 0 if there is no PReLU
+  // What each of the node's inputs is: x, and then each step's own in order.
+  enum class Input { tensor, shape, zero_point };
+  std::vector<Input> inputs{Input::tensor};
 
   // The engine's blocked layout is [N, C / block, H, W, block], with zeros to fill the last block. It calls
   // that [N, C, H, W], with C rounded up. A block of 0 is the plain layout.

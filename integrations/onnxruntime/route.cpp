@@ -68,14 +68,14 @@ Status read_shape(const TensorView& given, bool allows_zero, const Dims& input, 
 class Router {
  public:
   Router(const Recipe& recipe, const std::vector<TensorView>& inputs, Route& route)
-      : recipe_(recipe), inputs_(inputs), route_(route), dtype_(inputs[0].dtype) {}
+      : recipe_(recipe), inputs_(inputs), route_(route), dtype_(inputs[0].dtype), last_type_(dtype_) {}
 
   Status make() {
     RIFFLE_TRY(follow_shapes());
     route_.output_shape = last_shape_;
     if (recipe_.output_block != 0) route_.output_shape[1] = round_up(last_shape_[1], recipe_.output_block);
-    route_.plain_bytes = element_count(last_shape_) * size_of(dtype_);
-    if (route_.plain_bytes == 0) return {};
+    route_.output_type = last_type_;
+    if (element_count(last_shape_) == 0) return {};
 
     const bool boxes_in = has_two_boxes(first_shape_, recipe_.input_block);
     const bool boxes_out = recipe_.output_block != 0 && last_shape_[1] % recipe_.output_block != 0;
@@ -112,10 +112,15 @@ class Router {
     return {};
   }
 
+  void make_room(const TensorDesc& between) {
+    route_.plain_bytes = std::max(route_.plain_bytes, element_count(between.shape) * size_of(between.dtype));
+  }
+
   // Completes the steps from the inputs, and checks them.
   Status follow_shapes() {
     RIFFLE_TRY(read_first_shape());
     last_shape_ = first_shape_;
+    make_room({dtype_, first_shape_});
     steps_ = recipe_.steps;
     auto operand = inputs_.begin() + 1;
     for (Step& step : steps_) {
@@ -124,13 +129,28 @@ class Router {
       } else if (step.op == Operator::prelu) {
         step.slope = {operand->dtype, operand->shape};
         ++operand;
+      } else if (step.op == Operator::concat) {
+        for (TensorDesc& other : step.others) {
+          other = {operand->dtype, operand->shape};
+          ++operand;
+        }
+      } else if (step.conversion) {
+        Conversion& c = *step.conversion;
+        if (c.scale.is_array() && operand->dtype != f32)
+          return invalid("%s: the scale has type %s; expected f32", name_of(step.op),
+                         name_of(operand->dtype));
+        for (Values* values : {&c.scale, &c.shift}) {
+          if (values->is_array()) *values = Values::array(element_count(operand++->shape));
+        }
       } else if (step.op != Operator::transpose) {
         RIFFLE_TRY(check_image(name_of(step.op), last_shape_));
       }
-      const TensorDesc input(dtype_, last_shape_);
+      const TensorDesc input(last_type_, last_shape_);
       const Result<TensorDesc> output = output_of({&input, &step, 1});
       RIFFLE_TRY(output.status());
       last_shape_ = output->shape;
+      last_type_ = output->dtype;
+      make_room(*output);
     }
     return recipe_.output_block == 0 ? Status() : check_image("to_blocks", last_shape_);
   }
@@ -148,7 +168,8 @@ class Router {
       return invalid("to_blocks: the block is %" PRId64 "; expected from_blocks's", output_block);
     const int64_t block = std::max(input_block, output_block);
     const int64_t whole = nchw[1] / block;
-    const auto width = static_cast<int64_t>(size_of(dtype_));
+    const DType dtype = input_block != 0 ? dtype_ : last_type_;
+    const auto width = static_cast<int64_t>(size_of(dtype));
     const int64_t plane = nchw[2] * nchw[3] * width;
     Pass& pass = route_.passes.emplace_back();
     if (output_block != 0)
@@ -161,11 +182,12 @@ class Router {
       if (prelu != nullptr) {
         const Dims strides = broadcast_strides(prelu->slope.shape);
         step = *prelu;
-        step.slope = view_of(box, dtype_, nchw, strides);
+        step.slope = view_of(box, dtype, nchw, strides);
+        part.end_array = 1;
         part.slope_offset = box.first * strides[1] * width;
       }
-      const TensorDesc input = view_of(box, dtype_, nchw, input_block);
-      const TensorDesc output = view_of(box, dtype_, nchw, output_block);
+      const TensorDesc input = view_of(box, dtype, nchw, input_block);
+      const TensorDesc output = view_of(box, dtype, nchw, output_block);
       RIFFLE_TRY(plan({&input, &step, 1, &output}, part));
     }
     return {};
@@ -173,40 +195,45 @@ class Router {
 
   // The steps in the fewest passes, between tensors that are plain or one box.
   Status add_legs(int64_t input_block, int64_t output_block) {
-    const auto tensor_of = [&](const Dims& shape, int64_t block) -> TensorDesc {
-      if (block == 0) return {dtype_, shape};
+    const auto tensor_of = [](DType dtype, const Dims& shape, int64_t block) -> TensorDesc {
+      if (block == 0) return {dtype, shape};
       const int64_t lanes = std::min(shape[1], block);
-      return view_of({0, shape[1] / lanes, lanes}, dtype_, shape, block);
+      return view_of({0, shape[1] / lanes, lanes}, dtype, shape, block);
     };
-    const TensorDesc input = tensor_of(first_shape_, input_block);
-    const TensorDesc output = tensor_of(last_shape_, output_block);
-    std::vector<Step> steps = {make_step(Operator::reshape, first_shape_)};
+    const TensorDesc input = tensor_of(dtype_, first_shape_, input_block);
+    const TensorDesc output = tensor_of(last_type_, last_shape_, output_block);
+    std::vector<Step> steps;
+    if (input_block != 0) steps.push_back(make_step(Operator::reshape, first_shape_));
     steps.insert(steps.end(), steps_.begin(), steps_.end());
     steps.push_back(make_step(Operator::reshape, output.shape));
     const Result<std::vector<Leg>> legs = cut_into_legs(input, steps, output, 1);
     RIFFLE_TRY(legs.status());
-    for (const Leg& leg : *legs)
-      RIFFLE_TRY(plan(leg.problem(), route_.passes.emplace_back().parts.emplace_back()));
+    for (const Leg& leg : *legs) {
+      Part& part = route_.passes.emplace_back().parts.emplace_back();
+      part.first_array = leg.first_array;
+      part.end_array = leg.end_array;
+      RIFFLE_TRY(plan(leg.problem(), part));
+    }
     return {};
   }
 
   const Recipe& recipe_;
   const std::vector<TensorView>& inputs_;
   Route& route_;
-  DType dtype_;
+  DType dtype_, last_type_;
   std::vector<Step> steps_;
   Dims first_shape_, last_shape_;  // with no padding
 };
 
 }  // namespace
 
-std::vector<int64_t> key_of(const std::vector<TensorView>& inputs) {
+std::vector<int64_t> key_of(const Recipe& recipe, const std::vector<TensorView>& inputs) {
   std::vector<int64_t> key;
   key.reserve(8 * inputs.size());
   for (const TensorView& input : inputs) {
     key.insert(key.end(), {input.dtype, static_cast<int64_t>(input.shape.size())});
     key.insert(key.end(), input.shape.begin(), input.shape.end());
-    if (&input != inputs.data() && input.dtype == i64) {  // no slope has this type
+    if (recipe.inputs[&input - inputs.data()] == Recipe::Input::shape && input.dtype == i64) {
       const auto* values = static_cast<const int64_t*>(input.data);
       key.insert(key.end(), values, values + element_count(input.shape));
     }

@@ -16,8 +16,8 @@
 
 namespace riffle::detail::cpu {
 
-inline constexpr int kBufferBytes = 16 << 10;  // of a task, for both sides together
-inline constexpr int kMostSpelt = 384;         // elements in a row whose parameters vary
+inline constexpr int kBufferBytes = 16 << 10;                // of a task, for both sides together
+inline constexpr int kMostSpelt = 384;                       // elements in a row whose parameters vary
 inline constexpr int kStreamedSliceBytes = kStageBytes / 2;  // a slice may take in a remainder
 
 struct Converter {
@@ -30,7 +30,7 @@ struct Converter {
   int64_t pieces, piece_points;
   std::unique_ptr<Program> movers[2];  // by kIn and kOut; null where the kernel has the tensor itself
 
-  bool streams;      // the kernel's results go through a stage
+  bool streams;     // the kernel's results go through a stage
   Sweep sweeps[2];  // of a piece, by kIn and kOut; empty for a tensor that is not prefetched
 
   // Within a piece. One call of the kernel takes a slice: a part of a row, or some rows of the first loop.
@@ -42,7 +42,8 @@ struct Converter {
 };
 
 // A chosen variant that converts is the kernel, and any other the mover. `read_next` is as in Problem.
-Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next, Converter& converter);
+Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
+                      Converter& converter);
 
 // The input is the part's source.
 Status run_converter(const Converter& converter, const Arguments& arguments, const Cpu& cpu);

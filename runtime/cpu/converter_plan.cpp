@@ -165,7 +165,8 @@ Sweep sweep_of(const Converter& c, Operand operand) {
   Sweep sweep{0, false, {}};
   for (const Loop& loop : loops) {
     const int64_t stride = loop.stride[operand];
-    if (loop.extent > 1 && stride != 0 && std::abs(stride) <= Group::kMaxReach && sweep.count < Sweep::kCapacity)
+    if (loop.extent > 1 && stride != 0 && std::abs(stride) <= Group::kMaxReach &&
+        sweep.count < Sweep::kCapacity)
       sweep.loops[sweep.count++] = {static_cast<int32_t>(stride), static_cast<int32_t>(loop.extent), -1};
   }
   return sweep;
@@ -175,7 +176,8 @@ void choose_memory_ways(const Machine& machine, bool read_next, Sides sides, Con
   const int width = c.nest.converted_width;
   const int64_t bytes = c.nest.loops.points() * (c.nest.width + width) / 2;
   const bool is_large = overflows_caches(bytes, machine);
-  c.streams = is_large && !sides.is_moved[kOut] && streams_converted_rows(int64_t{c.row} * width, bytes, read_next);
+  c.streams =
+      is_large && !sides.is_moved[kOut] && streams_converted_rows(int64_t{c.row} * width, bytes, read_next);
   c.sweeps[kIn] = is_large ? sweep_of(c, kIn) : Sweep{};
   c.sweeps[kOut] = is_large && !c.streams ? sweep_of(c, kOut) : Sweep{};
   c.slice_points = c.streams ? kStreamedSliceBytes / width : is_large ? kPrefetchedSlicePoints : kBufferBytes;
@@ -183,7 +185,8 @@ void choose_memory_ways(const Machine& machine, bool read_next, Sides sides, Con
 
 }  // namespace
 
-Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {
+Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
+                      Converter& c) {
   const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
   c.pointwise = part.pointwise;
   c.nest = part.nest;

@@ -136,15 +136,18 @@ class Task {
  private:
   int width_of(Operand side) const { return side == kIn ? c_.nest.width : c_.nest.converted_width; }
   char* address(Operand side, const Offsets& at) const {
-    return static_cast<char*>(const_cast<void*>(arguments_.memory[side].handle())) + at[side] * width_of(side);
+    return static_cast<char*>(const_cast<void*>(arguments_.memory[side].handle())) +
+           at[side] * width_of(side);
   }
 
   void start_prefetching(Operand side, const Offsets& at) {
-    if (c_.sweeps[side].count > 0) ahead_[side].start(c_.sweeps[side], address(side, at), nullptr, width_of(side), c_.piece_points);
+    if (c_.sweeps[side].count > 0)
+      ahead_[side].start(c_.sweeps[side], address(side, at), nullptr, width_of(side), c_.piece_points);
   }
 
   void run_piece(const Offsets& at) {
-    char* const converted = buffer_ + (c_.movers[kIn] ? round_up(c_.piece_points * width_of(kIn), kLineBytes) : 0);
+    char* const converted =
+        buffer_ + (c_.movers[kIn] ? round_up(c_.piece_points * width_of(kIn), kLineBytes) : 0);
     const char* const in = c_.movers[kIn] ? buffer_ : address(kIn, at);
     char* const out = c_.movers[kOut] ? converted : address(kOut, at);
     if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
@@ -154,9 +157,11 @@ class Task {
       if (!c_.streams) {
         for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
       }
-      sound_ &= rows_.call(in + slice[kIn] * width_of(kIn), c_.streams ? stage_.bytes() : to, at[kSlope] + slice[kSlope], length, rows);
+      sound_ &= rows_.call(in + slice[kIn] * width_of(kIn), c_.streams ? stage_.bytes() : to,
+                           at[kSlope] + slice[kSlope], length, rows);
       if (!c_.streams) return;
-      stream_bytes(to, stage_.bytes(), size_t{1} * length * width_of(kOut), row / c_.row, *partial_, ahead_[kIn]);
+      stream_bytes(to, stage_.bytes(), size_t{1} * length * width_of(kOut), row / c_.row, *partial_,
+                   ahead_[kIn]);
       ahead_[kIn].advance(length);
       row += length;
     });

@@ -452,8 +452,8 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
   return fused_cycles * static_cast<float>(bytes) >= 2 * kPlanningCycles;
 }
 
-// From the widest kernel's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
-bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(64, longest); }
+// From AVX2's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
+bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(32, longest); }
 
 // Each row is then a call of the kernel. Long ones are twice as fast streamed on Zen 5.
 bool streams_converted_rows(int64_t row_bytes, int64_t tensor_bytes, bool read_next) {

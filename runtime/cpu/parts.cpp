@@ -39,7 +39,7 @@ class PartsExecutable final : public Executable {
 };
 
 Status plan_converting(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
- std::unique_ptr<const Executable>& executable, Outline& outline) {
+                       std::unique_ptr<const Executable>& executable, Outline& outline) {
   auto made = std::make_unique<ConverterExecutable>();
   const Converter& c = made->converter;
   RIFFLE_TRY(plan_converter(part, choice, machine, read_next, made->converter));
@@ -85,7 +85,8 @@ std::vector<const Variant*> converting_candidates(const Nest& nest, const Machin
   std::vector<const Variant*> variants;
   for (const Variant& v : all_variants()) {
     if (!machine.runs(v) || v.number != Number::bits) continue;
-    if (Converter converter; plan_converter({nest}, {&v}, machine, false, converter).ok()) variants.push_back(&v);
+    if (Converter converter; plan_converter({nest}, {&v}, machine, false, converter).ok())
+      variants.push_back(&v);
   }
   return variants;
 }

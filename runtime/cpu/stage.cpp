@@ -146,10 +146,12 @@ template <class Write>
 }
 
 template <class Level, class... Runs>
-[[gnu::always_inline]] inline void stream_runs(PartialLines& partial, Prefetcher& ahead, const Runs&... runs) {
-  for_each_run(runs..., [&](int index, char* to, const char* from, size_t bytes) __attribute__((always_inline)) {
-    stream_run<Level>(to, from, bytes, partial.tail_of(index), partial, ahead);
-  });
+[[gnu::always_inline]] inline void stream_runs(PartialLines& partial, Prefetcher& ahead,
+                                               const Runs&... runs) {
+  for_each_run(
+      runs..., [&](int index, char* to, const char* from, size_t bytes) __attribute__((always_inline)) {
+        stream_run<Level>(to, from, bytes, partial.tail_of(index), partial, ahead);
+      });
 }
 
 // All of the above is inlined here, and so compiled for each level's vectors.
@@ -219,7 +221,8 @@ void stream_stage(const Program& program, const Slice& slice, const char* stage,
 #endif
 }
 
-void stream_bytes(char* to, const char* from, size_t bytes, [[maybe_unused]] int run, [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
+void stream_bytes(char* to, const char* from, size_t bytes, [[maybe_unused]] int run,
+                  [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
 #if defined(__x86_64__)
   stream(partial, ahead, Run{to, from, bytes, run});
 #else

@@ -60,7 +60,8 @@ void stream_stage(const Program& program, const Slice& slice, const char* stage,
                   PartialLines& partial, Prefetcher& ahead);
 
 // The same for one run of bytes, which has this place among those that are written in turn.
-void stream_bytes(char* to, const char* from, size_t bytes, int run, PartialLines& partial, Prefetcher& ahead);
+void stream_bytes(char* to, const char* from, size_t bytes, int run, PartialLines& partial,
+                  Prefetcher& ahead);
 
 // Stores what waits, and makes this thread's streamed stores visible to others.
 void finish_streaming(PartialLines& partial);

@@ -50,6 +50,11 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
     if (!suits(m, limits, operand, along, is_woven ? v.cell[family.ways] : 1, has_runs)) return false;
   }
   if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1)) return false;
+  if (v.algorithm == Algorithm::convert && v.slope == Slope::none) {
+    const auto is_still = [](const Loop& loop) { return loop.stride[kSlope] == 0; };
+    return std::all_of(m.axis, m.axis + kAxes,
+                       [&](const Loops& axis) { return std::all_of(axis.begin(), axis.end(), is_still); });
+  }
   if (v.slope != Slope::uniform && v.slope != Slope::dense) return true;
   return suits(m, limits, kSlope, v.vector_axis(), v.slope == Slope::dense ? 1 : 0);
 }

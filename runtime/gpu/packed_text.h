@@ -1,7 +1,7 @@
 // GPU kernels are stored as packed text. The format is Riffle's own, so that programs need no library to read
 // it. First the temporaries are renumbered, so that code which repeats is the same text. Then comes a plain
-// LZ77: a byte below 128 is followed by that many literal bytes, and any other by the two-byte distance back to
-// `byte - 128 + kShortestMatch` bytes to repeat. A zero ends it.
+// LZ77: a byte below 128 is followed by that many literal bytes, and any other by the two-byte distance back
+// to `byte - 128 + kShortestMatch` bytes to repeat. A zero ends it.
 #pragma once
 
 #include <algorithm>
@@ -29,8 +29,12 @@ inline std::string renumber(const std::string& text, Numbering wanted) {
     int& most = highest[static_cast<int>(text[at - 1])];
     int given = 0;
     while (is_digit(text[at])) given = 10 * given + (text[at++] - '0');
-    const int number = wanted == Numbering::relative ? given : given % 2 == 0 ? most - given / 2 : most + (given + 1) / 2;
-    result += std::to_string(wanted == Numbering::absolute ? number : number > most ? 2 * (number - most) - 1 : 2 * (most - number));
+    const int number = wanted == Numbering::relative ? given
+                       : given % 2 == 0              ? most - given / 2
+                                                     : most + (given + 1) / 2;
+    result += std::to_string(wanted == Numbering::absolute ? number
+                             : number > most               ? 2 * (number - most) - 1
+                                                           : 2 * (most - number));
     most = std::max(most, number);
   }
   return result;

@@ -13,6 +13,8 @@ namespace riffle::detail::gpu {
 namespace {
 
 constexpr int kDefaultGroup = 256;
+// Such a kernel takes many registers, and on an H200 is up to 15% faster in smaller blocks.
+constexpr int kConvertingGroup = 128;
 // What a device moves in the time of one more launch.
 constexpr float kLaunchBytes = 4 << 20;
 
@@ -133,7 +135,8 @@ Status add_part(const Part& part, const Limits& limits, Program& program) {
 Status start_program(const Nest& largest, const Limits& limits, const Choice& choice, Program& program) {
   program = {};
   program.choice.variant = choice.variant;
-  program.choice.group = std::min(choice.group == 0 ? kDefaultGroup : choice.group, limits.threads);
+  const int usual = largest.converts() ? kConvertingGroup : kDefaultGroup;
+  program.choice.group = std::min(choice.group == 0 ? usual : choice.group, limits.threads);
   return largest.loops.points() / kMaxSpan >= static_cast<int64_t>(kMaxLaunches) ? too_many_launches()
                                                                                  : Status();
 }

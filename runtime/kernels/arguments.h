@@ -51,7 +51,8 @@ class KernelArguments {
     KernelBuffer* const out = describe(kOut, code, static_cast<uint8_t>(8 * variant.width_in(kOut)));
     KernelBuffer* const in =
         variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
-    KernelBuffer* const slope = variant.slope == Slope::none ? out : describe(kSlope, code, bits);
+    KernelBuffer* const slope =
+        variant.slope == Slope::none && variant.converted_width == 0 ? out : describe(kSlope, code, bits);
     KernelBuffer* const grad = backward ? describe(kGrad, code, bits) : slope;
     table_ = {0,
               nullptr,

@@ -69,11 +69,17 @@ Result<std::vector<Leg>> cut_into_legs(const TensorDesc& input, const std::vecto
 
   const size_t last_stop = steps.size() + 2;
   const auto steps_before = [&](size_t stop) { return stop == 0 ? 0 : std::min(stop - 1, steps.size()); };
+  const auto arrays_before = [&](size_t stop) {
+    size_t count = 0;
+    for (size_t i = 0; i < steps_before(stop); ++i) count += tensors_of(steps[i]).size();
+    return count;
+  };
   const auto tensor_at = [&](size_t stop) {
     return stop == 0 ? input : stop == last_stop ? output : *output_of({&input, steps.data(), stop - 1});
   };
   const auto leg_between = [&](size_t from, size_t to) {
-    Leg leg{steps_before(from), steps_before(to), tensor_at(from), tensor_at(to)};
+    Leg leg{steps_before(from), steps_before(to), arrays_before(from),
+            arrays_before(to),  tensor_at(from),  tensor_at(to)};
     leg.steps.assign(steps.data() + leg.first_step, steps.data() + leg.end_step);
     if (run_bytes != 1) add_byte_axis(leg, run_bytes);
     return leg;

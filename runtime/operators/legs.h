@@ -11,7 +11,8 @@ namespace riffle::detail {
 struct Leg {
   Problem problem() const { return {&input, steps.data(), steps.size(), &output}; }
 
-  size_t first_step, end_step;  // in the chain
+  size_t first_step, end_step;    // in the chain
+  size_t first_array, end_array;  // among all that the chain's steps read
   TensorDesc input, output;
   std::vector<Step> steps;
 };

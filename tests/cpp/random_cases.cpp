@@ -281,7 +281,8 @@ std::string RandomCases::with_conversion(const Variant& v) {
   };
   const int64_t x = length(kX, 9) + (is_gpu(v.target) ? 0 : between(0, v.cell[kX]));
   const Shape output{between(1, 3), length(kY, one_in(2) ? 4 : 70), x};
-  const bool transposes = v.family == Family::rows ? !is_gpu(v.target) && one_in(2) : v.family != Family::gather || one_in(2);
+  const bool transposes =
+      v.family == Family::rows ? !is_gpu(v.target) && one_in(2) : v.family != Family::gather || one_in(2);
   const Shape input = transposes ? Shape{output[0], x, output[1]} : output;
   const int64_t axis = between(-1, 2);
   std::string line = std::string("transpose perm=") + (transposes ? "0,2,1" : "0,1,2") +

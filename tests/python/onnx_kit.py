@@ -47,15 +47,15 @@ class Graph:
     def prelu(self, x, channels):
         return self("PRelu", x, self.numbers(channels, 1, 1))
 
-    def graph(self, *outputs):
-        type = helper.np_dtype_to_tensor_dtype(self.dtype)
+    def graph(self, *outputs, dtype=None):
+        type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype or self.dtype))
         infos = [helper.make_tensor_value_info(name, type, None) for name in outputs]
         return helper.make_graph(self.nodes, f"graph{next(_numbers)}", self.inputs, infos, self.constants)
 
-    def model(self, *outputs):
+    def model(self, *outputs, dtype=None):
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("riffle", 1)]
         opsets = opsets if any(node.domain for node in self.nodes) else opsets[:1]
-        return helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=8)
+        return helper.make_model(self.graph(*outputs, dtype=dtype), opset_imports=opsets, ir_version=8)
 
 
 def sandwich(channels=32, shape=(1, 3, 12, 20), dtype="float32"):

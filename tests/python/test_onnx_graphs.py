@@ -248,7 +248,7 @@ def test_random_graphs_agree_with_stock(request, by_gain, dtype):
         feeds = [image(n, *first[1:], dtype=dtype) for n in ((2, 1, 3) if is_dynamic else (2,))]
         steps += check(g.model(*outputs), *feeds)
     kinds = {step.split()[0] for chain in steps for step in chain.split("|")}
-    assert len(kinds) == (8 if BLOCK else 6)
+    assert len(kinds - {"cast"}) == (8 if BLOCK else 6)
 
 
 def chain(steps, *operands, shape=(1, 16, 2, 2), dtype="float32"):
@@ -307,3 +307,49 @@ def test_the_stored_spelling_of_the_steps_keeps_its_meaning():
     )
     assert y.shape == (1, 4, 8, 1)
     np.testing.assert_array_equal(y.reshape(8, 4).T, [*expected.reshape(2, 8), *np.zeros((2, 8))])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_quantised_prelu_is_one_node(dtype, per_channel):
+    g = Graph()
+    scale = np.linspace(0.01, 0.1, 24, dtype="f4") if per_channel else np.float32(0.05)
+    zero_point = np.arange(24, dtype=dtype) if per_channel else np.array(3, dtype)
+    x = g("DequantizeLinear", g.input("x", ("n", 24, 30, 30), dtype), scale, zero_point)
+    y = g("QuantizeLinear", g.prelu(x, 24), np.float32(0.07))
+    feeds = (image(n, 24, 30, 30, dtype=dtype) for n in (1, 0, 3))
+    (steps,) = check(g.model(y, dtype="uint8"), *feeds)
+    assert steps.startswith("dequantize 1 1 1 | prelu | quantize 2 1 ")
+
+
+@pytest.mark.parametrize(
+    ("side", "to", "steps"),
+    [
+        (40, "float16", "depth_to_space_dcr 2 | cast 10"),
+        (16, "float16", "depth_to_space_dcr 2"),
+        (40, "int8", "depth_to_space_dcr 2"),
+    ],
+)
+def test_a_cast_is_folded_if_it_is_large_and_gives_floats(side, to, steps):
+    g = Graph()
+    wide = g("DepthToSpace", g.input("x", (1, 12, side, side)), blocksize=2)
+    y = g("Cast", wide, to=onnx.helper.np_dtype_to_tensor_dtype(np.dtype(to)))
+    assert check(g.model(y, dtype=to), image(1, 12, side, side)) == [steps]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_concat_joins_the_shuffle_after_it(dtype):
+    g = Graph(dtype=dtype)
+    both = g("Concat", g.input("x", (2, 58, 14, 14)), g.input("other", (2, 58, 14, 14)), axis=1)
+    pairs = g("Transpose", g("Reshape", both, [2, 2, 58, 14, 14]), perm=[0, 2, 1, 3, 4])
+    feeds = ({"x": g.numbers(2, 58, 14, 14), "other": g.numbers(2, 58, 14, 14)} for _ in range(2))
+    assert check(g.model(g("Reshape", pairs, [2, 116, 14, 14])), *feeds) == [
+        "concat 1 2 | reshape 0 | transpose 0 2 1 3 4 | reshape 0"
+    ]
+
+
+def test_a_conversion_shares_its_node_with_the_engines_reorder():
+    g = Graph()
+    wide = g("DepthToSpace", g.conv(g.input("x", (1, 3, 40, 40)), 3, 44), blocksize=2)
+    (steps,) = check(g.model(g("Cast", wide, to=10), dtype="float16"), image(1, 3, 40, 40))
+    assert steps.endswith("depth_to_space_dcr 2 | cast 10")

@@ -13,6 +13,8 @@ from ._graphs import Shape, Value
 
 # A custom operator costs half a microsecond more than the engine's own.
 _LEAST_ELEMENTS = 2048
+# Below this, a chain that converts is up to twice as slow as the engine's conversion beside a plain chain.
+_LEAST_CONVERTED_ELEMENTS = 16 << 10
 # The engine has vector code for a transposition that moves one axis.
 _LEAST_ONE_AXIS_BYTES = 32 << 10
 # It copies runs of this length as fast as Riffle does. It has one thread for that, but so have Concat and
@@ -39,6 +41,17 @@ def _why_not_transpose(shape: Shape, perm: list[int], width: int) -> str | None:
     if _count(shape) * width < _LEAST_ONE_AXIS_BYTES and any(rest == sorted(rest) for rest in without_one):
         return f"it moves one axis of under {_LEAST_ONE_AXIS_BYTES >> 10} KiB"
     return None
+
+
+def without_slow_conversions(
+    nodes: list[onnx.NodeProto], values: Mapping[str, Value]
+) -> list[onnx.NodeProto]:
+    """The run keeps those that lie between its other nodes."""
+    shape = values.get(nodes[0].input[0], Value()).shape
+    if shape is None or _count(shape) >= _LEAST_CONVERTED_ELEMENTS:
+        return nodes
+    others = [i for i, node in enumerate(nodes) if node.op_type not in _steps.CONVERSIONS]
+    return nodes[others[0] : others[-1] + 1]
 
 
 def without_slow_reorders(

@@ -1,7 +1,7 @@
 """Replaces each run of nodes in the engine's optimised graph by one riffle.Chain node.
 
-A run is nodes that each read the one before, whose results nothing else reads. It may start with the engine's
-reorder out of its blocked layout and end with the one into it, and has at most one PReLU.
+A run is nodes that each read the one before, whose results nothing else reads. It may start with a Concat
+or the engine's reorder out of its blocked layout, and end with the one into it. It has at most one PReLU.
 """
 
 from collections import ChainMap
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 def _continues(run: Run, node: onnx.NodeProto) -> bool:
-    if run[-1].op_type == "ReorderInput" or node.op_type == "ReorderOutput":
+    if run[-1].op_type == "ReorderInput" or node.op_type in ("ReorderOutput", "Concat"):
         return False
     return node.op_type != "PRelu" or all(each.op_type != "PRelu" for each in run)
 
@@ -65,13 +65,17 @@ class _Rewriter:
             try:
                 _steps.steps_of(node, values, self.block)
             except _steps.Unsupported as why:
-                if node.op_type != "Reshape":
+                if _steps.is_own_operator(node) or _steps.is_reorder(node):
                     self.outcomes.append(Outcome((node.op_type,), node.output[0], str(why)))
                 continue
             x = node.input[0]
             continues = x in open_runs and readers[x] == 1 and _continues(open_runs[x], node)
             open_runs[node.output[0]] = [*(open_runs.pop(x) if continues else []), node]
-        runs = [run for run in open_runs.values() if any(map(_steps.is_own_operator, run))]
+        runs = [
+            _gain.without_slow_conversions(run, values)
+            for run in open_runs.values()
+            if any(map(_steps.is_own_operator, run))
+        ]
         return [_gain.without_slow_reorders(run, values, self.block) for run in runs] if self.block else runs
 
     def _result(self, last: onnx.NodeProto, values: Values) -> Value:
@@ -83,7 +87,7 @@ class _Rewriter:
         return Value(onnx.TensorProto.FLOAT, (n, padded, *plane))
 
     def _chain(self, run: Run, values: Values) -> onnx.NodeProto:
-        inputs = [run[0].input[0], *(name for node in run for name in node.input[1:])]
+        inputs = [run[0].input[0], *(name for node in run for name in _steps.own_inputs(node))]
         steps = " | ".join(step for node in run for step in _steps.steps_of(node, values, self.block))
         name = next(filter(_steps.is_own_operator, run)).name
         return helper.make_node("Chain", inputs, run[-1].output, name, domain=DOMAIN, steps=steps, probe=b"")
