@@ -1,6 +1,6 @@
 """Takes a BGR frame through an upscaler and back to BGR bytes, with PyTorch's operators and with two chains.
 
-The network is in the manner of ESPCN, with random weights. Its last step, a pixel shuffle, joins the second chain.
+The network is in the manner of ESPCN, with random weights. Its pixel shuffle joins the second chain.
 """
 
 import argparse

@@ -114,7 +114,7 @@ class Convert : public Kernel<Convert> {
     return cases;
   }
 
-  Expr element_of_array(int term, Expr index) {
+  Expr element_of_array(int term, const Expr& index) {
     auto& array = *arrays_[term];
     array.dim(0).set_min(0);
     return array(spec.checked ? unsafe_promise_clamped(index, 0, array.dim(0).extent() - 1) : index);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "arguments.h"
 #include "arrays/library.h"
 #include "format.h"
 #include "operators/tensors.h"
@@ -12,11 +13,6 @@ namespace {
 
 using detail::Operator;
 
-template <class Value>
-struct Word {
-  std::string_view text;
-  Value value;
-};
 constexpr Word<Layout> kLayouts[] = {{"nchw", Layout::nchw}, {"nhwc", Layout::nhwc}};
 constexpr Word<Order> kOrders[] = {{"crd", Order::crd}, {"dcr", Order::dcr}};
 constexpr Word<Mode> kModes[] = {{"channel", Mode::channel},
@@ -26,44 +22,6 @@ constexpr Word<Mode> kModes[] = {{"channel", Mode::channel},
                                  {"broadcast", Mode::broadcast}};
 constexpr Word<Rounding> kRoundings[] = {
     {"even", Rounding::even}, {"half_up", Rounding::half_up}, {"truncate", Rounding::truncate}};
-
-std::string_view view_of(nb::handle text) {
-  Py_ssize_t size = 0;
-  const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
-  if (bytes == nullptr) throw nb::python_error();
-  return {bytes, static_cast<size_t>(size)};
-}
-
-template <class Value, size_t kCount>
-Value read_word(const char* function, const char* argument, nb::handle value,
-                const Word<Value> (&words)[kCount]) {
-  if (!PyUnicode_Check(value.ptr()))
-    refuse_type(function, argument + (" is " + repr_of(value)) + "; expected a string");
-  const std::string_view text = view_of(value);
-  for (const Word<Value>& word : words) {
-    if (text == word.text) return word.value;
-  }
-  static const Name lower("lower");
-  const nb::object lowered = call_method(value, lower);
-  for (const Word<Value>& word : words) {
-    if (view_of(lowered) == word.text) return word.value;
-  }
-  std::string known;
-  for (const Word<Value>& word : words) known.append(known.empty() ? "" : ", ").append(word.text);
-  refuse(function, argument + (" is " + repr_of(value)) + "; expected one of " + known);
-}
-
-Dims read_integers(const char* function, const char* argument, nb::handle values) {
-  const auto items = nb::steal<nb::tuple>(PySequence_Tuple(values.ptr()));
-  if (!items.is_valid()) {
-    if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
-    PyErr_Clear();
-    refuse_type(function, argument + (" is " + repr_of(values)) + "; expected a sequence of integers");
-  }
-  Dims list;
-  for (const nb::handle item : items) list.push_back(read_integer(function, argument, item));
-  return list;
-}
 
 // The step's name for i = 0, and then its arguments.
 nb::handle item_of(nb::handle step, Py_ssize_t i) {
@@ -91,14 +49,6 @@ detail::Step read_slice(nb::handle given) {
   const std::optional<int64_t> start = read("start", 2);
   const std::optional<int64_t> stop = read("stop", 3);
   return detail::make_slice(axis, start, stop, read("step", 4).value_or(1));
-}
-
-double read_number(const char* function, const char* argument, nb::handle value) {
-  const double number = PyFloat_AsDouble(value.ptr());
-  if (PyErr_Occurred() == nullptr) return number;
-  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
-  PyErr_Clear();
-  refuse_type(function, argument + (" has the value " + repr_of(value)) + "; expected a real number");
 }
 
 bool is_array(nb::handle parameter) {
@@ -299,24 +249,6 @@ std::vector<nb::handle> arrays_of(nb::handle step) {
     if (is_array(item_of(step, i))) arrays.push_back(item_of(step, i));
   }
   return arrays;
-}
-
-bool is_plain_number(nb::handle value) {
-  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
-}
-
-int64_t read_integer(const char* function, const char* argument, nb::handle value) {
-  const nb::object index = nb::steal(PyNumber_Index(value.ptr()));
-  if (!index.is_valid()) {
-    if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
-    PyErr_Clear();
-    refuse_type(function, argument + (" has the value " + repr_of(value)) + "; expected an integer");
-  }
-  int overflows = 0;
-  const int64_t number = PyLong_AsLongLongAndOverflow(index.ptr(), &overflows);
-  if (overflows != 0)
-    refuse(function, argument + (" has the value " + repr_of(index)) + ", which overflows 64 bits");
-  return number;
 }
 
 }  // namespace riffle::python

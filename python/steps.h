@@ -47,8 +47,4 @@ nb::handle slope_of(nb::handle step);
 // What a concat or a conversion takes that is meant as an array.
 std::vector<nb::handle> arrays_of(nb::handle step);
 
-bool is_plain_number(nb::handle value);
-
-int64_t read_integer(const char* function, const char* argument, nb::handle value);
-
 }  // namespace riffle::python

@@ -8,10 +8,10 @@
 #include <climits>
 #include <optional>
 
+#include "arguments.h"
 #include "arrays/library.h"
 #include "arrays/torch_symbols.h"
 #include "cpu/cores.h"
-#include "steps.h"
 
 namespace riffle::python {
 namespace {

@@ -26,7 +26,7 @@ inline std::string renumber(const std::string& text, Numbering wanted) {
     if (!starts_name) continue;
     while (is_letter(text[at])) result += text[at++];
     if (!is_digit(text[at])) continue;
-    int& most = highest[static_cast<int>(text[at - 1])];
+    int& most = highest[static_cast<unsigned char>(text[at - 1])];
     int given = 0;
     while (is_digit(text[at])) given = 10 * given + (text[at++] - '0');
     const int number = wanted == Numbering::relative ? given

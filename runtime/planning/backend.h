@@ -55,6 +55,11 @@ struct Request {
   const std::vector<Part>* parts = nullptr;
 };
 
+inline Request request_of(const Problem& problem, const Description& simplified, const Choice& choice) {
+  const std::vector<Part>* parts = simplified.footprint.composite ? &simplified.parts : nullptr;
+  return {problem, simplified.footprint, simplified.nest, choice, kVectorBytes, parts};
+}
+
 class BackendImpl {
  public:
   // Whether the driver and a device are there.

@@ -34,11 +34,6 @@ Status check_device(const Footprint& footprint, const Device& device) {
   return backend == nullptr ? not_built(device.backend()) : backend->check(device);
 }
 
-void simplify(Description& description) {
-  simplify(description.nest);
-  for (Part& part : description.parts) simplify(part.nest);
-}
-
 // All that comes before the choice of a kernel.
 Status prepare(const Problem& problem, const Device& device, Description& description) {
   RIFFLE_TRY(describe(problem, description));
@@ -58,9 +53,7 @@ Status choose(const Problem& problem, const Description& description, const Devi
   const BackendImpl& backend = *find_backend(device.backend());
   const auto plan_with = [&](const Choice& choice) {
     plan.outline = {};
-    Request request{problem, description.footprint, description.nest, choice};
-    if (description.footprint.composite) request.parts = &description.parts;
-    return backend.plan(request, device, plan.executable, plan.outline);
+    return backend.plan(request_of(problem, description, choice), device, plan.executable, plan.outline);
   };
   if (forced != nullptr || !has_tuning()) return plan_with(forced == nullptr ? Choice{} : *forced);
 
@@ -173,7 +166,7 @@ Status run_once(const Problem& problem, const Arguments& arguments, const Device
   try {
     RIFFLE_TRY(prepare(problem, device, description));
     if (!writes_nothing(description.nest) && !has_tuning() && !description.footprint.composite) {
-      const Request request{problem, description.footprint, description.nest, {}};
+      const Request request = request_of(problem, description, {});
       return named(description.footprint,
                    find_backend(device.backend())->run_once(request, arguments, device));
     }

@@ -22,6 +22,11 @@ void simplify(Nest& nest) {
   merge_to_one_or_more(nest);
 }
 
+void simplify(Description& description) {
+  simplify(description.nest);
+  for (Part& part : description.parts) simplify(part.nest);
+}
+
 int widest_element(const Nest& nest, int most) {
   if (!nest.only_moves() || !is_row(nest.loops[0])) return nest.width;
   int64_t multiples = nest.loops[0].extent | nest.base[kIn] | nest.base[kOut];

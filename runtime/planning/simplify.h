@@ -3,13 +3,15 @@
 
 #include <string>
 
-#include "operators/nest.h"
+#include "operators/describe.h"
 
 namespace riffle::detail {
 
 // Makes the output's strides positive and increasing, and merges what then can be. At least one loop is left.
 // Without an output, x takes its place.
 void simplify(Nest& nest);
+// Its nest and its parts.
+void simplify(Description& description);
 
 // The widest element, up to `most` bytes, that a simplified nest of plain movement can be counted in.
 int widest_element(const Nest& nest, int most);

@@ -44,17 +44,30 @@ TEST(Allocation, IsNotNeededToRunAPlanOrAOneShotCallOnTheCpu) {
   const TensorDesc pixels(f16, {1, 101, 103, 27});
   const Plan tandem = value_of(Chain(pixels).pixel_shuffle({3, Layout::nhwc}).prelu({f16, {1}}).plan());
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return tandem.run(x.data(), y.data(), x.data()); })));
+
+  const Plan parts = value_of(Chain({u8, {100, 100}}).pad(0, 1, 1).transpose().cast(f32).plan());
+  EXPECT_TRUE(succeeds(with_allocations(0, [&] { return parts.run(x.data(), y.data()); })));
 }
 
 TEST(Allocation, ThatFailsAnywhereInPlanningIsAnError) {
-  const auto plan = [] {
-    return Chain(Chain({f32, {1, 8, 5, 5}}).prelu({f32, {8}})).pixel_shuffle({2}).plan().status();
-  };
-  int count = 0;
-  for (; !with_allocations(count, plan).ok(); ++count) {
-    ASSERT_TRUE(fails_with(with_allocations(count, plan), "out of memory", Code::out_of_memory));
+  Status (*const plans[])() = {
+      [] {
+        return Chain(Chain({f32, {1, 8, 5, 5}}).prelu({f32, {8}})).pixel_shuffle({2}).plan().status();
+      },
+      [] {
+        return Chain::concat({{u8, {2, 3, 9}}, {u8, {2, 2, 9}}}, 1)
+            .pack_channels(4)
+            .cast(f16)
+            .plan()
+            .status();
+      }};
+  for (const auto plan : plans) {
+    int count = 0;
+    for (; !with_allocations(count, plan).ok(); ++count) {
+      ASSERT_TRUE(fails_with(with_allocations(count, plan), "out of memory", Code::out_of_memory));
+    }
+    EXPECT_GT(count, 3);
   }
-  EXPECT_GT(count, 3);
 }
 
 }  // namespace

@@ -96,6 +96,44 @@ TEST(CInterface, PlansChainsAndGradients) {
   EXPECT_EQ(sum[0], 20);
 }
 
+TEST(CInterface, JoinsPadsPacksAndConverts) {
+  Floats a{1};
+  Floats b{20};
+  Floats shifts{0, 0.5F, 1};
+  Floats y(3);
+  const View first(a, {1, 1}), second(b, {1, 1}), shift(shifts, {3}), out(y, {1, 3});  // NOLINT
+  const riffle_tensor both[] = {first.tensor, second.tensor};
+  const float two = 2;
+  const float clamp[] = {0, 30};
+  const riffle_values number{1, &two};
+  const riffle_values array{3, nullptr};
+  const auto result_of = [&](const std::function<void(riffle_chain*)>& convert, size_t count) {
+    riffle_chain* chain = nullptr;
+    riffle_plan* plan = nullptr;
+    EXPECT_EQ(riffle_chain_create_concat(both, 2, 1, &chain), RIFFLE_OK);
+    riffle_chain_pad(chain, 1, 0, 1, 5);
+    riffle_chain_pack_channels(chain, 2);
+    riffle_chain_unpack_channels(chain, 3);
+    convert(chain);
+    EXPECT_EQ(riffle_chain_plan(chain, nullptr, nullptr, &plan), RIFFLE_OK) << riffle_last_error();
+    const riffle_memory read[] = {first.tensor.memory, second.tensor.memory, shift.tensor.memory};
+    EXPECT_EQ(riffle_plan_run_with(plan, read, count, &out.tensor.memory, nullptr), RIFFLE_OK);
+    riffle_plan_destroy(plan);
+    riffle_chain_destroy(chain);
+    return y;
+  };
+  EXPECT_EQ(
+      result_of([&](auto* c) { riffle_chain_cast(c, RIFFLE_F32, &number, &array, 1, clamp, RIFFLE_EVEN, 1); },
+                3),
+      (Floats{2, 30, 11}));
+  EXPECT_EQ(result_of([&](auto* c) { riffle_chain_normalize(c, RIFFLE_F32, &array, &number, 1); }, 3),
+            (Floats{0.5F, 9.75F, 2}));
+  EXPECT_EQ(result_of([&](auto* c) { riffle_chain_quantize(c, RIFFLE_F32, &number, nullptr, 1); }, 2),
+            (Floats{0, 10, 2}));
+  EXPECT_EQ(result_of([&](auto* c) { riffle_chain_dequantize(c, RIFFLE_F32, &number, &number, 1); }, 2),
+            (Floats{-2, 36, 6}));
+}
+
 TEST(CInterface, ReportsNullsAndKeepsTheMessage) {
   Floats x(4);
   View in(x, {4});

@@ -37,10 +37,10 @@ inline detail::Outline outline_on(const Machine& machine, const detail::Case& it
   const detail::Problem problem = item.problem();
   detail::Description description;
   require(describe(problem, description));
-  simplify(description.nest);
+  simplify(description);
   std::unique_ptr<const detail::Executable> executable;
   detail::Outline outline;
-  require(plan_for(machine, {problem, description.footprint, description.nest, choice}, executable, outline));
+  require(plan_for(machine, request_of(problem, description, choice), executable, outline));
   return outline;
 }
 

@@ -30,6 +30,11 @@ struct Reader : FuzzedDataProvider {
     while (values.size() < size) values.push_back(number());
     return values;
   }
+  Values values() {
+    const float numbers[] = {0.3F, -7, 0, 100, 1};
+    const int kind = below(3);
+    return kind == 0 ? Values() : kind == 1 ? Values(numbers, below(6)) : Values::array(number());
+  }
   TensorDesc tensor(DType dtype, const Dims& shape) {
     return {dtype, shape, list(below(3) == 2 ? shape.size() : 0)};
   }
@@ -41,19 +46,27 @@ Case read_case(Reader& reader) {
   item.input = reader.tensor(dtype, reader.list(reader.below(8) == 7 ? reader.below(35) : reader.below(6)));
   const bool backward = reader.below(4) == 3;
   for (int count = backward ? 1 : reader.below(5); count > 0; --count) {
-    const Operator forward = reader.below(4) == 3 ? reader.PickValueInArray({Operator::flip, Operator::slice})
-                                                  : static_cast<Operator>(reader.below(7));
-    Step& step = item.steps.emplace_back(backward ? Operator::prelu_backward : forward);
-    step.list = reader.list(step.op == Operator::slice ? 3 : reader.below(7));
+    const Operator forward = static_cast<Operator>(reader.below(std::size(kOperatorNames)));
+    Step& step = item.steps.emplace_back(backward                              ? Operator::prelu_backward
+                                         : forward == Operator::prelu_backward ? Operator::prelu
+                                                                               : forward);
+    step.list = reader.list(step.op == Operator::slice ? 3 : step.op == Operator::pad ? 2 : reader.below(7));
+    step.value = static_cast<double>(reader.number());
+    for (int i = step.op == Operator::concat ? reader.below(9) : 0; i > 0; --i)
+      step.others.push_back(reader.tensor(
+          dtype, reader.below(2) == 0 ? item.input.shape : reader.list(item.input.shape.size())));
+    if (converts(step.op))
+      step.conversion = Conversion{{reader.values(), reader.values(), reader.number()},
+                                   static_cast<DType>(reader.below(20))};
     step.count = reader.number();
     step.layout = static_cast<Layout>(reader.below(3));
     step.order = static_cast<Order>(reader.below(3));
     step.mode = static_cast<Mode>(reader.below(5));
     step.slope = reader.tensor(dtype, reader.list(reader.below(5)));
   }
-  const Dims shape = output_of(item.problem())->shape;
-  if (!backward || reader.below(4) != 3) item.output = reader.tensor(dtype, shape);
-  if (backward) item.dy = reader.tensor(dtype, shape);
+  const TensorDesc result = *output_of(item.problem());
+  if (!backward || reader.below(4) != 3) item.output = reader.tensor(result.dtype, result.shape);
+  if (backward) item.dy = reader.tensor(dtype, result.shape);
   if (backward && reader.below(4) != 3) item.dslope = reader.tensor(dtype, item.steps[0].slope.shape);
   return item;
 }
@@ -65,11 +78,12 @@ void plan_and_run(Reader& reader) {
   const Case item = read_case(reader);
   Description description;
   if (!describe(item.problem(), description).ok()) return;
-  simplify(description.nest);
+  simplify(description);
   const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}, &choice));
 #if RIFFLE_HAS_CUDA
   gpu::Program program;
-  if (plan->executable && !gpu::make_program(description.nest, {}, choice, program).ok() &&
+  if (plan->executable &&
+      !gpu::make_program(request_of(item.problem(), description, choice), {}, choice, program).ok() &&
       program.launches.empty() && description.nest.bytes() < 1 << 20 &&
       gpu::fits_one_launch(description.nest)) {
     std::abort();
@@ -78,6 +92,13 @@ void plan_and_run(Reader& reader) {
   constexpr int64_t kSmall = 1 << 16;
   for (const detail::Span& span : description.footprint.span) {
     if (span.high - span.low > kSmall) return;
+  }
+  for (const Extra& extra : description.footprint.extras) {
+    if (extra.span.high - extra.span.low > kSmall) return;
+  }
+  // The reference makes the tensor after each step.
+  for (size_t steps = 1; steps < item.steps.size(); ++steps) {
+    if (test::element_count(output_of({&item.input, item.steps.data(), steps})->shape) > kSmall) return;
   }
   if (description.nest.empty || description.nest.bytes() > kSmall) return;
   if (test::element_count(item.input.shape) > kSmall) return;  // a broadcast, of which a slice is small

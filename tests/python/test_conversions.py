@@ -130,6 +130,43 @@ def test_conversions_that_need_several_passes_equal_their_steps():
     assert chain.describe().startswith("passes: 3")
 
 
+def add_random_step(rng, chain, x):
+    """Gives NumPy's result."""
+    axis, kind = int(rng.integers(x.ndim)), rng.integers(6)
+    values = rng.uniform(0.5, 2, x.shape[axis]).astype(F)
+    along = values.reshape(-1, *[1] * (x.ndim - 1 - axis))
+    if kind == 0:
+        sides = [tuple(rng.integers(3, size=2)) if each == axis else (0, 0) for each in range(x.ndim)]
+        chain.pad(axis, *sides[axis], 3)
+        return np.pad(x, sides, constant_values=3)
+    if kind == 1:
+        chain.slice(axis, None, None, -2)
+        return np.flip(x, axis).take(range(0, x.shape[axis], 2), axis)
+    if kind == 2:
+        perm = rng.permutation(x.ndim)
+        chain.transpose(perm).reshape(x.shape)
+        return x.transpose(perm).reshape(x.shape)
+    if kind == 3 and x.dtype in (np.float16, F):
+        chain.prelu(along.astype(x.dtype), mode="broadcast")
+        return np.where(x > 0, x, x * along.astype(x.dtype))
+    to = str(rng.choice(["f32", "f32", "f16", "i8"]))
+    chain.normalize(to, 1, values if kind == 4 else values.tolist(), axis=axis)
+    return stored((x.astype(F) - 1) / along, to)
+
+
+def test_random_chains_of_any_number_of_passes_equal_numpy():
+    rng = np.random.default_rng(14)
+    passes = set()
+    for _ in range(600):
+        a, b = (rng.normal(0, 9, size=(3, 5, n, 7)).astype(np.float16) for n in rng.integers(1, 12, size=2))
+        chain, expected = riffle.Chain.concat([a, b], 2), np.concatenate([a, b], 2)
+        for _ in range(rng.integers(1, 7)):
+            expected = add_random_step(rng, chain, expected)
+        assert_same(chain.run(), np.ascontiguousarray(expected))
+        passes.add(chain.describe().count("kernel: "))
+    assert passes >= {1, 2, 3}
+
+
 def test_an_array_of_parameters_is_read_at_each_run_and_numbers_are_told_apart():
     x, scale = np.ones(4, F), np.array(2, F)
     chain = riffle.Chain(x).cast("f32", scale=scale)

@@ -64,7 +64,7 @@ def _pad(x: Tensor, axis: int, before: int, after: int, value: float) -> Tensor:
 
 def _pack_channels(x: Tensor, block: int) -> Tensor:
     padded = _pad(x, 1, 0, -x.shape[1] % block, 0)
-    return padded.unflatten(1, (padded.shape[1] // block, block)).movedim(2, -1)
+    return torch.unflatten(padded, 1, (padded.shape[1] // block, block)).movedim(2, -1)
 
 
 def _unpack_channels(x: Tensor, channels: int) -> Tensor:
