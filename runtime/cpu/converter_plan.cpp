@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <numeric>
 
 #include "cpu/choose.h"
 #include "cpu/converter.h"
@@ -12,6 +13,8 @@ namespace {
 
 // The kernel's offsets have 32 bits.
 constexpr int64_t kMostReach = int64_t{1} << 29;
+// Rows of whole cells waste nothing on an overlap, and their stores stay aligned.
+constexpr int64_t kWidestCell = 64;
 
 // Puts the loops into the order of one tensor, forwards.
 void follow(Operand operand, Nest& nest) {
@@ -79,10 +82,13 @@ Row longest_row(const Loops& loops, int64_t most_points, bool with_one_index) {
     if (loop.extent == 1) continue;
     if (loop.stride[kIn] != row.points || loop.stride[kOut] != row.points) break;
     if (with_one_index && loop.stride[kSlope] != 0) break;
-    const int64_t turns = divide_up(loop.extent, most_points / row.points);
-    const int64_t steps = loop.extent / turns;
+    const int64_t fitting = most_points / row.points;
+    const int64_t unit = kWidestCell / std::gcd(kWidestCell, row.points);
+    const int64_t steps = loop.extent <= fitting ? loop.extent
+                          : fitting < unit       ? fitting
+                                                 : fitting - fitting % unit;
     row = {i, steps, row.points * steps};
-    if (turns > 1) break;
+    if (steps < loop.extent) break;
   }
   return row;
 }
@@ -196,7 +202,7 @@ Status plan_converter(const Part& part, const Choice& choice, const Machine& mac
   if (buffered == 0 && choice.variant != nullptr && !chooses_kernel) return cannot_serve(*choice.variant);
   // The second side of the buffer starts on a cache line.
   const int room = kBufferBytes - (sides.is_moved[kIn] && sides.is_moved[kOut] ? kLineBytes : 0);
-  shape_pieces(c.nest.loops, room / std::max(buffered, 1), c.extents);
+  shape_pieces(c.nest.loops, room / std::max(buffered, 1), kWidestCell, c.extents);
   RIFFLE_TRY(make_rows(sides, chooses_kernel ? choice.variant : nullptr, machine, c));
   c.pieces = c.piece_points = 1;
   for (int i = 0; i < c.nest.loops.size(); ++i) {

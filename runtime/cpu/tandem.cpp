@@ -81,7 +81,7 @@ bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, in
 
 Tandem::Tandem(const Nest& whole, const Machine& host) : nest(whole), machine(host) {
   const Loops& loops = nest.loops;
-  shape_pieces(loops, kTandemPieceBytes / nest.width, extents);
+  shape_pieces(loops, kTandemPieceBytes / nest.width, 32, extents);
   for (int i = 0; i < loops.size(); ++i) pieces *= divide_up(loops[i].extent, extents[i]);
 }
 
