@@ -128,17 +128,6 @@ Status PlanImpl::run(const Arguments& arguments, const Device& device) const noe
   return out_of_memory(footprint.name);
 }
 
-Arguments PlanImpl::arguments_of(const ConstMemory* inputs, size_t count, ConstMemory out) const {
-  Arguments arguments{{inputs[0], out}};
-  if (footprint.composite) {
-    arguments.extras = inputs + 1;
-    arguments.extra_count = count - 1;
-  } else if (count > 1) {
-    arguments.memory[kSlope] = inputs[1];
-  }
-  return arguments;
-}
-
 Result<std::shared_ptr<const PlanImpl>> make_plan(const Problem& problem, const Device& device,
                                                   const Choice* forced) noexcept {
   Description description;

@@ -16,7 +16,10 @@ class PlanImpl {
  public:
   Status run(const Arguments& arguments, const Device& device) const noexcept;
   // Of a chain, from the list of Plan::run_with, which has to outlive them.
-  Arguments arguments_of(const ConstMemory* inputs, size_t count, ConstMemory out) const;
+  Arguments arguments_of(const ConstMemory* inputs, size_t count, ConstMemory out) const {
+    if (!footprint.composite) return {{inputs[0], out, count > 1 ? inputs[1] : ConstMemory()}};
+    return {{inputs[0], out}, {}, false, 0, inputs + 1, count - 1};
+  }
 
   Footprint footprint;
   Backend backend = Backend::cpu;
