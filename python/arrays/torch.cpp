@@ -30,7 +30,7 @@ TorchLibrary::TorchLibrary(const nb::object& adapter)
       stride_(tensor_.attr("stride")),
       get_device_(tensor_.attr("get_device")),
       table_(dlpack::exchange_table_of(tensor_)),
-      allocator_(TorchAllocator::find(torch_)),
+      shim_(TorchShim::find(torch_)),
       is_rocm_(!torch_.attr("version").attr("hip").is_none()),
       looks_for_obstacles_(table_ == nullptr) {}
 
@@ -75,6 +75,11 @@ char* TorchLibrary::data_of(nb::handle tensor) const {
   return reinterpret_cast<char*>(nb::cast<uintptr_t>(call(data_ptr_, tensor)));
 }
 
+bool TorchLibrary::is_negated(nb::handle tensor) const {
+  const std::optional<bool> answer = shim_ ? shim_->is_neg(tensor) : std::nullopt;
+  return answer ? *answer : is_true(call(is_neg_, tensor));
+}
+
 // What the table tells. The DLPack of releases without it is no substitute: it alters strides, and lacks fp8.
 void TorchLibrary::read_attributes(Array& array) const {
   array.data = data_of(array.object);
@@ -97,7 +102,7 @@ const char* TorchLibrary::read_memory(Array& array) try {
   }
   const DType type = array.element.dtype;
   const bool complex = type == c32 || type == c64 || type == c128;
-  if (is_true(call(is_neg_, tensor)) || (complex && is_true(call(is_conj_, tensor))))
+  if (is_negated(tensor) || (complex && is_true(call(is_conj_, tensor))))
     return "it has a pending conjugation or negation: resolve that first";
   return nullptr;
 } catch (const nb::python_error& error) {
@@ -147,8 +152,8 @@ Array TorchLibrary::empty(const Array& like, const Geometry& geometry) {
   array.gpu = like.gpu;
   const bool on_cpu = like.gpu == kHost;
   const bool is_plain = has_plain_type(like.object);
-  if (allocator_ && is_plain && on_cpu && array.bytes() <= kSmallBytes) {
-    allocator_->allocate(array, geometry.element_strides);
+  if (shim_ && is_plain && on_cpu && array.bytes() <= kSmallBytes) {
+    shim_->allocate(array, geometry.element_strides);
     return array;
   }
   if (is_plain && (on_cpu || nb::cast<int>(call(current_gpu_)) == like.gpu)) {

@@ -2,7 +2,7 @@
 
 #include "arrays/dlpack.h"
 #include "arrays/library.h"
-#include "arrays/torch_allocator.h"
+#include "arrays/torch_shim.h"
 
 namespace riffle::python {
 
@@ -38,6 +38,7 @@ class TorchLibrary final : public Library {
   const char* obstacle(nb::handle tensor) const;
   const char* read_memory(Array& array);
   void read_attributes(Array& array) const;
+  bool is_negated(nb::handle tensor) const;
   char* data_of(nb::handle tensor) const;
 
   nb::object torch_, tensor_, parameter_, strided_, is_grad_enabled_, forward_ad_;
@@ -45,7 +46,7 @@ class TorchLibrary final : public Library {
   Property requires_grad_, dtype_, shape_, nbytes_, is_cpu_, is_cuda_, layout_, is_nested_;
   nb::object is_contiguous_, is_neg_, is_conj_, data_ptr_, stride_, get_device_;  // unbound methods
   const dlpack::ExchangeTable* table_;                                            // null before PyTorch 2.10
-  std::optional<TorchAllocator> allocator_;
+  std::optional<TorchShim> shim_;
   bool is_rocm_;
   // The table fails on a tensor with no plain memory, which takes it milliseconds. After the first such
   // tensor, each is asked beforehand.

@@ -1,4 +1,4 @@
-// Makes small CPU tensors through PyTorch's stable C interface, which spares parsing Python's arguments.
+// PyTorch's stable C interface, which spares parsing Python's arguments and letting go of the GIL.
 #pragma once
 
 #include <optional>
@@ -7,14 +7,17 @@
 
 namespace riffle::python {
 
-class TorchAllocator {
+class TorchShim {
  public:
   // None before PyTorch 2.15.
-  static std::optional<TorchAllocator> find(nb::handle torch);
+  static std::optional<TorchShim> find(nb::handle torch);
 
   // Sets the object and the data of an array whose type and shape are set. The interface gives no exceptions,
   // so it is not for sizes that may well not fit the memory.
   void allocate(Array& array, const Dims& element_strides) const;
+
+  // Nothing if this release has no such function.
+  std::optional<bool> is_neg(nb::handle tensor) const;
 
  private:
   struct Handle;
@@ -26,6 +29,8 @@ class TorchAllocator {
   int32_t (*get_data_)(Handle* tensor, void** data) = nullptr;
   int32_t (*wrap_)(Handle* tensor, void* python_type, void** object) = nullptr;
   int32_t (*release_)(Handle* tensor) = nullptr;
+  int32_t (*unwrap_)(void* object, Handle** tensor) = nullptr;
+  int32_t (*is_neg_)(Handle* tensor, bool* answer) = nullptr;  // may be null
   int32_t cpu_ = 0;
 };
 
