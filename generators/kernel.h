@@ -44,9 +44,9 @@ struct Stages {
   } r;
 
   Halide::Expr group_size;  // threads in a GPU block, where the launch decides
-  // CPU: whether the plan wants each cell to prefetch the lines that it stores to. A checked kernel has none,
-  // as a prefetch has no bounds to check.
-  Halide::Expr prefetches;
+  // CPU: whether the plan wants each cell to prefetch the lines that it stores to, or to store past the
+  // caches. A checked kernel has neither, as they leave no bounds to check.
+  Halide::Expr prefetches, streams;
   std::vector<Pass> passes;  // run at the end of lowering
 };
 
@@ -107,7 +107,9 @@ class Kernel : public Halide::Generator<Derived> {
     Box box(spec.variant, spec.layout, {scalars.begin(), scalars.end()}, table, spec.checked);
     if (spec.checked) this->add_requirement(box.extents_fit(), "the extents do not suit the kernel");
     stages.group_size = box.scalar(detail::kGroupSize);
-    if (!spec.checked) stages.prefetches = box.scalar(detail::kOption) != 0;
+    if (spec.checked) return box;
+    stages.prefetches = box.scalar(detail::kOption) == int{detail::kPrefetchingStores};
+    stages.streams = box.scalar(detail::kOption) == int{detail::kStreamingStores};
     return box;
   }
 

@@ -6,6 +6,7 @@
 
 #include "schedules/halide/shuffle_network.h"
 #include "schedules/halide/store_prefetches.h"
+#include "schedules/halide/streaming_stores.h"
 #include "schedules/halide/unguarded_loads.h"
 
 namespace riffle::schedules::cpu {
@@ -185,6 +186,22 @@ Declaration unweave(Target target, Element element, Weave p) {
         .vectorize(woven, 16 / width)
         .unroll(woven);
     s.passes.push_back(transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target)}));
+  };
+  return d;
+}
+
+Declaration streaming(Declaration d) {
+  const Variant& v = d.variant;
+  const int unit = v.family == Family::rows ? 32 : 64;  // a row's cells follow each other
+  const bool fills_lines = v.step == 1 && v.cells == 0 && run_of(v, kOut) * v.width % unit == 0;
+  if ((v.target != avx2 && v.target != avx512) || v.algorithm != Algorithm::move || v.number != bits ||
+      !fills_lines)
+    return d;
+  d.variant.streams_cells = true;
+  d.line = "streaming(" + d.line + ")";
+  d.schedule = [schedule = d.schedule](Stages& s) {
+    if (s.streams.defined()) s.passes.push_back(mark_streaming_stores(s.output, s.streams, s.group_size));
+    schedule(s);
   };
   return d;
 }

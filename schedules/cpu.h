@@ -38,6 +38,10 @@ struct Weave {
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);
 
+// Adds a form with non-temporal stores to a plain movement on AVX2 or AVX-512, if its stores fill cache
+// lines.
+Declaration streaming(Declaration declaration);
+
 // Any permutation that repeats every few bytes, in vectors of 16, 32 or 64 bytes. On AVX-512 it needs
 // VBMI. It has no schedule: runtime/cpu/block/kernel.h says why.
 struct Block {

@@ -40,8 +40,8 @@ void add_weaves(Catalog& c, Target target, int bytes) {
     for (int ways = 2; ways <= 8; ++ways) {
       if (width == 8 && ways == 8) continue;            // a tile's cell fits
       if (width < 4 && ways > 4 && ways < 8) continue;  // the block kernel is as fast
-      c.add(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
-      c.add(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width}));
+      c.add(streaming(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width})));
+      c.add(streaming(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width})));
     }
   }
 }
@@ -51,18 +51,18 @@ void add_avx2(Catalog& c) {
   c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 2}));
   c.add(rows(avx2, Width{1}, {.lanes = 32, .cells = 1}));
   c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 1}));
-  c.add(rows(avx2, Width{1}, {.lanes = 32}));
-  c.add(rows(avx2, Width{1}, {.lanes = 128}));
+  c.add(streaming(rows(avx2, Width{1}, {.lanes = 32})));
+  c.add(streaming(rows(avx2, Width{1}, {.lanes = 128})));
   for (const int width : {1, 2, 4, 8}) {
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width}));
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width, .down = true}));
   }
   // A full line for each store.
-  c.add(tile(avx2, Width{2}, {.x = 32, .y = 8}));  // going down, it is slower than 16x8
-  c.add(tile(avx2, Width{8}, {.x = 8, .y = 2}));
+  c.add(streaming(tile(avx2, Width{2}, {.x = 32, .y = 8})));  // going down, it is slower than 16x8
+  c.add(streaming(tile(avx2, Width{8}, {.x = 8, .y = 2})));
   for (const bool down : {false, true}) {
-    c.add(tile(avx2, Width{4}, {.x = 16, .y = 4, .down = down}));
-    c.add(tile(avx2, Width{8}, {.x = 8, .y = 4, .down = down}));
+    c.add(streaming(tile(avx2, Width{4}, {.x = 16, .y = 4, .down = down})));
+    c.add(streaming(tile(avx2, Width{8}, {.x = 8, .y = 4, .down = down})));
   }
   // Loads of 32 bytes, for a short x and for rows that start anywhere.
   for (const int width : {1, 2, 4, 8}) {
@@ -72,8 +72,8 @@ void add_avx2(Catalog& c) {
   }
   c.add(tile(avx2, Width{1}, {.x = 8, .y = 32}));
   for (const bool down : {false, true}) {
-    c.add(tile(avx2, Width{4}, {.x = 16, .y = 8, .down = down}));
-    c.add(tile(avx2, Width{8}, {.x = 8, .y = 8, .down = down}));
+    c.add(streaming(tile(avx2, Width{4}, {.x = 16, .y = 8, .down = down})));
+    c.add(streaming(tile(avx2, Width{8}, {.x = 8, .y = 8, .down = down})));
   }
   add_stepped_rows(c, avx2, 32);
   add_weaves(c, avx2, 32);
@@ -102,20 +102,20 @@ void add_avx2(Catalog& c) {
 // Plain rows stay with AVX2: 64-byte moves were never faster, even with aligned stores.
 void add_avx512(Catalog& c) {
   for (const bool down : {false, true}) {
-    c.add(tile(avx512, Width{1}, {.x = 64, .y = 16, .down = down}));
-    c.add(tile(avx512, Width{2}, {.x = 32, .y = 8, .down = down}));
-    c.add(tile(avx512, Width{2}, {.x = 32, .y = 16, .down = down}));
-    c.add(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = down}));
-    c.add(tile(avx512, Width{8}, {.x = 16, .y = 4, .down = down}));
-    c.add(tile(avx512, Width{4}, {.x = 16, .y = 8, .down = down}));
+    c.add(streaming(tile(avx512, Width{1}, {.x = 64, .y = 16, .down = down})));
+    c.add(streaming(tile(avx512, Width{2}, {.x = 32, .y = 8, .down = down})));
+    c.add(streaming(tile(avx512, Width{2}, {.x = 32, .y = 16, .down = down})));
+    c.add(streaming(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = down})));
+    c.add(streaming(tile(avx512, Width{8}, {.x = 16, .y = 4, .down = down})));
+    c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 8, .down = down})));
     // Whole cache lines on both sides. For narrower elements such a cell spills, and is no faster than a band
     // of the cells above that goes down.
-    c.add(tile(avx512, Width{4}, {.x = 16, .y = 16, .down = down}));
-    c.add(tile(avx512, Width{8}, {.x = 8, .y = 8, .down = down}));
+    c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 16, .down = down})));
+    c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 8, .down = down})));
   }
-  c.add(tile(avx512, Width{4}, {.x = 8, .y = 16}));
-  c.add(tile(avx512, Width{4}, {.x = 16, .y = 4}));
-  c.add(tile(avx512, Width{8}, {.x = 8, .y = 4}));
+  c.add(streaming(tile(avx512, Width{4}, {.x = 8, .y = 16})));
+  c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 4})));
+  c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 4})));
   add_weaves(c, avx512, 64);
   add_conversions(c, avx512, 64);
   c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));

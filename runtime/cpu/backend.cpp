@@ -31,8 +31,7 @@ namespace riffle::detail::cpu {
 namespace {
 
 Placement placement_of(const Footprint& footprint, const Arguments& arguments) {
-  return {runs_in_place(footprint, arguments),
-          reinterpret_cast<uintptr_t>(arguments.memory[kOut].handle()) % kLineBytes != 0};
+  return {runs_in_place(footprint, arguments), !starts_line(arguments.memory[kOut].handle())};
 }
 
 // Of a relayout's passes.
@@ -93,7 +92,8 @@ class TandemExecutable final : public Executable {
 };
 
 std::string blocking_of(const Program& p) {
-  static constexpr const char* kStores[] = {"", "direct", "staged", "streamed", "prefetched"};
+  static constexpr const char* kStores[] = {"",         "direct",     "staged",
+                                            "streamed", "prefetched", "streamed cells'"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
   return std::to_string(p.strips) + (p.strips == 1 ? " strip of " : " strips of ") +
          std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) + "x" +
@@ -230,9 +230,10 @@ Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<
 
   const Program& p = made->usual.program;
   const bool is_moved = made->usual.moved.has_value();
-  // A tile never runs in place, so at most one of these holds.
+  // What can run in place is no tile, and streams no cells. So at most one of these holds.
   placement.in_place = request.footprint.may_run_in_place && (is_moved || p.differs_in_place());
-  placement.misaligned = p.variant().family == Family::tile && p.choice.store == kStreamed;
+  placement.misaligned =
+      p.choice.store == kStreamedCells || (p.variant().family == Family::tile && p.choice.store == kStreamed);
   if (placement.in_place || placement.misaligned) {
     made->other_for = placement;
     made->other = std::make_unique<Passes>();

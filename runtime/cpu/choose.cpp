@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "cpu/chunks.h"
 #include "cpu/cut.h"
 #include "cpu/limits.h"
 #include "planning/backend.h"
@@ -17,10 +18,11 @@ std::optional<Match> match_of(const Situation& s, const Variant& wanted) {
 }
 
 // Some kernels leave no choice of how their results are stored.
-int allowed_store(const Match& match, int wanted) {
+int allowed_store(const Match& match, int wanted, Placement placement) {
   if (!match.nest.writes_out) return kStaged;  // and never emptied
   if (match.variant.is_scalar()) return kDirect;
   if (wanted == kPrefetched && !can_prefetch_stores(match.variant)) return kDirect;
+  if (wanted == kStreamedCells && (placement.misaligned || !match.can_stream_cells())) wanted = kStreamed;
   return (wanted == kStaged || wanted == kStreamed) && !match.can_be_staged() ? kDirect : wanted;
 }
 
@@ -69,10 +71,19 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
   const std::optional<Match> match =
       is_forced ? match_of(situation, *wanted.variant) : fastest(situation).match;
   if (!match) return is_forced ? cannot_serve(*wanted.variant) : no_kernel(nest);
-  Choice choice = wanted;
-  choice.variant = &match->variant;
-  choice.store = allowed_store(*match, wanted.store);
-  program.prefetching = complete_blocking(*match, situation, choice);
+  Choice choice;
+  const auto complete = [&](const Situation& where) {
+    choice = wanted;
+    choice.variant = &match->variant;
+    choice.store = allowed_store(*match, wanted.store, where.placement);
+    program.prefetching = complete_blocking(*match, where, choice);
+  };
+  complete(situation);
+  if (choice.store == kStreamedCells && cuts_within_lines(*match, choice)) {
+    Situation off_lines = situation;
+    off_lines.placement.misaligned = true;  // as its strips are
+    complete(off_lines);
+  }
   cut(*match, choice, placement, program);
   return {};
 }

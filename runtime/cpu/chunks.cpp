@@ -190,4 +190,12 @@ StripShape shape_strips(const Match& match, const Choice& choice) {
   return shape;
 }
 
+bool cuts_within_lines(const Match& match, const Choice& choice) {
+  const Variant& v = match.variant;
+  const bool woven = traits_of(v.family).is_woven(kOut);
+  const Chunks run = shape_strips(match, choice).axis[woven ? kY : kX];
+  const int64_t step = int64_t{v.width} * (woven ? v.cell[kX] : 1);
+  return (run.usual() * step | run.inner * run.last * step) % kLineBytes != 0;
+}
+
 }  // namespace riffle::detail::cpu

@@ -35,4 +35,7 @@ inline bool sums_x(const Match& match) {
 // `choice` is complete.
 StripShape shape_strips(const Match& match, const Choice& choice);
 
+// Whether a strip's part of one of the output's runs is no whole number of cache lines.
+bool cuts_within_lines(const Match& match, const Choice& choice);
+
 }  // namespace riffle::detail::cpu

@@ -39,8 +39,12 @@ float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<f
 
 int64_t usable_last_level(const Machine& m) { return std::min<int64_t>(m.last_level_bytes, 32 << 20); }
 
-// Zen 4's tiles gain 1.4 to 1.8 times from streaming earlier than the rest.
-bool is_large(const Variant& v, const Situation& s) {
+// Zen 4's tiles gain 1.4 to 1.8 times from streaming earlier than the rest. So do Zen 5's if they stream
+// their cells: with a reader in the loop they draw level at 8 MiB, and gain 1.4 times or more at 10.
+bool is_large(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  const bool may_stream_cells = is_zen5(s.machine) && v.family == Family::tile && !s.placement.misaligned;
+  if (may_stream_cells && s.bytes >= usable_last_level(s.machine) / 4 && m.can_stream_cells()) return true;
   if (is_zen4(s.machine) && v.family == Family::tile) return s.bytes >= usable_last_level(s.machine) / 32 * 7;
   return overflows_caches(s.bytes, s.machine);
 }
@@ -55,17 +59,6 @@ float overlap_of(int64_t extent, int cell) {
   const auto size = static_cast<uint32_t>(extent);  // a small call has no time for a long division
   const uint32_t rest = (cell & (cell - 1)) == 0 ? size & (cell - 1) : size % cell;
   return rest == 0 ? 1 : ratio(size + cell - rest, size);
-}
-
-// Whether each of the output's runs starts on a cache line, if the first does.
-bool starts_runs_on_lines(const Match& m) {
-  const bool woven = traits_of(m.variant.family).is_woven(kOut);
-  const uint64_t within = m.grouping.axis[kX].mask | (woven ? m.grouping.axis[kY].mask : 0);
-  int64_t offsets = 0;
-  for (int i = 0; i < m.nest.loops.size(); ++i) {
-    if ((within >> i & 1U) == 0) offsets |= m.nest.loops[i].stride[kOut];
-  }
-  return offsets * m.nest.width % kLineBytes == 0;
 }
 
 // The power of two, up to a page, by which a tile's rows lie apart; 0 if a set has room for them all.
@@ -97,7 +90,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const int64_t input = conflict_stride(m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s.machine);
-  if (is_large(v, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
+  if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
   const bool reads_last_level = is_zen5(s.machine) && s.bytes >= 3 << 20 && !has_conflicts(m);
@@ -111,7 +104,7 @@ float wide_store_factor(const Match& m, const Situation& s) {
   if (is_zen4(s.machine) && m.nest.backward && m.variant.cell[kX] * std::max(m.nest.width, 4) > kLineBytes)
     return 1.3F;
   const bool splits =
-      s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !starts_runs_on_lines(m);
+      s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !m.starts_runs_on_lines();
   return splits ? 1.8F : 1.F;
 }
 
@@ -235,13 +228,13 @@ int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself.
 bool prefetches_memory(const Variant& v, const Machine& machine, const Choice& choice) {
-  return choice.store == kStreamed || v.family == Family::tile || v.step == kAnyStep || !is_zen3(machine);
+  return is_streamed(choice.store) || v.family == Family::tile || v.step == kAnyStep || !is_zen3(machine);
 }
 
 // Of the next strip. A tile that goes down takes new lines with every cell, and its own prefetches come too
 // late.
 bool prefetches_output(const Variant& v, const Choice& choice) {
-  return choice.store != kStreamed && (choice.store != kPrefetched || v.down);
+  return !is_streamed(choice.store) && (choice.store != kPrefetched || v.down);
 }
 
 // A tile's strip is too large for the first-level cache. The others gain 3% there on Sapphire Rapids, and
@@ -258,7 +251,7 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
   if (family == Family::rows) return true;  // its y follows the output
   // So they are on Zen 4 where a tile's rows are cut within lines.
   const bool cuts_rows = family == Family::tile && m.size(kX) * m.nest.width > kLongestTileRun;
-  if (is_zen4(s.machine) && cuts_rows && (s.placement.misaligned || !starts_runs_on_lines(m))) return false;
+  if (is_zen4(s.machine) && cuts_rows && (s.placement.misaligned || !m.starts_runs_on_lines())) return false;
   const Group& y = m.grouping.axis[kY];
   int64_t run = m.size(kX);
   for (int i = 0; i < y.count && m.nest.loops[y.loops[i]].stride[kOut] == run; ++i)
@@ -292,8 +285,14 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   constexpr int64_t kLeastStrips = 32;
   const Variant& v = m.variant;
   const bool streams = choice.store == kStreamed;
+  // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Zen 5 alone.
+  if (choice.store == kStreamedCells) {
+    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : 256);
+    otherwise(choice.in_run, 512);
+    return;
+  }
   // On Intel's processors short runs stream best, unless they start within a line, which cannot be streamed.
-  if (streams && s.machine.maker == Maker::intel && !s.placement.misaligned && starts_runs_on_lines(m)) {
+  if (streams && s.machine.maker == Maker::intel && !s.placement.misaligned && m.starts_runs_on_lines()) {
     otherwise(choice.out_run, v.width == 8 ? 256 : 128);
     otherwise(choice.in_run, 512);
     return;
@@ -404,8 +403,10 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
 
 Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
-  const bool goes_to_memory = is_large(v, s) && gains_from_streaming(v, s);
+  const bool goes_to_memory = is_large(m, s) && gains_from_streaming(v, s);
   const StoreMode direct = prefetches_stores(v, s) ? kPrefetched : kDirect;
+  if (goes_to_memory && !s.placement.misaligned && m.can_stream_cells())
+    otherwise(choice.store, kStreamedCells);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(v, s.machine, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s.machine);
@@ -422,7 +423,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   // order.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool follows_input =
-      !m.nest.backward && choice.store == kStreamed && (v.family == Family::tile || v.family == Family::rows);
+      !m.nest.backward && is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows);
   otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine)};
 }

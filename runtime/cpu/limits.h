@@ -15,6 +15,10 @@ inline constexpr int kMostWays = 256;              // so that they fit any table
 
 constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
+inline bool starts_line(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % kLineBytes == 0;
+}
+
 constexpr int stage_bytes(const Variant& v) {
   return v.algorithm == Algorithm::backward ? kBackwardStageBytes : kStageBytes;
 }

@@ -156,6 +156,23 @@ void group_pixels(Nest& nest, Grouping& g) {
 
 }  // namespace
 
+bool Match::starts_runs_on_lines() const {
+  const bool woven = traits_of(variant.family).is_woven(kOut);
+  const uint64_t within = grouping.axis[kX].mask | (woven ? grouping.axis[kY].mask : 0);
+  int64_t offsets = 0;
+  for (int i = 0; i < nest.loops.size(); ++i) {
+    if ((within >> i & 1U) == 0) offsets |= nest.loops[i].stride[kOut];
+  }
+  return offsets * nest.width % kLineBytes == 0;
+}
+
+bool Match::can_stream_cells() const {
+  if (!variant.streams_cells || !starts_runs_on_lines()) return false;
+  const bool woven = traits_of(variant.family).is_woven(kOut);
+  const int64_t run = woven ? size(kX) * size(kY) : size(kX);
+  return (run | nest.base[kOut]) * nest.width % kLineBytes == 0;
+}
+
 Forms::Forms(const Nest& nest) : elements_(nest) {
   if (nest.number == Number::bits) {
     group_bytes(nest);

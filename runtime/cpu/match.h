@@ -54,6 +54,10 @@ struct Match {
 
   int64_t size(Axis axis) const { return grouping.axis[axis].size; }
   bool can_be_staged() const { return !pattern.has_gaps && fits_stage(variant); }
+  // Whether each of the output's runs starts on a cache line, if the first does.
+  bool starts_runs_on_lines() const;
+  // Whether the kernel has non-temporal stores, and the output's runs are whole cache lines.
+  bool can_stream_cells() const;
 };
 
 // A simplified nest in the two widths that kernels take it in, and how each family sees it.

@@ -31,7 +31,7 @@ class Caller {
         width_(p_.variant().width),
         arithmetic_(p_.computes),
         kernel_(p_.variant(), scalars_, p_.table()) {
-    scalars_[kOption] = p_.choice.store == kPrefetched ? 1 : 0;
+    scalars_[kOption] = p_.choice.store == kPrefetched ? kPrefetchingStores : kPlainStores;
     for (int operand = 0; operand < p_.operands; ++operand) {
       scalars_[kFirstBase + operand] = p_.base[operand];
       kernel_.set_extent(operand, p_.span[operand]);
@@ -42,6 +42,8 @@ class Caller {
     for (int operand = 0; operand < p_.operands; ++operand)
       kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
     if (p_.staged) kernel_.set_host(kOut, scratch_.stage);
+    if (p_.choice.store == kStreamedCells)
+      scalars_[kOption] = starts_line(strip.at[kOut]) ? kStreamingStores : kPlainStores;
     if (p_.slope_copy.count != 0) kernel_.set_host(kSlope, copy_slopes(strip));
     if (scratch_.sums != nullptr) kernel_.set_host(kSums, scratch_.sums->accumulators());
   }
@@ -128,6 +130,7 @@ class Task {
       }
     }
     if (p_.choice.store == kStreamed) finish_streaming(*scratch_.partial);
+    if (p_.choice.store == kStreamedCells) fence_streamed_stores();
     return sound && caller_.sound();
   }
 
@@ -161,7 +164,7 @@ class Task {
     };
     start(p_.in_sweep, kIn);
     if (p_.backward()) start(p_.grad_sweep, kGrad);
-    if (p_.choice.prefetch == kPrefetchBoth && p_.choice.store != kStreamed && p_.writes_out)
+    if (p_.choice.prefetch == kPrefetchBoth && !is_streamed(p_.choice.store) && p_.writes_out)
       start(p_.out_sweep, kOut);
   }
 
@@ -224,7 +227,8 @@ bool run_only_strip(const Program& p, const Arguments& arguments) {
 
 bool run_units(const Program& p, const Arguments& arguments, const Share& share) {
   if (p.backward()) return run_backward(p, arguments, share);
-  if (p.strips == 1 && !p.staged && p.slope_copy.count == 0) return run_only_strip(p, arguments);
+  if (p.strips == 1 && !p.staged && p.slope_copy.count == 0 && p.choice.store != kStreamedCells)
+    return run_only_strip(p, arguments);
   return run_forward(p, arguments, share);
 }
 

@@ -230,11 +230,15 @@ void stream_bytes(char* to, const char* from, size_t bytes, [[maybe_unused]] int
 #endif
 }
 
-void finish_streaming(PartialLines& partial) {
-  partial.store_all();
+void fence_streamed_stores() {
 #if defined(__x86_64__)
   _mm_sfence();
 #endif
+}
+
+void finish_streaming(PartialLines& partial) {
+  partial.store_all();
+  fence_streamed_stores();
 }
 
 }  // namespace riffle::detail::cpu

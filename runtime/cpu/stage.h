@@ -63,7 +63,10 @@ void stream_stage(const Program& program, const Slice& slice, const char* stage,
 void stream_bytes(char* to, const char* from, size_t bytes, int run, PartialLines& partial,
                   Prefetcher& ahead);
 
-// Stores what waits, and makes this thread's streamed stores visible to others.
+// Makes this thread's streamed stores visible to others.
+void fence_streamed_stores();
+
+// Stores what waits, and fences.
 void finish_streaming(PartialLines& partial);
 
 }  // namespace riffle::detail::cpu

@@ -57,7 +57,8 @@ struct Variant {
   // CPU: from one element of the input's run to the next, or for backward of dy's. A tile with a step moves
   // pixels of that many elements whole: its x counts their elements, and its y the pixels.
   int step = 1;
-  int converted_width = 0;  // as in Nest
+  int converted_width = 0;     // as in Nest
+  bool streams_cells = false;  // CPU: it has a form with non-temporal stores
 
   constexpr int width_in(Operand operand) const {
     return operand == kOut && converted_width != 0 ? converted_width : width;
@@ -120,9 +121,10 @@ constexpr int table_row(const Variant& v) { return first_offset_of(v, kZ) + kTab
 // Positions among the scalars, which are all int32. From kFirstLevel, a kernel that reads the table has
 // the point at which its box starts, and any other the levels of x, y and z.
 inline constexpr int kFirstExtent = 0;
-// GPU backward: whether to write dx. Sum: the length of the whole summed axis. Others on the CPU: whether to
-// prefetch the lines that each cell stores to.
+// GPU backward: whether to write dx. Sum: the length of the whole summed axis. Others on the CPU: which of
+// the following forms to run.
 inline constexpr int kOption = 3;
+enum StoreForm : int32_t { kPlainStores, kPrefetchingStores, kStreamingStores };
 inline constexpr int kGroupSize = 4;  // threads in a block, for the GPU kernels that take any number
 inline constexpr int kFirstBase = 5;
 inline constexpr int kFirstLevel = kFirstBase + kOperands;

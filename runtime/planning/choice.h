@@ -17,8 +17,10 @@ struct Choice {
 };
 
 enum LoopOrder : int { kInputOrder = 1, kOutputOrder = 2 };
-// kPrefetched is direct too, and each cell first prefetches the lines that it stores to.
-enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3, kPrefetched = 4 };
+// kPrefetched is direct too, and each cell first prefetches the lines that it stores to. kStreamed goes
+// past the caches from the stage, and kStreamedCells straight from the kernel's registers.
+enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3, kPrefetched = 4, kStreamedCells = 5 };
+constexpr bool is_streamed(int store) { return store == kStreamed || store == kStreamedCells; }
 enum PrefetchMode : int { kNoPrefetch = 1, kPrefetchInput = 2, kPrefetchBoth = 3 };
 
 struct Parameter {
@@ -28,7 +30,7 @@ struct Parameter {
 };
 inline constexpr Parameter kParameters[] = {
     {"in_run", &Choice::in_run, 1 << 20}, {"out_run", &Choice::out_run, 1 << 20},
-    {"order", &Choice::order, 2},         {"store", &Choice::store, 4},
+    {"order", &Choice::order, 2},         {"store", &Choice::store, 5},
     {"prefetch", &Choice::prefetch, 3},   {"group", &Choice::group, 1024},
 };
 

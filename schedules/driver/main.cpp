@@ -8,6 +8,7 @@
 #include "schedules/driver/selection.h"
 #include "schedules/halide/compile.h"
 #include "schedules/halide/device_text.h"
+#include "schedules/halide/streaming_stores.h"
 
 namespace riffle::schedules {
 namespace {
@@ -43,7 +44,7 @@ std::set<std::string> read_kernel_list(const std::string& path) {
 
 void write(const fs::path& path, const std::string& text) {
   fs::create_directories(path.parent_path());
-  std::ofstream file(path);
+  std::ofstream file(path, std::ios::binary);
   if (!(file << text).flush()) throw std::runtime_error("cannot write " + path.string());
 }
 
@@ -80,10 +81,12 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
   if (options.contains("--shard")) std::istringstream(options["--shard"]) >> shard >> slash >> shards;
   if (shard >= shards) throw std::runtime_error("--shard takes I/N with I below N");
   std::vector<Halide::Module> modules;
+  bool streams = false;
   for (size_t i = shard; i < kernels.size(); i += shards) {
     const Declaration& d = kernels[i].declaration;
     if (!d.is_generated()) continue;
     modules.push_back(compile(d, options));
+    streams = streams || (d.variant.streams_cells && !options.contains("--checked"));
     if (d.variant.target == cuda)
       write(path.parent_path() / "ptx" / (symbol_of(d) + ".ptx"), device_source(modules.back(), d.variant));
   }
@@ -96,6 +99,11 @@ void write_object(const std::vector<Selected>& kernels, Options& options) {
   }
   linked.set_any_strict_float(true);
   linked.compile({{Halide::OutputFileType::object, path.string()}});
+  if (!streams) return;
+  std::string object = (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+  fs::remove(path);  // it is wrong until its marks are gone
+  encode_streaming_stores(object);
+  write(path, object);
 }
 
 void write_assembly(const std::vector<Selected>& kernels, Options& options) {

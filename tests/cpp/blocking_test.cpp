@@ -1,6 +1,9 @@
 // The CPU's ways of running, on tensors of many strips and slices.
+#include <set>
+
 #include "cpu/machine.h"
 #include "fixture.h"
+#include "kernels/registry.h"
 #include "random_cases.h"
 
 namespace riffle::test {
@@ -40,6 +43,39 @@ TEST_F(CpuBlocking, StreamsStagesAndPrefetchesRunsThatStartAndEndAnywhere) {
           << plan->description;
     }
   }
+}
+
+// A non-temporal store to a misaligned address would end the process.
+TEST_F(CpuBlocking, StreamsCellsOnlyWhereTheyAreWholeLines) {
+  std::set<const Variant*> streamed;
+  const auto check = [&](const std::string& line, const Variant& v, int out_run) {
+    const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) + " " + line);
+    const Choice choice{&v, 0, out_run, 0, kStreamedCells};
+    const auto plan = make_plan(item.problem(), device, &choice);
+    if (!plan.ok()) return;
+    if ((*plan)->outline.choice.store == kStreamedCells) streamed.insert(&v);
+    for (const size_t misalign : {0, 32})
+      EXPECT_EQ(Trial(item, *hardware, {misalign}).check(**plan, Cpu{2}), "") << (*plan)->description;
+  };
+  size_t kernels = 0;
+  for (const Variant& v : all_variants()) {
+    if (!v.streams_cells || !cpu::this_machine().runs(v)) continue;
+    ++kernels;
+    const std::string ways = std::to_string(v.cell[v.family == Family::weave ? kX : kY]);
+    for (const std::string run : {"192", "200", "64,3", "32,6"}) {
+      const bool split = run.find(',') != std::string::npos;  // into two loops, so that cuts fall anywhere
+      for (const int out_run : {0, 100}) {
+        if (v.family == Family::tile)
+          check("shape=" + run + ",37" + (split ? " perm=2,1,0" : ""), v, out_run);
+        if (split) continue;
+        if (v.family == Family::rows) check("shape=3,5," + run + " perm=1,0,2", v, out_run);
+        if (v.family == Family::weave) check("shape=" + ways + "," + run, v, out_run);
+        if (v.family == Family::unweave) check("shape=" + run + "," + ways, v, out_run);
+      }
+    }
+  }
+  if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 kernels stream their cells";
+  EXPECT_EQ(streamed.size(), kernels);
 }
 
 TEST_F(CpuBlocking, GivesTheSameSumsInPlace) {

@@ -44,7 +44,7 @@ TEST(CpuStores, ArePrefetchedOnIntelPastTheFirstLevelUnlessInPlace) {
 
 TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreCutBetweenLines) {
   const cpu::Placement misaligned{false, true};
-  EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,1024", {}, kZen4), kStreamed);
+  EXPECT_TRUE(is_streamed(store_of("transpose dtype=f32 shape=2048,1024", {}, kZen4)));
   EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,1024", misaligned, kZen4), kDirect);
   EXPECT_EQ(store_of("transpose dtype=f32 shape=2049,1024", {}, kZen4), kDirect);
   EXPECT_EQ(store_of("transpose dtype=f32 shape=129,16384", {}, kZen4), kStreamed);
@@ -59,7 +59,7 @@ TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   EXPECT_EQ(store_of(mib_32, read_next), kDirect);
   EXPECT_EQ(store_of(mib_128, read_next), kStreamed);
   EXPECT_EQ(store_of(mib_128, in_place), kDirect);
-  EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,4096", read_next), kStreamed);
+  EXPECT_TRUE(is_streamed(store_of("transpose dtype=f32 shape=2048,4096", read_next)));
 }
 
 TEST(CpuBackward, CutsItsSumsFinerOnlyOnRequest) {
