@@ -67,14 +67,17 @@ bool to_backward(Case& item) {
 
 bool to_images(Case& item, test::TestDevice& device) {
   if (device.images() == nullptr) throw std::runtime_error("--images needs an OpenCL device that has images");
-  if (item.problem().backward() || (item.input.dtype != f16 && item.input.dtype != f32)) return false;
+  if (item.problem().backward()) return false;
   const test::ImageSize largest = device.images()->largest();
+  bool has_image = false;
   for (TensorDesc* desc : {&item.input, &*item.output}) {
+    if (desc->dtype != f16 && desc->dtype != f32) continue;  // such as a picture's bytes
     const test::ImageSize size = test::image_size(desc->shape);
     if (!desc->strides.empty() || size.width > largest.width || size.height > largest.height) return false;
     desc->storage = Storage::image;
+    has_image = true;
   }
-  return true;
+  return has_image;
 }
 
 int run(const std::vector<std::string>& arguments) {

@@ -108,7 +108,8 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
                              : name[0] == 'x'         ? timings[i].median / seconds
                                                       : stand.speed(timings[i].median, timings[1].median);
     }
-    if (options.images) state.counters["x_host"] = time_through_host(stand, hardware) / seconds;
+    if (options.images && !item.problem().is_composite())
+      state.counters["x_host"] = time_through_host(stand, hardware) / seconds;
   }
   state.SetLabel(plan->outline.kernel_name);
 }

@@ -92,7 +92,8 @@ Work Stand::streaming_copy() {
 
 Work Stand::copy_by(CopyBytes on_cpu) {
   const Case& item = trial.item();
-  if (item.input.storage == Storage::image && item.output->storage == Storage::image) {
+  if (item.input.storage == Storage::image && item.output->storage == Storage::image &&
+      !item.problem().is_composite()) {
     const auto image = [&] {
       return hardware_.images()->allocate(item.input.dtype, test::image_size(item.input.shape));
     };

@@ -13,6 +13,40 @@ using Halide::Expr;
 // The values of a stage, each with its condition. The last has none.
 using Cases = std::vector<std::pair<Expr, Expr>>;
 
+std::vector<DType> types_of_width(int width) {
+  if (width == 1) return {u8, i8, f8e4m3, f8e5m2};
+  return width == 2 ? std::vector{f16, bf16, u16, i16} : std::vector{f32};
+}
+
+int width_of(DType type) {
+  return type == f32 ? 4 : type == f16 || type == bf16 || type == u16 || type == i16 ? 2 : 1;
+}
+
+// What pictures, quantised activations and weights take. A CPU's kernel may have a loop with no branch for
+// each. One with a first stage has PReLU too. Formula::dequantize is also a cast that only scales.
+struct Usual {
+  DType from;
+  Formula first, last;
+  DType to;
+};
+constexpr Usual kUsual[] = {
+    {u8, Formula::none, Formula::refined_normalize, f32},
+    {u8, Formula::none, Formula::refined_normalize, f16},
+    {u8, Formula::none, Formula::refined_normalize, bf16},
+    {u8, Formula::none, Formula::dequantize, f32},
+    {u8, Formula::none, Formula::dequantize, f16},
+    {i8, Formula::none, Formula::dequantize, f32},
+    {f32, Formula::none, Formula::dequantize, u8},
+    {f16, Formula::none, Formula::dequantize, u8},
+    {bf16, Formula::none, Formula::dequantize, f8e4m3},
+    {f32, Formula::none, Formula::refined_quantize, i8},
+    {f32, Formula::none, Formula::refined_quantize, u8},
+    {f32, Formula::none, Formula::none, f16},
+    {f32, Formula::none, Formula::none, bf16},
+    {i8, Formula::dequantize, Formula::refined_quantize, i8},
+    {u8, Formula::dequantize, Formula::refined_quantize, u8},
+};
+
 class Convert : public Kernel<Convert> {
  public:
   void configure() {
@@ -30,27 +64,37 @@ class Convert : public Kernel<Convert> {
       element = select(stages.is_fill, cast(element.type(), option(kFillBits)), element);
     }
     stages.loaded(p.arguments()) = element;
+    for (const Operand side : {kIn, kOut}) {
+      if (!is_gpu(spec.variant.target) && !spec.checked) stages.ahead[side] = option(kFirstAhead + side);
+    }
     const bool is_uniform = spec.variant.slope == Slope::uniform && !is_gpu(spec.variant.target);
     const Expr index =
         box.offset(kSlope, is_uniform ? Point{0, p.lane_y, 0, p.cell_y, p.z} : p, slope.dim(0).extent());
-    if (spec.variant.slope == Slope::none) {
-      for (int i = 0; i < kTerms; ++i) terms_[i] = single_term(i);
-    } else if (is_gpu(spec.variant.target)) {
-      // A stage, so that it is decoded once. Halide would clamp a stage of integers to the buffer's extent.
-      const Expr bits = choose("index", {{Expr(), Halide::reinterpret<float>(index)}});
-      const Expr decoded = unsafe_promise_clamped(Halide::reinterpret<int>(bits), 0, slope.dim(0).extent());
-      for (int i = 0; i < kTerms; ++i) terms_[i] = term_on_gpu(i, decoded);
-    } else {
-      for (int i = 0; i < kTerms; ++i) terms_[i] = term_on_cpu(i, index);
+    const bool is_one = spec.variant.formulas == Formulas::one_conversion;
+    Expr decoded;
+    for (int i = 0; i < kTerms; ++i) {
+      if (is_one && i != kLastFactor && i != kLastOffset) continue;
+      if (!is_gpu(spec.variant.target)) {
+        terms_[i] = term_on_cpu(i, index);
+      } else if (is_single(i)) {
+        terms_[i] = single_term(i);
+      } else {
+        if (!decoded.defined()) decoded = decoded_once(index);
+        terms_[i] = term_on_gpu(i, decoded);
+      }
     }
 
     Expr x = choose("widened", widened(stages.loaded(p.arguments())));
     stages.reader = stages.choices.back().func;
-    x = choose("first", converted(x, Pointwise::kFirst));
-    x = choose("rectified",
-               {{option(kRectifies) == 0, x}, {Expr(), select(x > 0, x, terms_[kSlopeTerm] * x)}});
+    if (!is_one) {
+      x = choose("first", converted(x, Pointwise::kFirst));
+      x = choose("rectified",
+                 {{option(kRectifies) == 0, x}, {Expr(), select(x > 0, x, terms_[kSlopeTerm] * x)}});
+    }
     x = choose("last", converted(x, Pointwise::kLast));
     stages.value(p.arguments()) = choose("narrowed", narrowed(x));
+
+    if (spec.variant.formulas != Formulas::any) list_usual_formulas();
 
     const Point r = every_point(box);
     stages.output = leave_untouched(output, kOut);
@@ -61,6 +105,36 @@ class Convert : public Kernel<Convert> {
   Expr option(int position) { return scalars[first_formula_scalar(spec.variant) + position]; }
   Expr number(int position) { return Halide::reinterpret<float>(option(position)); }
 
+  void list_usual_formulas() {
+    const Variant& v = spec.variant;
+    const auto has = [&](int stage, Formula formula) {
+      return option(first_scalar_of_stage(stage) + kFormula) == static_cast<int>(formula);
+    };
+    for (const auto& [from, first, last, to] : kUsual) {
+      const bool rectifies = first != Formula::none;
+      if (width_of(from) != v.width || width_of(to) != v.converted_width ||
+          rectifies != (v.formulas == Formulas::only_slopes_vary))
+        continue;
+      Expr condition =
+          option(kFromType) == int{from} && option(kToType) == int{to} && has(Pointwise::kLast, last);
+      if (rectifies) condition = condition && has(Pointwise::kFirst, first) && option(kRectifies) == 1;
+      if (to == u8 || to == i8)
+        condition = condition && option(kRounding) == static_cast<int>(Rounding::even);
+      stages.usual.push_back(condition);
+    }
+  }
+
+  bool is_single(int term) const {
+    return spec.variant.slope == Slope::none ||
+           (spec.variant.formulas == Formulas::only_slopes_vary && term != kSlopeTerm);
+  }
+
+  // A stage. Halide would clamp a stage of integers to the buffer's extent.
+  Expr decoded_once(const Expr& index) {
+    const Expr bits = choose("index", {{Expr(), Halide::reinterpret<float>(index)}});
+    return unsafe_promise_clamped(Halide::reinterpret<int>(bits), 0, slope.dim(0).extent());
+  }
+
   Expr choose(const std::string& name, const Cases& cases) {
     Alternatives& choice = stages.choices.emplace_back(Alternatives{Halide::Func(name)});
     Expr value = cases.back().second;
@@ -68,11 +142,6 @@ class Convert : public Kernel<Convert> {
     for (size_t i = 0; i + 1 < cases.size(); ++i) choice.conditions.push_back(cases[i].first);
     choice.func(any_point().arguments()) = value;
     return choice.func(any_point().arguments());
-  }
-
-  static std::vector<DType> types_of_width(int width) {
-    if (width == 1) return {u8, i8, f8e4m3, f8e5m2};
-    return width == 2 ? std::vector{f16, bf16, u16, i16} : std::vector{f32};
   }
 
   Cases widened(const Expr& stored) {
@@ -89,13 +158,41 @@ class Convert : public Kernel<Convert> {
     const Expr offset = terms_[Pointwise::offset_of(stage)];
     const Expr low = number(first + kLow);
     const Expr high = number(first + kHigh);
-    const Expr scaled = x * factor + offset;
-    const Expr above = select(scaled < low, low, scaled);  // a NaN stays
-    return {{is(Formula::none), x},
-            {is(Formula::cast), select(above > high, high, above)},
-            {is(Formula::normalize), (x - offset) / factor},
-            {is(Formula::quantize), round_even(x / factor, spec.arithmetic) + offset},
-            {Expr(), (x - offset) * factor}};
+    const Expr quantizes = is(Formula::quantize) || is(Formula::refined_quantize);
+    Cases cases{{is(Formula::none), x},
+                {is(Formula::dequantize), (x - offset) * factor},
+                {is(Formula::cast), held(x * factor + offset, low, high)},
+                {quantizes, round_even(x / factor, spec.arithmetic) + offset},
+                {Expr(), (x - offset) / factor}};
+    if (stage == Pointwise::kFirst || !refines()) return cases;
+    const Expr reciprocal = reciprocal_of(factor);
+    const auto quotient = [&](const Expr& dividend) {
+      return refined_quotient(dividend, factor, reciprocal, spec.arithmetic);
+    };
+    if (spec.variant.width == 1 && spec.variant.converted_width > 1)
+      cases.emplace(cases.begin(), is(Formula::refined_normalize), quotient(x - offset));
+    if (spec.variant.converted_width < 4) {
+      // The correction makes a NaN of an infinite quotient.
+      const Expr exact = quotient(x);
+      cases.emplace(cases.begin(), is(Formula::refined_quantize),
+                    round_and_add(select(is_nan(exact), x * reciprocal, exact), offset));
+    }
+    return cases;
+  }
+
+  // Any other kernel divides. The divisor has to be the same for many elements, and a GPU's text is large.
+  bool refines() const {
+    const Variant& v = spec.variant;
+    const bool shares_divisor = v.slope == Slope::uniform || is_single(kLastFactor);
+    return spec.arithmetic.fuses != nullptr && shares_divisor &&
+           (!is_gpu(v.target) || v.formulas != Formulas::any);
+  }
+
+  Expr reciprocal_of(const Expr& divisor) {
+    if (is_gpu(spec.variant.target)) return 1 / divisor;
+    Halide::Func& of_row = stages.of_row.emplace_back("reciprocal");
+    of_row(stages.lane_y, stages.cell_y, stages.z) = 1 / divisor;
+    return of_row(stages.lane_y, stages.cell_y, stages.z);
   }
 
   Cases narrowed(const Expr& x) {
@@ -123,9 +220,10 @@ class Convert : public Kernel<Convert> {
 
   // Where any term varies along the rows, all are spelt out for a row.
   Expr term_on_cpu(int term, const Expr& index) {
-    if (spec.variant.slope == Slope::dense) return element_of_array(term, index);
+    if (spec.variant.slope == Slope::dense && !is_single(term)) return element_of_array(term, index);
     Halide::Func& of_row = stages.of_row.emplace_back("term" + std::to_string(term) + "_value");
-    of_row(stages.lane_y, stages.cell_y, stages.z) = element_of_array(term, index * varies(term));
+    of_row(stages.lane_y, stages.cell_y, stages.z) =
+        element_of_array(term, is_single(term) ? 0 : index * varies(term));
     return of_row(stages.lane_y, stages.cell_y, stages.z);
   }
 
@@ -137,6 +235,13 @@ class Convert : public Kernel<Convert> {
   }
 
   Expr term_on_gpu(int term, const Expr& index) {
+    if (term == kSlopeTerm) {  // always an array
+      const bool must_vary =
+          spec.variant.formulas == Formulas::only_slopes_vary && spec.variant.slope == Slope::dense;
+      if (must_vary) return element_of_array(term, index);
+      return choose("slope_value",
+                    {{option(kRectifies) != 0, element_of_array(term, index * varies(term))}, {Expr(), 0.F}});
+    }
     const int first = first_scalar_of_term(term);
     const auto pick = [&](int k) { return number(first + kFirstNumber + k); };
     const Expr listed =

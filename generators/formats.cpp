@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "schedules/halide/internals.h"
+
 namespace riffle::generators {
 namespace {
 
@@ -13,7 +15,6 @@ constexpr int kInfinity = 0x7f800000;
 
 Expr bits_of(const Expr& value) { return reinterpret<int32_t>(value); }
 Expr size_bits(const Expr& value) { return bits_of(value) & 0x7fffffff; }
-Expr is_not_a_number(const Expr& value) { return size_bits(value) > kInfinity; }
 
 struct Fp8 {
   explicit Fp8(DType dtype)
@@ -41,17 +42,18 @@ Expr from_fp8(const Expr& stored, Fp8 format) {
   return reinterpret<float>(reinterpret<uint32_t>(result) | (cast<uint32_t>(bits & 0x80) << 24));
 }
 
+// Beside a power of two that is `shift` binades larger, an f32's last place is worth that of the fp8. So one
+// addition rounds, subnormals too, and leaves the significand in the low bits.
 Expr to_fp8(const Expr& value, Fp8 format, const Expr& saturates) {
-  const Expr size = size_bits(value);
   const int shift = format.shift();
-  const Expr normal = (size + ((1 << (shift - 1)) - 1 - format.rebias()) + ((size >> shift) & 1)) >> shift;
-  // Beside this number an f32's last place is worth one unit, so the addition does the rounding.
-  const Expr large = Expr(format.unit() * 0x1p23F);
-  const Expr subnormal = bits_of(reinterpret<float>(size) + large) - bits_of(large);
-  const Expr overflow = select(saturates, format.largest, format.largest + 1);
-  const Expr rounded =
-      select(size > kInfinity, 0x7f, size < format.rebias() + (1 << 23), subnormal, min(normal, overflow));
-  return cast<uint8_t>(rounded | ((bits_of(value) >> 24) & 0x80));
+  const auto as_f32 = [&](int fp8_bits) { return (fp8_bits << shift) + format.rebias(); };
+  const Expr size =
+      min(size_bits(value), select(saturates, as_f32(format.largest), as_f32(format.largest + 1)));
+  const int least_normal = format.rebias() + (1 << 23);
+  const Expr large = (max(size, least_normal) & kInfinity) + (shift << 23);
+  const Expr significand = bits_of(reinterpret<float>(size) + reinterpret<float>(large));
+  const Expr rounded = significand + (large >> shift) - ((least_normal + (shift << 23)) >> shift);
+  return cast<uint8_t>(select(is_nan(value), 0x7f, rounded) | ((bits_of(value) >> 24) & 0x80));
 }
 
 // The low bits of this sum are a value below 2^22, rounded to the nearest even integer.
@@ -86,20 +88,24 @@ Expr to_float(const Expr& value, DType dtype, const Expr& saturates, Arithmetic 
 }
 
 Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding rounding) {
-  const auto count = static_cast<float>(1 << (8 * width));
-  const Expr low = select(is_signed, -count / 2, 0.F);
+  const int count = 1 << (8 * width);
+  const Expr low = select(is_signed, -count / 2, 0);
   const Expr high = select(is_signed, count / 2 - 1, count - 1);
-  const Expr number =
-      select(is_not_a_number(value), 0.F, rounding == Rounding::half_up ? value + 0.5F : value);
-  const Expr above = select(number > low, number, low);
-  const Expr held = select(above < high, above, high);
-  const Expr nearest = held + kRounder;
-  const Expr whole = rounding == Rounding::truncate ? cast<int32_t>(held)
-                     : rounding == Rounding::even
-                         ? bits_of(nearest)
-                         : bits_of(nearest) - select(nearest - kRounder > held, 1, 0);
+  Expr whole;
+  if (rounding == Rounding::truncate) {
+    whole = cast<int32_t>(held(select(is_nan(value), 0.F, value), cast<float>(low), cast<float>(high)));
+  } else {
+    // The sum's bits grow with any value that is not far too low, and are negative for the others.
+    const Expr number = rounding == Rounding::half_up ? value + 0.5F : value;
+    const Expr nearest = number + kRounder;
+    const Expr bits = rounding == Rounding::even
+                          ? bits_of(nearest)
+                          : bits_of(nearest) - select(nearest - kRounder > number, 1, 0);
+    const Expr zero = bits_of(Expr(kRounder));
+    whole = select(is_nan(value), 0, min(max(bits, zero + low), zero + high));
+  }
   // Without the mask, Halide would cast a negative float straight to the unsigned type.
-  return cast(Halide::UInt(8 * width), whole & ((1 << (8 * width)) - 1));
+  return cast(Halide::UInt(8 * width), whole & (count - 1));
 }
 
 Expr round_even(const Expr& value, Arithmetic arithmetic) {
@@ -108,6 +114,22 @@ Expr round_even(const Expr& value, Arithmetic arithmetic) {
   const Expr size = reinterpret<float>(size_bits(value));
   const Expr rounded = select(size < kLeastWhole, (size + kLeastWhole) - kLeastWhole, size);
   return reinterpret<float>(bits_of(rounded) | (bits_of(value) ^ size_bits(value)));
+}
+
+Expr round_and_add(const Expr& value, const Expr& whole) { return (value + kRounder) + (whole - kRounder); }
+
+Expr held(const Expr& value, const Expr& low, const Expr& high) {
+  const Expr above = select(value < low, low, value);
+  return select(above > high, high, above);
+}
+
+Expr refined_quotient(const Expr& dividend, const Expr& divisor, const Expr& reciprocal,
+                      Arithmetic arithmetic) {
+  const auto fused = [&](const Expr& a, const Expr& b, const Expr& c) {
+    return placeholder(a.type(), arithmetic.fuses, {a, b, c});
+  };
+  const Expr rough = dividend * reciprocal;
+  return fused(fused(rough, 0 - divisor, dividend), reciprocal, rough);
 }
 
 }  // namespace riffle::generators

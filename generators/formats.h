@@ -21,4 +21,15 @@ Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr
 // To the nearest whole number, with ties to the even one.
 Halide::Expr round_even(const Halide::Expr& value, Arithmetic arithmetic);
 
+// The same, plus a whole number of up to 2^20. A value past 2^22 only gives some number as large.
+Halide::Expr round_and_add(const Halide::Expr& value, const Halide::Expr& whole);
+
+// Within two bounds. A NaN stays.
+Halide::Expr held(const Halide::Expr& value, const Halide::Expr& low, const Halide::Expr& high);
+
+// The correctly rounded quotient, from the correctly rounded reciprocal, unless a step overflows or
+// underflows.
+Halide::Expr refined_quotient(const Halide::Expr& dividend, const Halide::Expr& divisor,
+                              const Halide::Expr& reciprocal, Arithmetic arithmetic);
+
 }  // namespace riffle::generators

@@ -33,6 +33,7 @@ struct Stages {
   Halide::Func total{"total"};        // sum: one update over `terms`
   Halide::RDom terms;
   std::vector<Alternatives> choices;  // convert: between `loaded` and `value`
+  std::vector<Halide::Expr> usual;    // convert: conditions that settle every choice
   std::vector<Halide::Func> of_row;   // convert, on a CPU: the terms, if they do not depend on x
   Halide::Func reader = value;        // of `loaded`
   Halide::Expr is_fill;               // convert, on a GPU: the input must not be read
@@ -47,6 +48,7 @@ struct Stages {
   // CPU: whether the plan wants each cell to prefetch the lines that it stores to, or to store past the
   // caches. A checked kernel has neither, as they leave no bounds to check.
   Halide::Expr prefetches, streams;
+  Halide::Expr ahead[2];     // convert, likewise: how far ahead to prefetch the input and the output
   std::vector<Pass> passes;  // run at the end of lowering
 };
 

@@ -13,7 +13,7 @@ class Move : public Kernel<Move> {
   void generate() {
     const Box box = make_box();
     const Point p = any_point();
-    stages.loaded(p.arguments()) = at(input, kIn, box, p);
+    stages.loaded(p.arguments()) = element_at(box, p);
     const Halide::Expr x = stages.loaded(p.arguments());
     stages.value(p.arguments()) =
         spec.variant.slope == Slope::none ? x : rectify(x, at(slope, kSlope, box, p));
@@ -24,6 +24,20 @@ class Move : public Kernel<Move> {
   }
 
  private:
+  Halide::Expr element_at(const Box& box, Point p) {
+    const Halide::Expr way = p.lane_x;
+    if (spec.variant.other_ways == OtherWays::second_input) {
+      p.lane_x = 0;
+      return select(way == 0, at(input, kIn, box, p), at(grad, kIn, box, p));  // both lie alike
+    }
+    if (spec.variant.other_ways == OtherWays::none) return at(input, kIn, box, p);
+    const int first = first_formula_scalar(spec.variant);
+    const Halide::Expr last = clamp(box.scalar(first + kOwnWays), 1, spec.variant.cell[kX] - 1) - 1;
+    p.lane_x = min(way, last);  // padding reads the last way again, so that a cell has no branch
+    return select(way <= last, at(input, kIn, box, p),
+                  cast(element_type(), box.scalar(first + kPaddingBits)));
+  }
+
   // A select, so that a positive x never meets a slope that is NaN or infinite. The bits of a 16-bit number
   // tell its sign with no widening: they differ only for a NaN, which gives a NaN either way.
   Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value) {

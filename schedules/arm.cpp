@@ -33,6 +33,7 @@ void add_neon(Catalog& c) {
   add_stepped_rows(c, neon, 16);
   add_strided_rows(c, neon);
   add_conversions(c, neon, 16);
+  add_joined_weaves(c, neon, 16);
   c.add(block(neon, {.lanes = 16, .bias = 1.5F}));
   for (const Number number : kNumbers) {
     add_prelu(c, neon, number, 16);

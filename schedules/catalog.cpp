@@ -72,6 +72,25 @@ Declaration declare(Target target, Family family, Element element, int cell_x, i
   return d;
 }
 
+Declaration with_ways(OtherWays other_ways, Declaration d) {
+  const bool pads = other_ways == OtherWays::padding;
+  d.variant.other_ways = other_ways;
+  d.name += pads ? "-padded" : "-joined";
+  d.line = std::string("with_ways(OtherWays::") + (pads ? "padding, " : "second_input, ") + d.line + ")";
+  return d;
+}
+
+Declaration with_formulas(Formulas formulas, Declaration d) {
+  const bool is_one = formulas == Formulas::one_conversion;
+  d.variant.formulas = formulas;
+  d.variant.cost *= 0.9F;
+  // On a GPU, the cell already tells a kernel for one conversion from any other.
+  if (!is_one || !is_gpu(d.variant.target)) d.name += is_one ? "-one" : "-slopes";
+  d.line = std::string("with_formulas(Formulas::") + (is_one ? "one_conversion, " : "only_slopes_vary, ") +
+           d.line + ")";
+  return d;
+}
+
 std::string spell(const char* function, Target target, Number number, const std::string& parameters) {
   return call(function, target, kNumberNames[static_cast<int>(number)], parameters);
 }

@@ -12,7 +12,9 @@ namespace riffle::schedules {
 
 using detail::Algorithm;
 using detail::Family;
+using detail::Formulas;
 using detail::Number;
+using detail::OtherWays;
 using detail::Slope;
 using detail::Target;
 using generators::Stages;
@@ -68,6 +70,12 @@ struct Declaration : generators::Specification {
 // A declaration with its family's promises, named "<target>/<family>/<element>/<x>x<y>", and no schedule.
 Declaration declare(Target target, Family family, Element element, int cell_x, int cell_y,
                     Algorithm algorithm = Algorithm::move);
+
+// A weave of plain movement whose last ways are padding, or whose second way is another input.
+Declaration with_ways(OtherWays other_ways, Declaration weave);
+
+// A smaller, faster kernel for only some conversions.
+Declaration with_formulas(Formulas formulas, Declaration conversion);
 
 // "function(target, element, {parameters})", for Declaration::line.
 std::string spell(const char* function, Target target, Number number, const std::string& parameters);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "schedules/halide/channel_loads.h"
 #include "schedules/halide/shuffle_network.h"
 #include "schedules/halide/store_prefetches.h"
 #include "schedules/halide/streaming_stores.h"
@@ -22,7 +23,8 @@ Declaration declare_cpu(Target target, Family family, Element element, int cell_
   d.arithmetic = {.converts_f16 = target != baseline && target != neon,
                   .keeps_nan_payload = true,
                   .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16,
-                  .rounds_to_whole = target != baseline};
+                  .rounds_to_whole = target != baseline,
+                  .fuses = target != baseline ? "llvm.fma.f32" : nullptr};
   return d;
 }
 
@@ -193,15 +195,13 @@ Declaration unweave(Target target, Element element, Weave p) {
 Declaration streaming(Declaration d) {
   const Variant& v = d.variant;
   const int unit = v.family == Family::rows ? 32 : 64;  // a row's cells follow each other
-  const bool fills_lines = v.step == 1 && v.cells == 0 && run_of(v, kOut) * v.width % unit == 0;
-  if ((v.target != avx2 && v.target != avx512) || v.algorithm != Algorithm::move || v.number != bits ||
-      !fills_lines)
-    return d;
+  const bool fills_lines = v.cells == 0 && run_of(v, kOut) * v.width_in(kOut) % unit == 0;
+  if ((v.target != avx2 && v.target != avx512) || v.number != bits || !fills_lines) return d;
   d.variant.streams_cells = true;
   d.line = "streaming(" + d.line + ")";
   d.schedule = [schedule = d.schedule](Stages& s) {
-    if (s.streams.defined()) s.passes.push_back(mark_streaming_stores(s.output, s.streams, s.group_size));
     schedule(s);
+    if (s.streams.defined()) s.passes.push_back(mark_streaming_stores(s.output, s.streams, s.group_size));
   };
   return d;
 }
@@ -273,16 +273,24 @@ Declaration sum(Target target, Number number) {
   return d;
 }
 
-Declaration convert(Target target, Convert widths, int lanes) {
+Declaration convert(Target target, Convert widths, int lanes, int step) {
   Declaration d = declare_cpu(target, Family::rows, widths, lanes, 1);
-  d.line = schedules::spell("convert", target, widths, to_string(lanes));
+  d.line = schedules::spell("convert", target, widths,
+                            to_string(lanes) + (step != 1 ? ", " + to_string(step) : ""));
+  set_step(d, kIn, step);
   for (const Operand operand : {kIn, kOut, kSlope}) d.layout.access[operand][kY] = {Access::strided};
   d.layout.cells[kZ] = 1;
   d.variant.cost = 1 / static_cast<float>(lanes * vector_bytes(target));
-  d.schedule = [lanes](Stages& s) {
+  d.schedule = [lanes, step, target, widths](Stages& s) {
+    if (lanes > 1 && s.ahead[kIn].defined()) {  // a checked kernel keeps the loads that Halide can bound
+      s.passes.push_back(prefetch_ahead("input", lanes * step * widths.from, s.ahead[kIn]));
+      s.passes.push_back(prefetch_ahead(s.output.name(), lanes * widths.to, s.ahead[kOut]));
+      if (step != 1) s.passes.push_back(load_channels_as_words(step, vector_bytes(target)));
+    }
     // Partitioning would copy every branch to save a select.
     s.output.update().unroll(s.r.lane_y).never_partition_all();
     if (lanes > 1) s.output.update().vectorize(s.r.lane_x);
+    for (const Halide::Expr& condition : s.usual) s.output.update().specialize(condition);
     for (Halide::Func& term : s.of_row) term.compute_at(s.output, s.r.cell_y);
     for (generators::Alternatives& stage : s.choices) {
       stage.func.compute_at(s.output, s.r.cell_x).bound(s.lane_x, 0, lanes);
@@ -299,6 +307,33 @@ void add_conversions(Catalog& catalog, Target target, int lanes) {
       for (const Slope slope : {Slope::uniform, Slope::dense})
         catalog.add(convert(target, {from, to, slope}, lanes));
     }
+  }
+  catalog.add(with_formulas(Formulas::only_slopes_vary, convert(target, {1, 1, Slope::dense}, lanes)));
+}
+
+void add_hot_conversions(Catalog& catalog, Target target, int lanes) {
+  const auto add = [&](int from, int to, int step) {
+    const Declaration d =
+        with_formulas(Formulas::one_conversion, convert(target, {from, to, Slope::uniform}, lanes, step));
+    catalog.add(to > from ? streaming(d) : d);  // where most of the bytes are stored
+  };
+  for (const int wide : {2, 4}) {
+    for (const int step : {1, 3, 4}) add(1, wide, step);
+    add(wide, 1, 1);
+  }
+  add(2, 4, 1);
+  add(4, 2, 1);
+}
+
+void add_joined_weaves(Catalog& catalog, Target target, int bytes) {
+  for (const int width : {1, 2, 4}) {
+    const auto add = [&](OtherWays other_ways, int ways) {
+      catalog.add(streaming(
+          with_ways(other_ways, weave(target, Width{width}, {.ways = ways, .lanes = bytes / width}))));
+    };
+    add(OtherWays::second_input, 2);
+    add(OtherWays::padding, 4);
+    if (target != neon) add(OtherWays::padding, 8);  // st4 is its widest
   }
 }
 

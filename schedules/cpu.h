@@ -38,8 +38,8 @@ struct Weave {
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);
 
-// Adds a form with non-temporal stores to a plain movement on AVX2 or AVX-512, if its stores fill cache
-// lines.
+// Adds a form with non-temporal stores to a plain movement or a conversion on AVX2 or AVX-512, if its stores
+// fill cache lines.
 Declaration streaming(Declaration declaration);
 
 // Any permutation that repeats every few bytes, in vectors of 16, 32 or 64 bytes. On AVX-512 it needs
@@ -64,11 +64,18 @@ Declaration gather(Target target, Element element);
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step = 1);
 Declaration sum(Target target, Number number);
 
-// Rows through a Pointwise. The movers above bring any other layout into rows.
-Declaration convert(Target target, Convert widths, int lanes);
+// Rows through a Pointwise. The movers above bring any other layout into rows. With a step, it takes one
+// channel out of pixels of so many bytes.
+Declaration convert(Target target, Convert widths, int lanes, int step = 1);
 
 // Every pair of widths, in rows of `lanes` or more.
 void add_conversions(Catalog& catalog, Target target, int lanes);
+
+// A single conversion between two widths, also from pixels of 3 or 4 bytes straight into planes.
+void add_hot_conversions(Catalog& catalog, Target target, int lanes);
+
+// Weaves that take two parts of a chain at once, on vectors of `bytes`.
+void add_joined_weaves(Catalog& catalog, Target target, int bytes);
 
 // What every processor needs in order to serve every call.
 void add_fallbacks(Catalog& catalog, Target target);

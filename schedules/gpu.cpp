@@ -18,7 +18,11 @@ Declaration declare_gpu(Target target, Family family, Element element, int cell_
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
   d.variant.cost = cost;
-  d.arithmetic = {.converts_f16 = target == cuda, .calls_for_f16 = target == opencl, .rounds_to_whole = true};
+  d.arithmetic = {.converts_f16 = target == cuda,
+                  .calls_for_f16 = target == opencl,
+                  .rounds_to_whole = true,
+                  // Flushing to zero tells it from the products that device_text.cpp takes apart.
+                  .fuses = target == cuda ? "llvm.nvvm.fma.rn.ftz.f" : "fma"};
   d.layout.whole_cells[kX] = d.layout.whole_cells[kY] = true;
   for (const Operand operand : {kIn, kOut, kGrad})
     d.layout.alignment[operand] = vector_of(d.variant, operand);
@@ -52,7 +56,9 @@ void load_cell(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLe
   const bool along_y = v.family == Family::tile || v.family == Family::weave || v.family == Family::unweave;
   Var along = along_y ? s.lane_y : s.lane_x;
   const Var across = along_y ? s.lane_x : s.lane_y;
-  in_registers(v, s, f, thread).reorder_storage(along, across).reorder(along, across);
+  Variant read = v;
+  read.cell[kY] += v.gap;
+  in_registers(read, s, f, thread).reorder_storage(along, across).reorder(along, across);
   if (v.family == Family::unweave) {
     f.fuse(along, across, along);
   } else {
@@ -118,7 +124,9 @@ Declaration flat(const char* function, Family family, Target target, Element ele
 
 std::string spell(const char* function, Target target, Element element, Weave p) {
   return schedules::spell(function, target, element,
-                          ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes));
+                          ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes) +
+                              (p.depth != Weave{}.depth ? ", .depth = " + to_string(p.depth) : "") +
+                              (p.gap != 0 ? ", .gap = " + to_string(p.gap) : ""));
 }
 
 void schedule_tile(const Variant& v, Tile p, Stages& s) {
@@ -188,13 +196,19 @@ Declaration gather_rows(Target target, Convert widths, Flat p) {
 Declaration weave(Target target, Element element, Weave p) {
   Declaration d = declare_gpu(target, Family::weave, element, p.ways, p.lanes, p.cost);
   d.line = spell("weave", target, element, p);
-  return flat(std::move(d), 5, 2);
+  return flat(std::move(d), p.depth, 2);
 }
 
 Declaration unweave(Target target, Element element, Weave p) {
   Declaration d = declare_gpu(target, Family::unweave, element, p.lanes, p.ways, p.cost);
   d.line = spell("unweave", target, element, p);
-  return flat(std::move(d), 5, 2);
+  if (p.gap != 0) {
+    d.variant.gap = p.gap;
+    d.name += "-gap" + to_string(p.gap);
+    d.layout.access[kIn][kX].step = d.variant.pitch();
+    d.layout.alignment[kIn] = vector_of(d.variant, kIn);
+  }
+  return flat(std::move(d), p.depth, 2);
 }
 
 Declaration tile(Target target, Element element, Tile p) {

@@ -23,6 +23,8 @@ Declaration gather_rows(Target target, Convert widths, Flat parameters);
 struct Weave {
   int ways, lanes;
   float cost = 1;
+  int depth = 5;
+  int gap = 0;  // unweave: elements after each pixel's ways, such as its alpha
 };
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);

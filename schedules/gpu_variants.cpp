@@ -32,20 +32,29 @@ void add_conversions(Catalog& c, Target t, int from, int to) {
 // A thread pays for each branch of the formula once, so these have large cells. They are the pairs of widths
 // that pictures, weights and quantised activations take.
 void add_hot_conversions(Catalog& c, Target t) {
+  const auto add = [&](const Declaration& d) { c.add(with_formulas(Formulas::one_conversion, d)); };
   const auto uniform = [](int from, int to) { return Convert{from, to, Slope::uniform}; };
-  for (const int to : {2, 4}) c.add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 16 / to}));
-  c.add(unweave(t, uniform(2, 4), {.ways = 2, .lanes = 4}));
+  for (const int to : {2, 4}) {
+    for (const int gap : {0, 1}) add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 16 / to, .gap = gap}));
+    // A vision transformer's patches, whose rows may have only 14 pixels.
+    add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 2, .cost = 1.1F, .depth = 6}));
+  }
+  add(unweave(t, uniform(2, 4), {.ways = 2, .lanes = 4}));
   for (const int from : {2, 4}) {
-    c.add(weave(t, uniform(from, 1), {.ways = 3, .lanes = 4}));
-    c.add(weave(t, uniform(from, 1), {.ways = 12, .lanes = 2}));
+    add(weave(t, uniform(from, 1), {.ways = 3, .lanes = 4}));
+    add(weave(t, uniform(from, 1), {.ways = 12, .lanes = 2, .cost = 1.01F}));
   }
   // With one scale for the tensor, a cell needs a third of the registers.
   const auto single = [](int from, int to) { return Convert{from, to, Slope::none}; };
-  c.add(tile(t, single(2, 1), {.x = 4, .y = 4, .block_x = 32, .block_y = 16, .threads = 128}));
-  c.add(tile(t, single(4, 1), {.x = 16, .y = 1, .block_x = 4, .block_y = 64}));
-  c.add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
-  c.add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256}));
+  add(weave(t, single(2, 1), {.ways = 12, .lanes = 4}));
+  add(tile(t, single(2, 1), {.x = 4, .y = 4, .block_x = 32, .block_y = 16, .threads = 128, .cost = 1.05F}));
+  add(tile(t, single(2, 1), {.x = 8, .y = 8, .block_x = 8, .block_y = 16}));
+  add(tile(t, single(4, 1), {.x = 16, .y = 1, .block_x = 4, .block_y = 64}));
+  add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
+  add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
+  add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
   c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 8}));
+  c.add(with_formulas(Formulas::only_slopes_vary, rows(t, Convert{1, 1, Slope::dense}, {.lanes = 16})));
 }
 
 void add_flat(Catalog& c, Target t) {
@@ -62,7 +71,9 @@ void add_flat(Catalog& c, Target t) {
     for (const int ways : {2, 3, 4, 8}) {
       // A thread that stores much more than one vector leaves its warp's sectors half written.
       const int lanes = ways == 3 ? 8 / width : std::max(16 / width / ways, 4 / width);
-      c.add(weave(t, Width{width}, {.ways = ways, .lanes = lanes, .cost = 1.01F}));
+      const Declaration woven = weave(t, Width{width}, {.ways = ways, .lanes = lanes, .cost = 1.01F});
+      c.add(woven);
+      if (ways != 3) c.add(with_ways(ways == 2 ? OtherWays::second_input : OtherWays::padding, woven));
       c.add(unweave(t, Width{width}, {.ways = ways, .lanes = 8 / width, .cost = 1.01F}));
     }
     c.add(unweave(t, Width{width}, {.ways = 6, .lanes = 8 / width, .cost = 1.01F}));  // RGB pixels in pairs

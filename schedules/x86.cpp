@@ -78,11 +78,14 @@ void add_avx2(Catalog& c) {
   add_stepped_rows(c, avx2, 32);
   add_weaves(c, avx2, 32);
   add_conversions(c, avx2, 32);
+  add_hot_conversions(c, avx2, 32);
+  add_joined_weaves(c, avx2, 32);
   // Short rows of threes need a byte shuffle, which the baseline lacks.
   for (const int width : {1, 2, 4}) {
     c.add(weave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
     c.add(unweave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
   }
+  c.add(unweave(avx2, Width{1}, {.ways = 3, .lanes = 8}));   // the rows of a patch
   c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
   for (const int width : {1, 2}) c.add(pixel_tile(avx2, Width{width}, {.x = 16 / width, .y = 16 / width}));
   for (const Number number : kNumbers) {
@@ -118,6 +121,7 @@ void add_avx512(Catalog& c) {
   c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 4})));
   add_weaves(c, avx512, 64);
   add_conversions(c, avx512, 64);
+  add_hot_conversions(c, avx512, 64);
   c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }

@@ -52,8 +52,8 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
     reference(problem, pointers, expected_.data() + first_[kOut]);
   }
   if (is_image(descs_[kOut])) {
-    expected_ = to_pixels({expected_.begin() + kGuardBytes, expected_.end() - kGuardBytes}, item_.input.dtype,
-                          descs_[kOut]->shape);
+    expected_ = to_pixels({expected_.begin() + kGuardBytes, expected_.end() - kGuardBytes},
+                          descs_[kOut]->dtype, descs_[kOut]->shape);
   }
 
   sets_.resize(std::clamp<size_t>(options.footprint / (2 * bytes() + 1) + 1, 1, 64));
@@ -62,14 +62,14 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
       if (!descs_[operand]) continue;
       if (is_image(descs_[operand])) {
         set.images[operand] =
-            device.images()->allocate(item_.input.dtype, image_size(descs_[operand]->shape));
+            device.images()->allocate(descs_[operand]->dtype, image_size(descs_[operand]->shape));
       } else if (options.in_place && operand == (problem.backward() ? kGrad : kOut)) {
         set.buffers[operand] = set.buffers[problem.backward() ? kOut : kIn];
       } else {
         set.buffers[operand] = device.allocate(initial_[operand].size());
       }
       send(set, operand);
-      if (operand >= kOperands) set.extras.emplace_back(set.buffers[operand].at(first_[operand]));
+      if (operand >= kOperands) set.extras.push_back(memory_of(set, operand));
     }
   }
 }
@@ -104,12 +104,16 @@ void Trial::send(Set& set, int operand) {
     constexpr uint8_t kGarbage = 0xFF;  // a NaN in the lanes past C
     device_.images()->upload(set.images[operand],
                              to_pixels({bytes.begin() + kGuardBytes, bytes.end() - kGuardBytes},
-                                       item_.input.dtype, descs_[operand]->shape, kGarbage));
+                                       descs_[operand]->dtype, descs_[operand]->shape, kGarbage));
   } else if (operand == kOut && !options_.in_place) {
     device_.fill(set.buffers[operand].at(), kGuard, bytes.size());
   } else {
     device_.upload(set.buffers[operand].at(), bytes.data(), bytes.size());
   }
+}
+
+ConstMemory Trial::memory_of(const Set& set, int operand) const {
+  return is_image(descs_[operand]) ? set.images[operand].memory() : set.buffers[operand].at(first_[operand]);
 }
 
 size_t Trial::bytes() const {
@@ -128,8 +132,7 @@ Arguments Trial::arguments(size_t workspace_size) {
   const Set& set = sets_[turn_];
   Arguments arguments;
   for (int i = 0; i < kOperands; ++i) {
-    if (descs_[i])
-      arguments.memory[i] = is_image(descs_[i]) ? set.images[i].memory() : set.buffers[i].at(first_[i]);
+    if (descs_[i]) arguments.memory[i] = memory_of(set, i);
   }
   arguments.extras = set.extras.data();
   arguments.extra_count = set.extras.size();
@@ -180,7 +183,7 @@ std::string Trial::compare_output() {
   const DType dtype = descs_[kOut]->dtype;
   const size_t size = element_size(dtype);
   // A half image goes through float, which may change a NaN's payload.
-  const bool any_nan = computes_ || (dtype == f16 && (is_image(descs_[kIn]) || is_image(descs_[kOut])));
+  const bool any_nan = computes_ || (dtype == f16 && std::any_of(descs_, descs_ + kTensors, is_image));
   for (size_t i = 0; i < found.size(); ++i) {
     if (found[i] == expected_[i] ||
         (any_nan && same_number(dtype, &found[i / size * size], &expected_[i / size * size])))

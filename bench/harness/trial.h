@@ -64,6 +64,7 @@ class Trial {
   };
 
   void add_tensor(int operand, const TensorDesc& desc);
+  ConstMemory memory_of(const Set& set, int operand) const;
   void send(Set& set, int operand);
   std::string compare_output();
   std::string compare_sums();

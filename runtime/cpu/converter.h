@@ -30,8 +30,10 @@ struct Converter {
   int64_t pieces, piece_points;
   std::unique_ptr<Program> movers[2];  // by kIn and kOut; null where the kernel has the tensor itself
 
-  bool streams;     // the kernel's results go through a stage
-  Sweep sweeps[2];  // of a piece, by kIn and kOut; empty for a tensor that is not prefetched
+  bool streams;  // the kernel's results go through a stage
+  // By kIn and kOut: the kernel prefetches its own tensor's next piece, and a task that of a mover's.
+  bool looks_ahead[2];
+  Sweep sweeps[2];  // empty for a tensor that is not prefetched
 
   // Within a piece. One call of the kernel takes a slice: a part of a row, or some rows of the first loop.
   int32_t slice_points;

@@ -41,10 +41,33 @@ int64_t run_in(const Loops& loops, std::initializer_list<Operand> operands) {
 
 struct Sides {
   bool is_moved[2];  // by kIn and kOut
+  int step = 1;      // along the kernel's rows, in its input
 };
 
+const Variant* widest_kernel(const Nest& nest, Slope slope, int step, int64_t row, const Variant* only,
+                             const Machine& machine) {
+  const Variant* best = nullptr;
+  for (const Variant& v : variants_for(false, Algorithm::convert, Number::bits, nest.width)) {
+    const bool serves =
+        v.takes(nest) && v.slope == slope && v.step == step && v.cell[kX] <= row && machine.runs(v);
+    if (serves && (only == nullptr || only == &v) && (best == nullptr || v.cost < best->cost)) best = &v;
+  }
+  return best;
+}
+
+// Whether a kernel takes each channel straight out of the input's pixels.
+bool reads_channels(const Nest& nest, const Variant* only, const Machine& machine) {
+  const Loop& row = nest.loops[0];
+  return row.stride[kOut] == 1 && row.stride[kSlope] == 0 && row.stride[kIn] > 1 &&
+         row.stride[kIn] < kLineBytes &&
+         widest_kernel(nest, Slope::uniform, static_cast<int>(row.stride[kIn]), row.extent, only, machine) !=
+             nullptr;
+}
+
 // Also orders the loops.
-Sides choose_sides(Nest& nest) {
+Sides choose_sides(Nest& nest, const Choice& choice, const Machine& machine) {
+  if (reads_channels(nest, choice.variant, machine))
+    return {{false, false}, static_cast<int>(nest.loops[0].stride[kIn])};
   const int64_t points = nest.loops.points();
   if (converts_in_rows(run_in(nest.loops, {kIn, kOut}), points)) return {{false, false}};
   Nest by_input = nest;
@@ -75,12 +98,12 @@ struct Row {
   int64_t steps = 1, points = 1;
 };
 
-Row longest_row(const Loops& loops, int64_t most_points, bool with_one_index) {
+Row longest_row(const Loops& loops, int step, int64_t most_points, bool with_one_index) {
   Row row;
   for (int i = 0; i < loops.size(); ++i) {
     const Loop& loop = loops[i];
     if (loop.extent == 1) continue;
-    if (loop.stride[kIn] != row.points || loop.stride[kOut] != row.points) break;
+    if (loop.stride[kIn] != row.points * step || loop.stride[kOut] != row.points) break;
     if (with_one_index && loop.stride[kSlope] != 0) break;
     const int64_t fitting = most_points / row.points;
     const int64_t unit = kWidestCell / std::gcd(kWidestCell, row.points);
@@ -103,27 +126,17 @@ std::vector<int64_t> indices_along(const Row& row, const Loops& loops) {
   return indices;
 }
 
-const Variant* widest_kernel(const Nest& nest, Slope slope, int64_t row, const Variant* only,
-                             const Machine& machine) {
-  const Variant* best = nullptr;
-  for (const Variant& v : variants_for(false, Algorithm::convert, Number::bits, nest.width)) {
-    const bool serves =
-        v.converted_width == nest.converted_width && v.slope == slope && v.cell[kX] <= row && machine.runs(v);
-    if (serves && (only == nullptr || only == &v) && (best == nullptr || v.cost < best->cost)) best = &v;
-  }
-  return best;
-}
-
 // Chooses the row and its kernel. A piece gives up what a loop has beyond whole rows.
 Status make_rows(Sides sides, const Variant* only, const Machine& machine, Converter& c) {
   const Loops loops = loops_of_kernel(c, sides);
-  const Row plain = longest_row(loops, kMostReach, true);
-  const Row spelt = longest_row(loops, kMostSpelt, false);
+  const Row plain = longest_row(loops, sides.step, kMostReach, true);
+  const Row spelt = longest_row(loops, 1, kMostSpelt, false);
   const bool may_be_plain = only != nullptr || converts_in_rows(plain.points, spelt.points);
-  c.kernel = may_be_plain ? widest_kernel(c.nest, Slope::uniform, plain.points, only, machine) : nullptr;
+  c.kernel =
+      may_be_plain ? widest_kernel(c.nest, Slope::uniform, sides.step, plain.points, only, machine) : nullptr;
   const Row& row = c.kernel != nullptr ? plain : spelt;
   if (c.kernel == nullptr) {
-    c.kernel = widest_kernel(c.nest, Slope::dense, spelt.points, only, machine);
+    c.kernel = widest_kernel(c.nest, Slope::dense, 1, spelt.points, only, machine);
     c.row_indices = indices_along(spelt, loops);
   }
   if (c.kernel == nullptr) return only != nullptr ? cannot_serve(*only) : no_kernel(c.nest);
@@ -155,14 +168,16 @@ Status make_rows(Sides sides, const Variant* only, const Machine& machine, Conve
 }
 
 // Between a piece of that side's tensor and the buffer.
-Status make_mover(Operand side, const Choice& choice, const Machine& machine, Converter& c) {
+Status make_mover(Operand side, const Variant* chosen, int store, const Machine& machine, Converter& c) {
   Nest nest;
   nest.width = side == kIn ? c.nest.width : c.nest.converted_width;
   nest.loops = loops_of_kernel(c, {{side == kOut, side == kIn}});
   for (Loop& loop : nest.loops) loop.stride[kSlope] = 0;
   simplify(nest);
   c.movers[side] = std::make_unique<Program>();
-  return make_program(nest, {choice.variant, 0, 0, 0, kDirect, kNoPrefetch}, machine, {}, *c.movers[side]);
+  RIFFLE_TRY(make_program(nest, {chosen, 0, 0, 0, store, kNoPrefetch}, machine, {}, *c.movers[side]));
+  // If its cells cannot stream, it has no stage to do so either.
+  return c.movers[side]->staged ? make_mover(side, chosen, cached_store(machine), machine, c) : Status();
 }
 
 Sweep sweep_of(const Converter& c, Operand operand) {
@@ -178,15 +193,15 @@ Sweep sweep_of(const Converter& c, Operand operand) {
   return sweep;
 }
 
-void choose_memory_ways(const Machine& machine, bool read_next, Sides sides, Converter& c) {
+void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
   const int width = c.nest.converted_width;
-  const int64_t bytes = c.nest.loops.points() * (c.nest.width + width) / 2;
-  const bool is_large = overflows_caches(bytes, machine);
-  c.streams =
-      is_large && !sides.is_moved[kOut] && streams_converted_rows(int64_t{c.row} * width, bytes, read_next);
-  c.sweeps[kIn] = is_large ? sweep_of(c, kIn) : Sweep{};
-  c.sweeps[kOut] = is_large && !c.streams ? sweep_of(c, kOut) : Sweep{};
-  c.slice_points = c.streams ? kStreamedSliceBytes / width : is_large ? kPrefetchedSlicePoints : kBufferBytes;
+  c.streams = ways.streams_rows && !sides.is_moved[kOut] && is_row_to_stream(int64_t{c.row} * width);
+  for (const Operand side : {kIn, kOut}) {
+    c.looks_ahead[side] = ways.looks_ahead[side] && !sides.is_moved[side] && !(side == kOut && c.streams);
+    c.sweeps[side] = ways.sweeps && sides.is_moved[side] ? sweep_of(c, side) : Sweep{};
+  }
+  const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
+  c.slice_points = c.streams ? kStreamedSliceBytes / width : sweeps ? kPrefetchedSlicePoints : kBufferBytes;
 }
 
 }  // namespace
@@ -196,7 +211,7 @@ Status plan_converter(const Part& part, const Choice& choice, const Machine& mac
   const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
   c.pointwise = part.pointwise;
   c.nest = part.nest;
-  const Sides sides = choose_sides(c.nest);
+  const Sides sides = choose_sides(c.nest, choice, machine);
   const int buffered =
       (sides.is_moved[kIn] ? c.nest.width : 0) + (sides.is_moved[kOut] ? c.nest.converted_width : 0);
   if (buffered == 0 && choice.variant != nullptr && !chooses_kernel) return cannot_serve(*choice.variant);
@@ -209,10 +224,11 @@ Status plan_converter(const Part& part, const Choice& choice, const Machine& mac
     c.pieces *= divide_up(c.nest.loops[i].extent, c.extents[i]);
     c.piece_points *= c.extents[i];
   }
-  choose_memory_ways(machine, read_next, sides, c);
-  const Choice moving = chooses_kernel ? Choice{} : choice;
-  if (sides.is_moved[kIn]) RIFFLE_TRY(make_mover(kIn, moving, machine, c));
-  if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, sides.is_moved[kIn] ? Choice{} : moving, machine, c));
+  const ConvertingWays ways = converting_ways(c.nest, machine, read_next);
+  use_memory_ways(ways, sides, c);
+  const Variant* mover = chooses_kernel ? nullptr : choice.variant;
+  if (sides.is_moved[kIn]) RIFFLE_TRY(make_mover(kIn, std::exchange(mover, nullptr), kDirect, machine, c));
+  if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, mover, ways.mover_store, machine, c));
   return {};
 }
 

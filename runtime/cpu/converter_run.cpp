@@ -29,7 +29,9 @@ class RowCaller {
     encode_formula(c_.pointwise, 0, scalars_ + first_formula_scalar(*c_.kernel));
     const Loop& y = c_.rows[0];
     for (const Operand operand : {kIn, kOut, kSlope})
-      kernel_.set_extent(operand, static_cast<int32_t>((y.extent - 1) * y.stride[operand] + c_.row));
+      kernel_.set_extent(operand,
+                         static_cast<int32_t>((y.extent - 1) * y.stride[operand] +
+                                              (c_.row - 1) * (operand == kIn ? c_.kernel->step : 1) + 1));
     for (int i = 0; i < kTerms; ++i) {
       const Term& term = c_.pointwise.terms[i];
       terms_[i] = term.array == Term::kNoArray
@@ -39,13 +41,21 @@ class RowCaller {
   }
 
   // On `rows` rows of `length` elements, whose parameters start at `index`.
-  bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows) {
+  bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows,
+            StoreForm form = kPlainStores) {
+    scalars_[kOption] = form;
     scalars_[kFirstExtent + kX] = length;
     scalars_[kFirstExtent + kY] = rows;
     kernel_.set_host(kIn, in);
     kernel_.set_host(kOut, out);
     if (index_ != index) set_terms(index);
     return kernel_.call();
+  }
+
+  // Each cell then prefetches what lies so many bytes further on in that tensor.
+  void look_ahead(Operand side, int64_t bytes) {
+    scalars_[first_formula_scalar(*c_.kernel) + kFirstAhead + side] =
+        std::abs(bytes) <= INT32_MAX ? static_cast<int32_t>(bytes) : 0;
   }
 
  private:
@@ -65,7 +75,7 @@ class RowCaller {
     }
   }
 
-  static constexpr int kScalars = kFirstStart + kAxes + kFormulaScalars;
+  static constexpr int kScalars = kFirstStart + kAxes + kFirstAhead + kAheadScalars;
 
   const Converter& c_;
   const DefaultArithmetic arithmetic_;
@@ -101,7 +111,7 @@ void for_each_slice(const Converter& c, Visit visit) {
     const auto rows = static_cast<int32_t>(std::min(most_rows, loops[0].extent - steps[0]));
     for (int32_t x = 0, length = 0; x < c.row; x += length) {
       length = c.row - x < c.slice_points + cell ? c.row - x : c.slice_points;
-      visit(Offsets{at[kIn] + x, at[kOut] + x, at[kSlope]}, length, rows);
+      visit(Offsets{at[kIn] + int64_t{x} * c.kernel->step, at[kOut] + x, at[kSlope]}, length, rows);
     }
     for (i = 0; i < loops.size(); ++i) {
       const int64_t taken = i == 0 ? rows : 1;
@@ -124,16 +134,21 @@ class Task {
     for (int64_t piece = first; piece < last; ++piece) {
       const Offsets at = next;
       if (piece + 1 < last) next = start_of(c_, piece + 1);
+      for (const Operand side : {kIn, kOut}) {
+        if (c_.looks_ahead[side]) rows_.look_ahead(side, (next[side] - at[side]) * width_of(side));
+      }
       // A mover writes the output after the kernel has run, so its lines need not come earlier than that.
       if (piece + 1 < last) start_prefetching(kIn, next);
-      start_prefetching(kOut, c_.movers[kOut] ? at : next);
+      if (!mover_streams() || !starts_line(address(kOut, at))) start_prefetching(kOut, at);
       run_piece(at);
     }
     if (c_.streams) finish_streaming(*partial_);
+    if (mover_streams()) fence_streamed_stores();
     return sound_;
   }
 
  private:
+  bool mover_streams() const { return c_.movers[kOut] && c_.movers[kOut]->choice.store == kStreamedCells; }
   int width_of(Operand side) const { return side == kIn ? c_.nest.width : c_.nest.converted_width; }
   char* address(Operand side, const Offsets& at) const {
     return static_cast<char*>(const_cast<void*>(arguments_.memory[side].handle())) +
@@ -154,14 +169,16 @@ class Task {
     int row = 0;
     for_each_slice(c_, [&](const Offsets& slice, int32_t length, int32_t rows) {
       char* const to = out + slice[kOut] * width_of(kOut);
-      if (!c_.streams) {
+      const char* const from = in + slice[kIn] * width_of(kIn);
+      const int64_t index = at[kSlope] + slice[kSlope];
+      const size_t bytes = size_t{1} * length * width_of(kOut);
+      if (!c_.streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
         for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
+        sound_ &= rows_.call(from, to, index, length, rows, c_.streams ? kStreamingStores : kPlainStores);
+        return;
       }
-      sound_ &= rows_.call(in + slice[kIn] * width_of(kIn), c_.streams ? stage_.bytes() : to,
-                           at[kSlope] + slice[kSlope], length, rows);
-      if (!c_.streams) return;
-      stream_bytes(to, stage_.bytes(), size_t{1} * length * width_of(kOut), row / c_.row, *partial_,
-                   ahead_[kIn]);
+      sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
+      stream_bytes(to, stage_.bytes(), bytes, row / c_.row, *partial_, ahead_[kIn]);
       ahead_[kIn].advance(length);
       row += length;
     });

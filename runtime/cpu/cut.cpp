@@ -139,6 +139,7 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   p.computes = nest.number != Number::bits;
   p.empty = nest.empty;
   p.writes_out = nest.writes_out;
+  encode_padding_ways(nest, p.padding_scalars);
 
   const StripShape shape = shape_strips(match, choice);
   for (int axis = 0; axis < kAxes; ++axis) {

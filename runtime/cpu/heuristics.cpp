@@ -39,6 +39,14 @@ float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<f
 
 int64_t usable_last_level(const Machine& m) { return std::min<int64_t>(m.last_level_bytes, 32 << 20); }
 
+// From here streaming wins with a reader of the output in the loop. A Xeon's last level is large, but all the
+// socket's cores share it, and one core writes to it no faster than past it, except that Emerald Rapids gains
+// up to a quarter there. Nor does one core get more than 32 MiB of any other.
+bool overflows_caches(int64_t tensor_bytes, const Machine& machine) {
+  if (machine.maker == Maker::intel) return tensor_bytes >= (is_emerald(machine) ? 24 << 20 : 7680 << 10);
+  return tensor_bytes >= usable_last_level(machine) / 32 * 12;
+}
+
 // Zen 4's tiles gain 1.4 to 1.8 times from streaming earlier than the rest. So do Zen 5's if they stream
 // their cells: with a reader in the loop they draw level at 8 MiB, and gain 1.4 times or more at 10.
 bool is_large(const Match& m, const Situation& s) {
@@ -226,8 +234,11 @@ int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
-// rows and weaves by itself.
+// rows and weaves by itself. So is Sapphire Rapids with weaves that stream their cells.
 bool prefetches_memory(const Variant& v, const Machine& machine, const Choice& choice) {
+  const bool weaves = traits_of(v.family).ways != kNoAxis;
+  if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
+  if (v.other_ways != OtherWays::none) return false;  // its loops do not say what it reads
   return is_streamed(choice.store) || v.family == Family::tile || v.step == kAnyStep || !is_zen3(machine);
 }
 
@@ -284,16 +295,16 @@ int run_across_lines(const Match& m) {
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   constexpr int64_t kLeastStrips = 32;
   const Variant& v = m.variant;
-  const bool streams = choice.store == kStreamed;
-  // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Zen 5 alone.
-  if (choice.store == kStreamedCells) {
-    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : 256);
-    otherwise(choice.in_run, 512);
-    return;
-  }
+  const bool streams = is_streamed(choice.store);
   // On Intel's processors short runs stream best, unless they start within a line, which cannot be streamed.
   if (streams && s.machine.maker == Maker::intel && !s.placement.misaligned && m.starts_runs_on_lines()) {
     otherwise(choice.out_run, v.width == 8 ? 256 : 128);
+    otherwise(choice.in_run, 512);
+    return;
+  }
+  // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Zen 5 alone.
+  if (choice.store == kStreamedCells) {
+    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : 256);
     otherwise(choice.in_run, 512);
     return;
   }
@@ -325,14 +336,6 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
 }
 
 }  // namespace
-
-// From here streaming wins with a reader of the output in the loop. A Xeon's last level is large, but all the
-// socket's cores share it, and one core writes to it no faster than past it, except that Emerald Rapids gains
-// up to a quarter there. Nor does one core get more than 32 MiB of any other.
-bool overflows_caches(int64_t tensor_bytes, const Machine& machine) {
-  if (machine.maker == Maker::intel) return tensor_bytes >= (is_emerald(machine) ? 24 << 20 : 7680 << 10);
-  return tensor_bytes >= usable_last_level(machine) / 32 * 12;
-}
 
 // Shorter rows spend more on starting and on their overlapping last cell than on reading a copy of the
 // slopes.
@@ -456,9 +459,25 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
 // From AVX2's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
 bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(32, longest); }
 
+// Past the second level, looking ahead in the input gains up to 3 times on Zen 5 and Sapphire Rapids. In the
+// output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
+// tensors.
+ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
+  const int64_t bytes = nest.loops.points() * (nest.width + nest.converted_width) / 2;
+  const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
+  const bool is_large = overflows_caches(bytes, machine);
+  const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
+  return {{leaves_second_level, machine.maker == Maker::intel ? leaves_second_level : is_large},
+          is_large,
+          streams,
+          streams ? kStreamedCells : cached_store(machine)};
+}
+
 // Each row is then a call of the kernel. Long ones are twice as fast streamed on Zen 5.
-bool streams_converted_rows(int64_t row_bytes, int64_t tensor_bytes, bool read_next) {
-  return row_bytes >= 1024 && (!read_next || tensor_bytes >= kLeastStreamedForReader);
+bool is_row_to_stream(int64_t row_bytes) { return row_bytes >= 1024; }
+
+StoreMode cached_store(const Machine& machine) {
+  return machine.maker == Maker::intel ? kPrefetched : kDirect;
 }
 
 // Shorter rows leave the second pass no vectors either.

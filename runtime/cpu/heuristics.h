@@ -74,10 +74,18 @@ bool repays_relayout(int64_t bytes, int64_t row);
 // Whether a converting kernel should take rows of this length, where another way gives it `longest`.
 bool converts_in_rows(int64_t row, int64_t longest);
 
-// Whether an input and an output of this size overflow the last-level cache.
-bool overflows_caches(int64_t tensor_bytes, const Machine& machine);
-// Of a conversion that does so.
-bool streams_converted_rows(int64_t row_bytes, int64_t tensor_bytes, bool read_next);
+// How a conversion meets the memory.
+struct ConvertingWays {
+  bool looks_ahead[2];  // by kIn and kOut: the kernel prefetches the next piece, where it has the tensor
+                        // itself
+  bool sweeps;          // a task prefetches what a mover takes
+  bool streams_rows;    // of the kernel
+  StoreMode mover_store;
+};
+ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next);
+bool is_row_to_stream(int64_t row_bytes);
+// Of a mover whose output stays in the caches.
+StoreMode cached_store(const Machine& machine);
 inline constexpr int kPrefetchedSlicePoints = 1024;
 
 }  // namespace riffle::detail::cpu

@@ -174,6 +174,10 @@ bool Match::can_stream_cells() const {
 }
 
 Forms::Forms(const Nest& nest) : elements_(nest) {
+  if (nest.other_ways != OtherWays::none) {
+    group_ways(elements_, kOut, 1, of(Family::weave));
+    return;
+  }
   if (nest.number == Number::bits) {
     group_bytes(nest);
     group_stepped_rows(elements_, stepped_);

@@ -69,7 +69,9 @@ class Forms {
   template <class Visit>
   void for_each_variant(Visit visit) const {
     const Algorithm algorithm = elements_.backward ? Algorithm::backward : Algorithm::move;
-    for (const Variant& v : variants_for(false, algorithm, elements_.number, elements_.width)) visit(v);
+    for (const Variant& v : variants_for(false, algorithm, elements_.number, elements_.width)) {
+      if (v.other_ways == elements_.other_ways) visit(v);
+    }
     if (elements_.number != Number::bits || elements_.width == 1) return;
     if (!grouping(Family::rows).valid && !grouping(Family::block).valid) return;
     for (const Variant& v : variants_for(false, algorithm, Number::bits, 1)) {

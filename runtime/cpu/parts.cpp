@@ -3,6 +3,7 @@
 #include "cpu/backend.h"
 #include "cpu/converter.h"
 #include "operators/error.h"
+#include "planning/join_parts.h"
 
 namespace riffle::detail::cpu {
 namespace {
@@ -26,8 +27,13 @@ class PartsExecutable final : public Executable {
   Status run(const Arguments& arguments, const Device& device) const override {
     for (const auto& [part, executable] : parts) {
       Arguments own = arguments;
-      if (part.source != Part::kInput)
-        own.memory[kIn] = part.is_fill() ? ConstMemory(part.fill.data()) : arguments.extras[part.source];
+      const auto memory_of = [&, fill = part.fill.data()](int source) {
+        return source == Part::kFill    ? ConstMemory(fill)
+               : source == Part::kInput ? arguments.memory[kIn]
+                                        : arguments.extras[source];
+      };
+      own.memory[kIn] = memory_of(part.source);
+      own.memory[kGrad] = memory_of(part.second_source);
       if (part.pointwise.rectifies)
         own.memory[kSlope] = arguments.extras[part.pointwise.terms[kSlopeTerm].array];
       RIFFLE_TRY(executable->run(own, device));
@@ -59,12 +65,10 @@ Status plan_converting(const Part& part, const Choice& choice, const Machine& ma
   return {};
 }
 
-}  // namespace
-
-Status plan_parts(const Machine& machine, const Request& request,
-                  std::unique_ptr<const Executable>& executable, Outline& outline) {
+Status plan_each(const std::vector<Part>& parts, const Machine& machine, const Request& request,
+                 std::unique_ptr<const Executable>& executable, Outline& outline) {
   auto made = std::make_unique<PartsExecutable>();
-  for (const Part& part : *request.parts) {
+  for (const Part& part : parts) {
     const bool is_first = made->parts.empty();
     const Choice choice = is_first ? request.choice : Choice{};
     std::unique_ptr<const Executable> planned;
@@ -79,6 +83,15 @@ Status plan_parts(const Machine& machine, const Request& request,
   }
   executable = std::move(made);
   return {};
+}
+
+}  // namespace
+
+Status plan_parts(const Machine& machine, const Request& request,
+                  std::unique_ptr<const Executable>& executable, Outline& outline) {
+  const std::vector<Part> joined = join_parts(*request.parts);
+  if (!joined.empty() && plan_each(joined, machine, request, executable, outline).ok()) return {};
+  return plan_each(*request.parts, machine, request, executable, outline);
 }
 
 std::vector<const Variant*> converting_candidates(const Nest& nest, const Machine& machine) {

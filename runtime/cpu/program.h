@@ -69,7 +69,8 @@ struct Program {
   int64_t bytes;
   bool computes, empty, writes_out;
   bool overlaps;  // some cells do, so that in place a direct store would be read again
-  bool staged;    // the kernel writes to the stage
+  int32_t padding_scalars[kPaddingScalars];
+  bool staged;  // the kernel writes to the stage
 
   int32_t extent[kAxes];  // of every strip but a counter's last
   int32_t most[kAxes];

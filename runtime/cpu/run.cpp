@@ -25,7 +25,7 @@ struct Scratch {
 // Calls a program's kernel.
 class Caller {
  public:
-  Caller(const Program& program, const Scratch& scratch)
+  Caller(const Program& program, const Arguments& arguments, const Scratch& scratch)
       : p_(program),
         scratch_(scratch),
         width_(p_.variant().width),
@@ -36,11 +36,14 @@ class Caller {
       scalars_[kFirstBase + operand] = p_.base[operand];
       kernel_.set_extent(operand, p_.span[operand]);
     }
+    if (p_.variant().other_ways != OtherWays::none) add_other_ways(arguments);
   }
 
   void enter(const Strip& strip) {
     for (int operand = 0; operand < p_.operands; ++operand)
       kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
+    if (p_.variant().other_ways == OtherWays::second_input)
+      kernel_.set_host(kGrad, second_input_ + (strip.at[kIn] - first_input_ - p_.base[kIn] * width_));
     if (p_.staged) kernel_.set_host(kOut, scratch_.stage);
     if (p_.choice.store == kStreamedCells)
       scalars_[kOption] = starts_line(strip.at[kOut]) ? kStreamingStores : kPlainStores;
@@ -67,6 +70,13 @@ class Caller {
   bool sound() const { return sound_; }
 
  private:
+  void add_other_ways(const Arguments& arguments) {
+    std::copy_n(p_.padding_scalars, kPaddingScalars, scalars_ + first_formula_scalar(p_.variant()));
+    kernel_.set_extent(kGrad, p_.span[kIn]);
+    first_input_ = static_cast<const char*>(arguments.memory[kIn].handle());
+    second_input_ = static_cast<const char*>(arguments.memory[kGrad].handle());
+  }
+
   // Where the table puts a slice's first point, which has to be the stage's.
   int32_t place_in_stage(const Slice& slice) const {
     return slice.start[kX] + slice.start[kY] * p_.stage_stride[kY] + slice.start[kZ] * p_.stage_stride[kZ];
@@ -91,7 +101,7 @@ class Caller {
                  p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z), p_.choice.store == kPrefetched});
   }
 
-  static constexpr int kScalars = kFirstStart + kAxes;
+  static constexpr int kScalars = kFirstStart + kAxes + kPaddingScalars;
 
   const Program& p_;
   const Scratch scratch_;
@@ -99,6 +109,7 @@ class Caller {
   DefaultArithmetic arithmetic_;
   int32_t scalars_[kScalars] = {};
   KernelArguments<kScalars> kernel_;
+  const char *first_input_ = nullptr, *second_input_ = nullptr;
   const char* copied_ = nullptr;  // the slopes that the scratch holds
   int32_t copied_size_ = 0;
   bool sound_ = true;
@@ -114,7 +125,7 @@ struct Share {
 class Task {
  public:
   Task(const Program& program, const Arguments& arguments, const Scratch& scratch)
-      : p_(program), arguments_(arguments), scratch_(scratch), caller_(program, scratch) {}
+      : p_(program), arguments_(arguments), scratch_(scratch), caller_(program, arguments, scratch) {}
 
   bool run(const Share& share) {
     const auto [first, last, prefetches] = share;
@@ -130,7 +141,6 @@ class Task {
       }
     }
     if (p_.choice.store == kStreamed) finish_streaming(*scratch_.partial);
-    if (p_.choice.store == kStreamedCells) fence_streamed_stores();
     return sound && caller_.sound();
   }
 
@@ -220,16 +230,17 @@ bool run_only_strip(const Program& p, const Arguments& arguments) {
   Strip only{{}, {p.extent[kX], p.extent[kY], p.extent[kZ]}};
   for (int i = 0; i < p.operands; ++i)
     only.at[i] = static_cast<char*>(const_cast<void*>(arguments.memory[i].handle())) + p.origin[i];
-  Caller caller(p, {});
+  Caller caller(p, arguments, {});
   caller.call_whole(only);
   return caller.sound();
 }
 
 bool run_units(const Program& p, const Arguments& arguments, const Share& share) {
   if (p.backward()) return run_backward(p, arguments, share);
-  if (p.strips == 1 && !p.staged && p.slope_copy.count == 0 && p.choice.store != kStreamedCells)
-    return run_only_strip(p, arguments);
-  return run_forward(p, arguments, share);
+  const bool is_plain = p.strips == 1 && !p.staged && p.slope_copy.count == 0;
+  const bool sound = is_plain ? run_only_strip(p, arguments) : run_forward(p, arguments, share);
+  if (p.choice.store == kStreamedCells) fence_streamed_stores();
+  return sound;
 }
 
 }  // namespace

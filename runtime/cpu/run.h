@@ -12,7 +12,7 @@ Status run(const Program& program, const Arguments& arguments, const Cpu& cpu);
 Status assertion_failed(const Variant& variant);
 
 // A small program of plain movement with no stage, on this thread and with little stack. False if a kernel's
-// assertion failed.
+// assertion failed. If it streams its cells, the caller fences them.
 bool run_unstaged(const Program& program, const Arguments& arguments);
 
 }  // namespace riffle::detail::cpu

@@ -47,7 +47,7 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
     const bool has_runs = family.run_axis(operand) != kNoAxis;
     const bool is_woven = family.is_woven(operand);
     const Axis along = has_runs && !is_woven ? family.run_axis(operand) : family.vectors;
-    if (!suits(m, limits, operand, along, is_woven ? v.cell[family.ways] : 1, has_runs)) return false;
+    if (!suits(m, limits, operand, along, is_woven ? v.pitch() : 1, has_runs)) return false;
   }
   if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1)) return false;
   if (v.algorithm == Algorithm::convert && v.slope == Slope::none) {
@@ -212,7 +212,7 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
     if (const int backwards = form.loops.find(kIn, -1); backwards > 0) reverse(form, form.loops[backwards]);
     const float penalty = scatter_penalty(form);
     for (const Variant& v : variants_for(true, algorithm, nest.number, width)) {
-      if (v.converted_width != nest.converted_width || !is_worth_trying(v, limits, only, best)) continue;
+      if (!v.takes(nest) || !is_worth_trying(v, limits, only, best)) continue;
       start(m, v, form);
       const bool flat = v.family == Family::rows || v.family == Family::gather;
       if (flat && !nest.converts()) m.cost *= penalty;

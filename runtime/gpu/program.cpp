@@ -7,6 +7,7 @@
 #include "gpu/decoding.h"
 #include "kernels/registry.h"
 #include "operators/error.h"
+#include "planning/join_parts.h"
 #include "planning/simplify.h"
 
 namespace riffle::detail::gpu {
@@ -95,6 +96,7 @@ Part with_kernel_that_fills(Part part) {
     nest.converted_width = nest.width;
     part.pointwise.from = part.pointwise.to = nest.width == 1 ? u8 : nest.width == 2 ? u16 : f32;
   }
+  nest.can_read_on = false;
   // The input is not read, so it may as well suit every kernel.
   nest.base[kIn] = nest.base[kOut];
   for (Loop& loop : nest.loops) loop.stride[kIn] = loop.stride[kOut];
@@ -107,13 +109,18 @@ void bind(const Part& part, Launch& launch) {
   Binding* const bindings = launch.bindings;
   if (part.source != Part::kInput)
     bindings[kIn].source = part.is_fill() ? Binding::kUnused : Binding::kFirstExtra + part.source;
+  int32_t* scalars = launch.scalars.data() + first_formula_scalar(*launch.variant);
+  if (part.nest.other_ways == OtherWays::padding) encode_padding_ways(part.nest, scalars);
+  if (part.nest.other_ways == OtherWays::second_input) {
+    const int source = part.second_source;
+    bindings[kGrad] = {source == Part::kInput ? kIn : Binding::kFirstExtra + source, bindings[kIn].offset};
+  }
   if (!part.nest.converts()) {
     if (pointwise.rectifies)
       bindings[kSlope].source = Binding::kFirstExtra + pointwise.terms[kSlopeTerm].array;
     return;
   }
   const int64_t first_index = std::exchange(bindings[kSlope], {}).offset / part.nest.width;
-  int32_t* scalars = launch.scalars.data() + first_formula_scalar(*launch.variant);
   encode_formula(pointwise, first_index, scalars);
   scalars[kIsFill] = part.is_fill() ? 1 : 0;
   std::memcpy(&scalars[kFillBits], part.fill.data(), sizeof *scalars);
@@ -139,6 +146,15 @@ Status start_program(const Nest& largest, const Limits& limits, const Choice& ch
   program.choice.group = std::min(choice.group == 0 ? usual : choice.group, limits.threads);
   return largest.loops.points() / kMaxSpan >= static_cast<int64_t>(kMaxLaunches) ? too_many_launches()
                                                                                  : Status();
+}
+
+Status make_parts(const std::vector<Part>& parts, const Limits& limits, const Choice& choice,
+                  Program& program) {
+  RIFFLE_TRY(start_program(parts[0].nest, limits, choice, program));
+  for (const Part& part : parts)
+    RIFFLE_TRY(add_part(part.is_fill() ? with_kernel_that_fills(part) : part, limits, program));
+  program.choice.variant = program.launches[0].variant;
+  return {};
 }
 
 }  // namespace
@@ -209,11 +225,9 @@ Outline Programs::outline() const {
 
 Status make_program(const Request& request, const Limits& limits, const Choice& choice, Program& program) {
   if (request.parts == nullptr) return make_program(request.nest, limits, choice, program);
-  RIFFLE_TRY(start_program(request.nest, limits, choice, program));
-  for (const Part& part : *request.parts)
-    RIFFLE_TRY(add_part(part.is_fill() ? with_kernel_that_fills(part) : part, limits, program));
-  program.choice.variant = program.launches[0].variant;
-  return {};
+  const std::vector<Part> joined = join_parts(*request.parts);
+  if (!joined.empty() && make_parts(joined, limits, choice, program).ok()) return {};
+  return make_parts(*request.parts, limits, choice, program);
 }
 
 Status make_program(const Nest& nest, const Limits& limits, const Choice& choice, Program& program) {

@@ -53,7 +53,8 @@ class KernelArguments {
         variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
     KernelBuffer* const slope =
         variant.slope == Slope::none && variant.converted_width == 0 ? out : describe(kSlope, code, bits);
-    KernelBuffer* const grad = backward ? describe(kGrad, code, bits) : slope;
+    const bool reads_two = backward || variant.other_ways == OtherWays::second_input;
+    KernelBuffer* const grad = reads_two ? describe(kGrad, code, bits) : slope;
     table_ = {0,
               nullptr,
               table == nullptr ? static_cast<const void*>(this) : table,

@@ -59,6 +59,17 @@ struct Variant {
   int step = 1;
   int converted_width = 0;     // as in Nest
   bool streams_cells = false;  // CPU: it has a form with non-temporal stores
+  Formulas formulas = Formulas::any;
+  OtherWays other_ways = OtherWays::none;
+  int gap = 0;  // GPU unweave: elements after each pixel's ways, which it reads and drops
+
+  // What a nest asks beyond its element and its loops.
+  bool takes(const Nest& nest) const {
+    return converted_width == nest.converted_width && offers(formulas, nest.formulas) &&
+           other_ways == nest.other_ways && (gap == 0 || nest.can_read_on);
+  }
+  // From one pixel of the woven tensor to the next.
+  constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }
 
   constexpr int width_in(Operand operand) const {
     return operand == kOut && converted_width != 0 ? converted_width : width;
@@ -80,14 +91,14 @@ inline constexpr int kLookedUp = INT32_MIN;
 constexpr int step_along(const Variant& v, Operand operand, Axis axis) {
   const FamilyTraits& family = traits_of(v.family);
   if (axis == kZ || (v.family == Family::gather && v.cell[kX] == 1)) return kLookedUp;
-  if (axis != family.run_axis(operand)) return family.is_woven(operand) ? v.cell[family.ways] : kLookedUp;
+  if (axis != family.run_axis(operand)) return family.is_woven(operand) ? v.pitch() : kLookedUp;
   return operand == (v.algorithm == Algorithm::backward ? kGrad : kIn) ? v.step : 1;
 }
 
 // The elements of a cell that lie side by side in the input or the output.
 constexpr int run_of(const Variant& v, Operand operand) {
   const FamilyTraits& family = traits_of(v.family);
-  if (family.is_woven(operand)) return v.cell[kX] * v.cell[kY];
+  if (family.is_woven(operand)) return v.pitch() * v.cell[family.vectors];
   return family.run_axis(operand) == kNoAxis ? 1 : v.cell[family.run_axis(operand)];
 }
 
@@ -147,7 +158,18 @@ constexpr int first_scalar_of(const Variant& variant, int axis) {
 constexpr int first_formula_scalar(const Variant& variant) {
   return variant.reads_table() ? kFirstStart + kAxes : first_scalar_of(variant, kAxes);
 }
+// A weave with padding has these in the place of a formula.
+inline constexpr int kOwnWays = 0, kPaddingBits = 1, kPaddingScalars = 2;
+inline void encode_padding_ways(const Nest& nest, int32_t* scalars) {
+  scalars[kOwnWays] = nest.own_ways;
+  scalars[kPaddingBits] = nest.padding_bits;
+}
+// A CPU's formula is followed by the bytes from each cell to what it prefetches, in the input and the output.
+inline constexpr int kFirstAhead = kFormulaScalars, kAheadScalars = 2;
 constexpr int scalar_count(const Variant& variant) {
+  if (variant.algorithm == Algorithm::convert && variant.reads_table())
+    return first_formula_scalar(variant) + kFirstAhead + kAheadScalars;
+  if (variant.other_ways == OtherWays::padding) return first_formula_scalar(variant) + kPaddingScalars;
   return first_formula_scalar(variant) + (variant.algorithm == Algorithm::convert ? kFormulaScalars : 0);
 }
 

@@ -3,6 +3,7 @@
 #include "gpu/launcher.h"
 #include "opencl/images.h"
 #include "opencl/memory.h"
+#include "opencl/staged_images.h"
 #include "operators/error.h"
 
 namespace riffle::detail::opencl {
@@ -169,8 +170,13 @@ class OpenClBackend final : public BackendImpl {
               Outline& outline) const override {
     Place place;
     RIFFLE_TRY(find_place(device.opencl(), place));
-    if (request.footprint.has_image()) return plan_images(request, place, executable, outline);
-    return plan_buffers(request, place, executable, outline);
+    if (!request.footprint.has_image()) return plan_buffers(request, place, executable, outline);
+    if (!request.footprint.composite) return plan_images(request, place, executable, outline);
+    const Footprint footprint = without_images(request.footprint);
+    RIFFLE_TRY(plan_buffers(
+        {request.problem, footprint, request.nest, request.choice, request.alignment, request.parts}, place,
+        executable, outline));
+    return stage_images(request, place, executable, outline);
   }
 
   // A driver takes long over a kernel, so a call on unaligned memory does not ask for the aligned ones.

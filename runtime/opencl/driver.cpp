@@ -17,6 +17,8 @@ Status load(Driver& d) {
   library.find("clGetCommandQueueInfo", d.queue_info);
   library.find("clGetMemObjectInfo", d.memory_info);
   library.find("clGetImageInfo", d.image_info);
+  library.find("clCreateBuffer", d.create_buffer);
+  library.find("clReleaseMemObject", d.release_memory);
   library.find("clCreateProgramWithSource", d.create_program);
   library.find("clBuildProgram", d.build_program);
   library.find("clGetProgramBuildInfo", d.build_info);

@@ -55,6 +55,8 @@ struct Driver {
   GetInfo<DeviceId> device_info;
   GetInfo<_cl_command_queue*> queue_info;
   GetInfo<_cl_mem*> memory_info, image_info;
+  _cl_mem* (*create_buffer)(_cl_context*, uint64_t flags, size_t size, void* host, int* code);
+  int (*release_memory)(_cl_mem*);
   ProgramId (*create_program)(_cl_context*, uint32_t count, const char** sources, const size_t*, int* code);
   int (*build_program)(ProgramId, uint32_t count, const DeviceId*, const char* options, void*, void*);
   int (*build_info)(ProgramId, DeviceId, Info, size_t, void*, size_t*);

@@ -113,8 +113,10 @@ class ImageExecutable final : public Executable {
     std::shared_ptr<Kernel> kernel;
     RIFFLE_TRY(find_place(device.opencl(), place));
     RIFFLE_TRY(check_objects(footprint_, arguments, 0, place, hosts));
-    for (const Operand operand : {kIn, kOut, kSlope})
-      RIFFLE_TRY(check_image(operand, arguments.memory[operand]));
+    for (const Operand operand : {kIn, kOut, kSlope}) {
+      if (const std::optional<ImageShape>& shape = sides_[operand].shape)
+        RIFFLE_TRY(check_image(footprint_.name_of(operand), arguments.memory[operand], *shape, half_));
+    }
     RIFFLE_TRY(find_kernel(place, kSource, "riffle_image", options_, kernel));
 
     const int64_t threads = int64_t{1} << (31 - __builtin_clz(std::min(kThreads, kernel->most_threads)));
@@ -197,27 +199,6 @@ class ImageExecutable final : public Executable {
     return text;
   }
 
-  Status check_image(Operand operand, ConstMemory memory) const {
-    const Side& side = sides_[operand];
-    const char* name = footprint_.name_of(operand);
-    if (!side.shape) return {};
-    uint32_t format[2] = {};
-    size_t size[2] = {};
-    RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageFormat, format));
-    RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageWidth, size[0]));
-    RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageHeight, size[1]));
-    if (format[0] != kRgba || format[1] != (half_ ? kHalfFloat : kFloat)) {
-      return invalid("%s is an image of order 0x%x and type 0x%x; expected CL_RGBA and %s", name, format[0],
-                     format[1], half_ ? "CL_HALF_FLOAT" : "CL_FLOAT");
-    }
-    if (static_cast<int64_t>(size[0]) != side.shape->width() ||
-        static_cast<int64_t>(size[1]) != side.shape->height()) {
-      return invalid("%s is an image of %zu x %zu pixels; expected %" PRId64 " x %" PRId64, name, size[0],
-                     size[1], side.shape->width(), side.shape->height());
-    }
-    return {};
-  }
-
   // image.cl's Plan.
   std::vector<uint32_t> encode(int64_t groups, uint32_t column_bits) const {
     std::vector<uint32_t> words;
@@ -257,6 +238,23 @@ class ImageExecutable final : public Executable {
 };
 
 }  // namespace
+
+Status check_image(const char* name, ConstMemory memory, const ImageShape& shape, bool half) {
+  uint32_t format[2] = {};
+  size_t size[2] = {};
+  RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageFormat, format));
+  RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageWidth, size[0]));
+  RIFFLE_TRY(query(driver().image_info, object_of(memory), kImageHeight, size[1]));
+  if (format[0] != kRgba || format[1] != (half ? kHalfFloat : kFloat)) {
+    return invalid("%s is an image of order 0x%x and type 0x%x; expected CL_RGBA and %s", name, format[0],
+                   format[1], half ? "CL_HALF_FLOAT" : "CL_FLOAT");
+  }
+  if (static_cast<int64_t>(size[0]) != shape.width() || static_cast<int64_t>(size[1]) != shape.height()) {
+    return invalid("%s is an image of %zu x %zu pixels; expected %" PRId64 " x %" PRId64, name, size[0],
+                   size[1], shape.width(), shape.height());
+  }
+  return {};
+}
 
 Status plan_images(const Request& request, const Place& place, std::unique_ptr<const Executable>& executable,
                    Outline& outline) {

@@ -29,12 +29,6 @@ struct Around {
   int64_t inner = 1, extent = 1, outer = 1;
 };
 
-Status check_buffer(const char* name, const TensorDesc& tensor) {
-  if (tensor.storage != Storage::image) return {};
-  return error(Code::unsupported, "%s is an image; a chain that pads, concatenates or converts takes buffers",
-               name);
-}
-
 Status fused(bool is_one_pass) { return is_one_pass ? Status() : no_single_pass(); }
 
 // Kernels take padding in words of up to 4 bytes.
@@ -61,6 +55,7 @@ void add_finished(Part part, std::vector<Part>& parts) {
   nest.width = static_cast<int>(size_of(p.from));
   if (part.conversions > 0 || (part.is_fill() && p.rectifies)) {
     nest.converted_width = static_cast<int>(size_of(p.to));
+    finish_formulas(part);
   } else if (p.rectifies) {
     nest.number = number_of(p.from);
   } else if (part.is_fill()) {
@@ -85,7 +80,7 @@ class Composer {
   Status steps() {
     const TensorDesc& input = *problem_.input;
     RIFFLE_TRY(check_tensor("the input", input, footprint_.span[kIn]));
-    if (with_parts_) RIFFLE_TRY(check_buffer("the input", input));
+    footprint_.image[kIn] = input.storage == Storage::image;
     footprint_.composite = true;
     footprint_.spacing[kIn].set(input);
     footprint_.alignment = alignment_of(input.dtype);
@@ -106,7 +101,7 @@ class Composer {
   Status output() {
     const TensorDesc output = problem_.output != nullptr ? *problem_.output : TensorDesc(dtype_, shape_);
     RIFFLE_TRY(check_like("the output", output, dtype_, shape_, footprint_.span[kOut]));
-    RIFFLE_TRY(check_buffer("the output", output));
+    footprint_.image[kOut] = output.storage == Storage::image;
     footprint_.spacing[kOut].set(output);
     footprint_.out_alignment = alignment_of(dtype_);
     description_.nest.empty = parts_.empty();
@@ -115,7 +110,10 @@ class Composer {
     if (!recount(parts_, digits_of(shape_, strides_of(output)), 0, kOut))
       return no_single_pass_into_output(problem_);
     std::vector<Part>& finished = description_.parts;
-    for (const Part& part : parts_) add_finished(part, finished);
+    for (Part& part : parts_) {
+      part.nest.can_read_on = can_read_on(part);
+      add_finished(part, finished);
+    }
     const auto is_smaller = [](const Part& a, const Part& b) {
       return std::pair(!a.is_fill(), a.nest.loops.points()) < std::pair(!b.is_fill(), b.nest.loops.points());
     };
@@ -125,6 +123,16 @@ class Composer {
   }
 
  private:
+  bool can_read_on(const Part& part) const {
+    if (part.is_fill()) return false;
+    int64_t highest = part.nest.base[kIn];
+    for (const Loop& loop : part.nest.loops)
+      highest += (loop.extent - 1) * std::max<int64_t>(loop.stride[kIn], 0);
+    const Span span =
+        part.source == Part::kInput ? footprint_.span[kIn] : footprint_.extras[part.source].span;
+    return highest + 1 < span.high / static_cast<int64_t>(size_of(part.pointwise.from));
+  }
+
   // A box of the current tensor, from the position `first` on. Null if it is empty.
   Part* add_part(int source, const Dims& box, const Dims& source_strides, int64_t first) {
     if (!with_parts_ || element_count(box) == 0) return nullptr;
@@ -141,9 +149,9 @@ class Composer {
 
   Status add_extras(const Step& step) {
     for (const auto& [name, desc] : tensors_of(step)) {
-      Extra extra{name, alignment_of(desc.dtype), step.op == Operator::concat};
+      Extra extra{name, alignment_of(desc.dtype), step.op == Operator::concat,
+                  desc.storage == Storage::image};
       RIFFLE_TRY(check_tensor(name, desc, extra.span));
-      if (with_parts_) RIFFLE_TRY(check_buffer(name, desc));
       extra.spacing.set(desc);
       footprint_.extras.push_back(extra);
     }

@@ -1,6 +1,7 @@
 #include "operators/conversion.h"
 
 #include <cinttypes>
+#include <cmath>
 #include <utility>
 
 #include "operators/error.h"
@@ -46,6 +47,7 @@ bool is_zero(const Values& values) {
 Term term_of(const Values& values, float neutral, int& next_array) {
   Term term;
   term.varies = values.size() > 1;
+  term.count = values.is_absent() ? 0 : static_cast<int64_t>(values.size());
   if (values.is_array()) term.array = next_array++;
   std::copy_n(values.numbers(), Values::kMostNumbers, term.numbers);
   if (values.is_absent()) term.numbers[0] = neutral;
@@ -84,7 +86,56 @@ bool make_room(Part& part) {
   return true;
 }
 
+// Whether a term's values are known to the plan, and all pass a test.
+template <class Test>
+bool all_numbers(const Term& term, Test test) {
+  return term.array == Term::kNoArray &&
+         std::all_of(term.numbers, term.numbers + std::max<int64_t>(term.count, 1), test);
+}
+
+// The last stage's formula. The bounds keep each step of a refined one clear of infinities, subnormals and
+// -0.
+Formula refined(const Pointwise& p, bool is_alone) {
+  const auto is_tame = [](float number) { return number > 0x1p-30F && number < 0x1p30F; };
+  const auto is_tame_or_zero = [&](float number) { return number == 0 || is_tame(std::abs(number)); };
+  const auto is_small_whole = [](float number) {
+    return number == std::trunc(number) && std::abs(number) <= 0x1p20F;
+  };
+  const Formula formula = p.stages[Pointwise::kLast].formula;
+  const Term& offset = p.terms[kLastOffset];
+  if (!all_numbers(p.terms[kLastFactor], is_tame)) return formula;
+  const bool from_bytes = is_alone && (p.from == u8 || p.from == i8);
+  if (formula == Formula::normalize && from_bytes && all_numbers(offset, is_tame_or_zero))
+    return Formula::refined_normalize;
+  const bool to_integers = p.to == u8 || p.to == i8 || p.to == u16 || p.to == i16;
+  if (formula == Formula::quantize && to_integers && all_numbers(offset, is_small_whole))
+    return Formula::refined_quantize;
+  return formula;
+}
+
+// A cast that only scales needs no comparisons.
+void drop_clamp(int which, Pointwise& p) {
+  Pointwise::Stage& stage = p.stages[which];
+  Term& offset = p.terms[Pointwise::offset_of(which)];
+  const bool only_scales = stage.formula == Formula::cast && offset.count == 0 && stage.low == Cast().low &&
+                           stage.high == Cast().high;
+  if (!only_scales) return;
+  stage.formula = Formula::dequantize;
+  offset.numbers[0] = 0;
+}
+
 }  // namespace
+
+void finish_formulas(Part& part) {
+  Pointwise& p = part.pointwise;
+  for (const int stage : {Pointwise::kFirst, Pointwise::kLast}) drop_clamp(stage, p);
+  const bool is_one = !p.rectifies && p.stages[Pointwise::kFirst].formula == Formula::none;
+  const bool others_vary = std::any_of(p.terms, p.terms + kSlopeTerm, [](const Term& t) { return t.varies; });
+  part.nest.formulas = is_one        ? Formulas::one_conversion
+                       : others_vary ? Formulas::any
+                                     : Formulas::only_slopes_vary;
+  p.stages[Pointwise::kLast].formula = refined(p, is_one);
+}
 
 Status check_conversion(const Step& step, DType dtype, const Dims& shape, std::optional<size_t>& axis) {
   const Conversion& c = *step.conversion;

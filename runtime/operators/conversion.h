@@ -14,4 +14,8 @@ Status check_conversion(const Step& step, DType dtype, const Dims& shape, std::o
 Status add_conversion(const Step& step, int first_array, Part& part);
 Status add_prelu(const Step& step, int first_array, Part& part);
 
+// After the last step: gives the part the cheapest formulas with the same results, and tells its nest which
+// kind they are.
+void finish_formulas(Part& part);
+
 }  // namespace riffle::detail

@@ -16,6 +16,7 @@ struct Extra {
   const char* name;
   int alignment;
   bool is_input;  // of a concat
+  bool is_image;
   Span span;
   Spacing spacing;
 };
@@ -35,7 +36,10 @@ struct Footprint {
   const char* name_of(int operand) const;
   int alignment_of(int operand) const { return operand == kOut ? out_alignment : alignment; }
   int least_alignment() const { return std::min(alignment, out_alignment); }
-  bool has_image() const { return image[kIn] || image[kOut] || image[kSlope]; }
+  bool has_image() const {
+    const auto is_image = [](const Extra& extra) { return extra.is_image; };
+    return image[kIn] || image[kOut] || image[kSlope] || std::any_of(extras.begin(), extras.end(), is_image);
+  }
 };
 
 // An output image's pixel has these strides, far apart so that no loop spans two of them.

@@ -93,12 +93,29 @@ class Loops {
   Loop loops_[kCapacity];
 };
 
+// Where the last steps of a weave's first loop come from, if not from the input: planning/join_parts.h.
+enum class OtherWays : uint8_t { none, padding, second_input };
+
+// What a Pointwise needs of a kernel, or what a kernel offers.
+enum class Formulas : uint8_t {
+  any,
+  one_conversion,    // and no PReLU
+  only_slopes_vary,  // every other parameter is one value
+};
+constexpr bool offers(Formulas kernel, Formulas needed) {
+  return kernel == Formulas::any || kernel == needed;
+}
+
 struct Nest {
   Loops loops;
   int64_t base[kOperands] = {};  // where the loops start, from each tensor's first element
   int width = 1;                 // bytes in an element
   // If not 0, the elements go through a Pointwise and come out this wide. kSlope then counts its parameters.
   int converted_width = 0;
+  Formulas formulas = Formulas::any;
+  bool can_read_on = false;  // a part's source has an element past the highest that it takes
+  OtherWays other_ways = OtherWays::none;
+  int32_t own_ways = 0, padding_bits = 0;  // with those: the ways before them, and the padding's element
   Number number = Number::bits;
   bool backward = false;
   bool writes_out = true;  // false: backward with no dx

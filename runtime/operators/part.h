@@ -17,7 +17,8 @@ struct Part {
   bool is_fill() const { return source == kFill; }
 
   Nest nest;
-  int source = kInput;  // or a concat's further input, among the footprint's extras
+  int source = kInput;        // or a concat's further input, among the footprint's extras
+  int second_source = kFill;  // of the nest's other ways
   // Padding. Its nest stands still in the input, and once described has elements of up to 4 bytes.
   alignas(4) ElementBytes fill = {};
   // What the nest does if it converts. If it is a PReLU of its own number, kSlopeTerm still names the slope.

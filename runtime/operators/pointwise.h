@@ -16,6 +16,10 @@ enum class Formula : uint8_t {
   normalize,   // (x - offset) / factor
   quantize,    // round(x / factor) + offset
   dequantize,  // (x - offset) * factor
+  // The same bits with no division: a product with the reciprocal, and one fused correction. They are only
+  // for the last stage, and for numbers that keep each step in range.
+  refined_normalize,  // of 8-bit integers
+  refined_quantize,   // to integers
 };
 
 // Where a parameter's values are. All that vary share one index, which the nest has as kSlope.
@@ -25,6 +29,7 @@ struct Term {
   float numbers[Values::kMostNumbers] = {};
   int array = kNoArray;  // among the footprint's extras
   bool varies = false;
+  int64_t count = 0;  // of a conversion's values; 0 if it was not given
 };
 
 enum TermName : uint8_t { kFirstFactor, kFirstOffset, kLastFactor, kLastOffset, kSlopeTerm };
@@ -46,7 +51,8 @@ struct Pointwise {
   }
   bool divides() const {
     const auto has_division = [](const Stage& stage) {
-      return stage.formula == Formula::normalize || stage.formula == Formula::quantize;
+      return stage.formula != Formula::none && stage.formula != Formula::cast &&
+             stage.formula != Formula::dequantize;
     };
     return has_division(stages[kFirst]) || has_division(stages[kLast]);
   }

@@ -69,8 +69,9 @@ Status check_extras(const Footprint& footprint, const Arguments& arguments, Kind
     const Extra& extra = footprint.extras[i];
     if (extra.span.empty()) continue;
     const Region region = region_of(arguments.extras[i], extra.span);
-    if (!is_sound(arguments.extras[i], linear, extra.alignment, region))
-      return explain(extra.name, arguments.extras[i], linear, extra.alignment);
+    const Kind kind = extra.is_image ? Kind::cl_image : linear;
+    if (!is_sound(arguments.extras[i], kind, extra.alignment, region))
+      return explain(extra.name, arguments.extras[i], kind, extra.alignment);
     if (output.meets(region) && share_a_byte(footprint.spacing[kOut], footprint.span[kOut], extra.spacing,
                                              extra.span, static_cast<int64_t>(region.low - output.low)))
       return invalid("the output overlaps %s", extra.name);

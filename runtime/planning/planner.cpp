@@ -25,11 +25,17 @@ Status not_built(Backend backend) {
 
 bool writes_nothing(const Nest& nest) { return !nest.writes_sums && (nest.empty || !nest.writes_out); }
 
-Status check_device(const Footprint& footprint, const Device& device) {
-  for (int operand = 0; operand < kOperands && device.backend() != Backend::opencl; ++operand) {
-    if (footprint.image[operand])
-      return invalid("%s is an image, which only OpenCL has", footprint.name_of(operand));
+const char* first_image_of(const Footprint& footprint) {
+  for (int operand = 0; operand < kOperands; ++operand) {
+    if (footprint.image[operand]) return footprint.name_of(operand);
   }
+  const auto is_image = [](const Extra& extra) { return extra.is_image; };
+  return std::find_if(footprint.extras.begin(), footprint.extras.end(), is_image)->name;
+}
+
+Status check_device(const Footprint& footprint, const Device& device) {
+  if (device.backend() != Backend::opencl && footprint.has_image())
+    return invalid("%s is an image, which only OpenCL has", first_image_of(footprint));
   const BackendImpl* backend = find_backend(device.backend());
   return backend == nullptr ? not_built(device.backend()) : backend->check(device);
 }

@@ -93,8 +93,10 @@ Step read_concat(Fields& fields, const TensorDesc& x) {
     fields.fail("expected a count of 1 to 8 inputs, and an extent for each but the first");
   } else if (x.shape.size() <= kMaxRank && find_axis(step.count, x.shape, axis).ok()) {
     for (int64_t i = 1; i < count; ++i) {
-      const Dims strides = fields.list("strides" + std::to_string(i + 1)).value_or(Dims{});
-      TensorDesc& input = step.others.emplace_back(x.dtype, x.shape, strides);
+      const std::string number = std::to_string(i + 1);
+      const Dims strides = fields.list("strides" + number).value_or(Dims{});
+      const Storage storage = fields.one_of(("storage" + number).c_str(), kStorageWords, Storage::linear);
+      TensorDesc& input = step.others.emplace_back(x.dtype, x.shape, strides, storage);
       if (extents) input.shape[axis] = (*extents)[i - 1];
     }
   }

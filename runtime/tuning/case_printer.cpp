@@ -41,8 +41,9 @@ void add_concat(std::string& line, const Step& step) {
   Dims extents;
   for (const TensorDesc& input : step.others) {
     if (size_t axis = 0; find_axis(step.count, input.shape, axis).ok()) extents.push_back(input.shape[axis]);
-    if (!is_dense(input))
-      add_list(line, ("strides" + std::to_string(extents.size() + 1)).c_str(), input.strides);
+    const std::string number = std::to_string(extents.size() + 1);
+    if (!is_dense(input)) add_list(line, ("strides" + number).c_str(), input.strides);
+    if (input.storage == Storage::image) add(line, ("storage" + number).c_str(), "image");
   }
   if (!extents.empty()) add_list(line, "extents", extents);
 }

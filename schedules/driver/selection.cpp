@@ -78,7 +78,9 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << ", " << v.depth[kY] << ", " << v.depth[kZ] << "}, {" << v.block[kX] << ", " << v.block[kY] << "}, "
         << v.threads << ", " << v.shared_bytes << ", " << v.down << ", " << v.skips_sums << ", " << v.cost
         << "F, " << (kernel.declaration.is_generated() ? symbol_of(kernel.declaration) + "_argv" : "nullptr")
-        << ", " << v.step << ", " << v.converted_width << ", " << v.streams_cells << "},\n";
+        << ", " << v.step << ", " << v.converted_width << ", " << v.streams_cells << ", Formulas{"
+        << static_cast<int>(v.formulas) << "}, OtherWays{" << static_cast<int>(v.other_ways) << "}, " << v.gap
+        << "},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

@@ -25,7 +25,7 @@ void forbid_fusing(std::vector<std::string>& lines) {
       line = "#pragma OPENCL FP_CONTRACT OFF";
     } else if (line.starts_with("mul.f32")) {
       line.insert(std::strlen("mul"), ".rn");
-    } else if (line.starts_with("fma.")) {
+    } else if (line.starts_with("fma.") && !line.starts_with("fma.rn.ftz")) {  // the generator asks for those
       if (!std::regex_match(line, match, fused)) throw std::runtime_error("cannot take apart " + line);
       line = match.format("{.reg .f32 product; mul.rn.f32 product, $2, $3; add.rn.f32 $1, product, $4;}");
     } else {

@@ -28,6 +28,18 @@ Expr widen(const Expr& index) {
   return sum == nullptr ? cast(Halide::Int(64), index) : widen(sum->a) + widen(sum->b);
 }
 
+enum CacheLevel : int { kSecondLevel = 2, kFirstLevel = 3 };
+
+// LLVM's own, because Halide's gives no choice of the cache's level.
+Stmt prefetch(const std::string& buffer, const Expr& offset, CacheLevel level) {
+  constexpr int kRead = 0;
+  constexpr int kData = 1;
+  const Expr start = reinterpret(Halide::UInt(64), Variable::make(Halide::Handle(), buffer));
+  const Expr address = reinterpret(Halide::Handle(), start + cast(start.type(), offset));
+  return Evaluate::make(
+      Call::make(Halide::Int(32), "llvm.prefetch.p0", {address, kRead, int{level}, kData}, Call::Extern));
+}
+
 // What a loop's body stores to one buffer, in terms of the names outside that body.
 class FindRuns : public IRVisitor {
  public:
@@ -89,7 +101,7 @@ class PrefetchStores : public IRMutator {
     std::vector<Stmt> prefetches;
     for (const Run& run : join(found.runs)) {
       for (int byte = (run.bytes - 1) % kLineBytes; byte < run.bytes; byte += kLineBytes)
-        prefetches.push_back(prefetch(widen(run.first) * run.width + byte));
+        prefetches.push_back(prefetch(buffer_, widen(run.first) * run.width + byte, kFirstLevel));
     }
     const Stmt body = Block::make(Block::make(prefetches), mutate(loop->body));
     return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
@@ -97,17 +109,6 @@ class PrefetchStores : public IRMutator {
   }
 
  private:
-  // LLVM's own, because Halide's gives no choice of the cache's level.
-  Stmt prefetch(const Expr& offset) const {
-    constexpr int kRead = 0;
-    constexpr int kAllLevels = 3;
-    constexpr int kData = 1;
-    const Expr start = reinterpret(Halide::UInt(64), Variable::make(Halide::Handle(), buffer_));
-    const Expr address = reinterpret(Halide::Handle(), start + cast(start.type(), offset));
-    return Evaluate::make(
-        Call::make(Halide::Int(32), "llvm.prefetch.p0", {address, kRead, kAllLevels, kData}, Call::Extern));
-  }
-
   std::string buffer_;
 };
 
@@ -129,7 +130,55 @@ class OfferPrefetches : public IRMutator {
   Expr wanted_;
 };
 
+// Puts prefetches before each statement that loads a cell from the buffer, or stores one to it.
+class PrefetchAhead : public IRMutator {
+ public:
+  PrefetchAhead(std::string buffer, int cell_bytes, Expr distance)
+      : buffer_(std::move(buffer)), cell_bytes_(cell_bytes), distance_(std::move(distance)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Expr visit(const Load* load) override {
+    if (load->name == buffer_ && !place_.defined())
+      place_ = widen(first_lane(load->index)) * load->type.bytes();
+    return IRMutator::visit(load);
+  }
+
+  Stmt visit(const LetStmt* let) override {
+    const Stmt prefetches = prefetches_for(let->value);
+    return prefetches.defined() ? Block::make(prefetches, let) : IRMutator::visit(let);
+  }
+
+  Stmt visit(const Store* store) override {
+    const Halide::Type type = store->value.type();
+    const Expr stored = Load::make(type, store->name, store->index, {}, {}, store->predicate, {});
+    const Stmt prefetches = prefetches_for(store->name == buffer_ ? stored : store->value);
+    return prefetches.defined() ? Block::make(prefetches, store) : store;
+  }
+
+ private:
+  Stmt prefetches_for(const Expr& value) {
+    place_ = Expr();
+    mutate(value);
+    if (!place_.defined()) return {};
+    std::vector<Stmt> lines;
+    for (int byte = 0; byte < cell_bytes_; byte += kLineBytes)
+      lines.push_back(prefetch(buffer_, place_ + widen(distance_) + byte, kSecondLevel));
+    return IfThenElse::make(distance_ != 0, Block::make(lines));
+  }
+
+  std::string buffer_;
+  int cell_bytes_;
+  Expr distance_, place_;
+};
+
 }  // namespace
+
+generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const Expr& distance) {
+  return generators::must_match(std::make_shared<PrefetchAhead>(buffer, cell_bytes, distance),
+                                "prefetch_ahead");
+}
 
 generators::Pass prefetch_stores(const Halide::Func& output, const Expr& wanted) {
   return generators::must_match(std::make_shared<OfferPrefetches>(output.name(), wanted), "prefetch_stores");

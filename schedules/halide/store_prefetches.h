@@ -11,4 +11,7 @@ namespace riffle::schedules {
 // Where `wanted` holds at run time, each turn of a loop first prefetches what it stores to `output`.
 generators::Pass prefetch_stores(const Halide::Func& output, const Halide::Expr& wanted);
 
+// Each cell prefetches what lies `distance` bytes past its own bytes of a buffer, unless that is 0.
+generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const Halide::Expr& distance);
+
 }  // namespace riffle::schedules

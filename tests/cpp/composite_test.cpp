@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "cpu/machine.h"
 #include "fixture.h"
 #include "random_cases.h"
 
@@ -83,6 +84,68 @@ TEST_P(Composite, EveryValueGoesThroughEveryConversion) {
   }
 }
 
+// A known divisor becomes a reciprocal and a correction. These dividends are at and beside the ties.
+TEST_P(Composite, DivisionsAreExactForAnyScale) {
+  RandomCases random(41);
+  constexpr int64_t kPixels = 256;
+  Bytes pixels(3 * kPixels);
+  std::iota(pixels.begin(), pixels.end(), 0);
+  const Buffer picture = upload(pixels);
+  const Buffer output = hardware->allocate(3 * kPixels * sizeof(float));
+  const auto draw = [&] {  // some lie past the range in which the shortcut is taken
+    const auto significand =
+        static_cast<float>(random.one_in(9) ? (1 << 24) - 1 : random.between(1 << 23, (1 << 24) - 1));
+    return std::ldexp(significand, static_cast<int>(random.between(-60, 12)));
+  };
+  for (int round = 0; round < (GetParam() == Backend::cpu ? 2000 : 100); ++round) {
+    const float scale = draw();
+    const float mean = random.one_in(4) ? 0 : draw();
+    const Plan normalize =
+        value_of(Chain({u8, {kPixels, 3}}).transpose({}).normalize(f32, mean, scale).plan(device));
+    ASSERT_TRUE(succeeds(normalize.run(picture.at(), output.at(), device)));
+    const std::vector<float> normalized = download<float>(output);
+    for (int64_t i = 0; i < 3 * kPixels; ++i)
+      ASSERT_EQ(normalized[i], (static_cast<float>(pixels[i % kPixels * 3 + i / kPixels]) - mean) / scale)
+          << scale;
+
+    std::vector<float> x;
+    for (int whole = -128; whole < 128; ++whole) {
+      const float tie = (static_cast<float>(whole) + 0.5F) * scale;
+      x.insert(x.end(), {std::nextafter(tie, -INFINITY), tie, std::nextafter(tie, INFINITY)});
+    }
+    const Buffer input = upload(x);
+    const Plan quantize = value_of(Chain({f32, {16, 48}}).transpose({}).quantize(i8, scale, 3).plan(device));
+    ASSERT_TRUE(succeeds(quantize.run(input.at(), output.at(), device)));
+    const std::vector<int8_t> quantized = download<int8_t>(output);
+    for (size_t i = 0; i < x.size(); ++i)
+      ASSERT_EQ(quantized[i], std::min(std::nearbyint(x[i % 16 * 48 + i / 16] / scale) + 3, 127.F)) << scale;
+  }
+}
+
+TEST_P(Composite, PartsThatAlternateAreWovenAtOnce) {
+  if (GetParam() == Backend::cpu && cpu::this_machine().highest == Target::baseline)
+    GTEST_SKIP() << "SSE2 has no such weaves";
+  for (const auto& [line, kind] :
+       {std::pair("pack_channels dtype=f32 shape=2,3,16,16 block=4", "-padded"),
+        {"pad dtype=u8 shape=2,3,16,16 axis=1 after=1 value=255 | transpose perm=0,2,3,1", "-padded"},
+        {"concat dtype=f16 shape=2,8,8,58 axis=3 count=2 | channel_shuffle groups=2 layout=nhwc",
+         "-joined"}}) {
+    const std::string kernel = value_of(make_plan(parse_case(line).problem(), device))->outline.kernel_name;
+    EXPECT_NE(kernel.find(kind), std::string::npos) << line << ": " << kernel;
+    for (const size_t misalign : {0, 4}) expect_right(line, {misalign});
+  }
+}
+
+TEST_P(Composite, ReadsNoAlphaPastTheEndOfItsTensor) {
+  if (GetParam() == Backend::cpu) GTEST_SKIP() << "a CPU's kernels never read the alpha after the last pixel";
+  const auto kernel_of = [&](const std::string& pixels) {
+    const Case item = parse_case(pixels + " | transpose perm=1,0 | cast type=f16");
+    return value_of(make_plan(item.problem(), device))->outline.kernel_name;
+  };
+  EXPECT_NE(kernel_of("slice dtype=u8 shape=1024,4 axis=1 stop=3").find("-gap1"), std::string::npos);
+  EXPECT_EQ(kernel_of("slice dtype=u8 shape=1024,3 strides=4,1 axis=1").find("-gap1"), std::string::npos);
+}
+
 TEST_P(Composite, LargeChainsAreOnePass) {
   for (const char* line : {
            "pad dtype=u8 shape=1,180,320,3 axis=1 before=70 after=70 value=114 | flip axis=3 | transpose "
@@ -94,6 +157,10 @@ TEST_P(Composite, LargeChainsAreOnePass) {
            "cast dtype=bf16 shape=1000,1030 type=f8e4m3 terms=scale arrays=scale | transpose perm=1,0",
            "dequantize dtype=i8 shape=2,28,28,1500 type=f32 axis=3 | prelu layout=nhwc | quantize type=i8 "
            "axis=3",
+           // These overflow the caches, with rows that start on cache lines and anywhere.
+           "transpose dtype=u8 shape=1,2048,2048,3 perm=0,3,1,2 | normalize type=f32 axis=1",
+           "transpose dtype=u8 shape=1,2047,2049,3 perm=0,3,1,2 | normalize type=f32 axis=1",
+           "cast dtype=f32 shape=2560,4096 type=f16 | transpose perm=1,0",
            "pack_channels dtype=f32 shape=4,58,28,28 block=8",
            "pack_channels dtype=f32 shape=2,3,224,224 block=4",
            "unpack_channels dtype=f16 shape=4,6,40,40,16 channels=85",

@@ -57,6 +57,40 @@ TEST_F(OpenClImages, TakeFlipsAndSlicesThatCutTheirPixels) {
   }
 }
 
+TEST_F(OpenClImages, TakeChainsThatPadConcatenateAndConvert) {
+  for (const char* line :
+       {"transpose dtype=u8 shape=2,9,14,3 perm=0,3,1,2 | normalize type=f16 axis=1 out_storage=image",
+        "pixel_shuffle dtype=f32 shape=1,12,5,7 factor=2 storage=image | cast type=u8 terms=scale | "
+        "transpose perm=0,2,3,1",
+        "cast dtype=f16 shape=2,6,5,7 type=f32 storage=image out_storage=image",
+        "pad dtype=f32 shape=1,5,4,3 axis=1 before=1 after=1 value=7 storage=image out_storage=image",
+        "pad dtype=f32 shape=1,0,4,3 axis=1 after=2 value=7 out_storage=image",
+        "concat dtype=f16 shape=2,5,3,4 axis=1 count=3 storage=image storage3=image | channel_shuffle "
+        "groups=3 out_storage=image",
+        "concat dtype=f32 shape=2,5,3,4 axis=3 count=2 storage2=image",
+        "pack_channels dtype=f32 shape=2,5,3,4 block=8 storage=image",
+        "unpack_channels dtype=f16 shape=2,2,3,4,4 channels=7 out_storage=image",
+        "dequantize dtype=i8 shape=2,6,5,7 type=f32 axis=1 | prelu slope_storage=image | quantize type=i8"}) {
+    expect_right(line, {4, false, true});
+    const detail::Case item = parse_case(line);
+    EXPECT_EQ(print_case(parse_case(print_case(item.problem())).problem()), print_case(item.problem()));
+    EXPECT_TRUE(fails_with(make_plan(item.problem(), Cpu{}).status(), "is an image, which only OpenCL has"));
+  }
+}
+
+TEST_F(OpenClImages, OfAConcatAreCheckedByName) {
+  const TensorDesc half(f32, {1, 4, 2, 3}, {}, Storage::image);
+  const Image right = hardware->images()->allocate(f32, {3, 2});
+  const Image narrow = hardware->images()->allocate(f32, {2, 2});
+  const Buffer y = upload(std::vector<float>(48, 5));
+  const Plan plan = value_of(Chain::concat({half, half}, 1).plan(device));
+  EXPECT_TRUE(fails_with(plan.run_with({right.memory(), narrow.memory()}, y.at(), device),
+                         "input 2 is an image of 2 x 2 pixels; expected 3 x 2"));
+  EXPECT_TRUE(fails_with(plan.run_with({right.memory(), y.at()}, y.at(), device),
+                         "input 2 is an OpenCL buffer; expected an OpenCL image"));
+  EXPECT_EQ(download<float>(y), std::vector<float>(48, 5));
+}
+
 TEST_F(OpenClImages, TakeBuffersPast2To32Elements) {
   constexpr size_t kFar = (size_t{1} << 33) + 2;
   if (hardware->largest_buffer() < kFar + 64) GTEST_SKIP() << "too little memory";

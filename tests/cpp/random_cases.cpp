@@ -285,15 +285,35 @@ std::string RandomCases::with_conversion(const Variant& v) {
       v.family == Family::rows ? !is_gpu(v.target) && one_in(2) : v.family != Family::gather || one_in(2);
   const Shape input = transposes ? Shape{output[0], x, output[1]} : output;
   const int64_t axis = between(-1, 2);
+  const int64_t scale_axis = v.formulas == Formulas::only_slopes_vary ? -1 : axis;
   std::string line = std::string("transpose perm=") + (transposes ? "0,2,1" : "0,1,2") +
                      " dtype=" + type_of_width(v.width) + list("shape", input) +
                      padded("strides", input, multiple);
-  if (one_in(2)) {
-    line += " | " + conversion_step("f32", axis);
-    if (one_in(2)) line += axis == 1 ? " | prelu" : " | prelu mode=scalar";
+  Shape result = output;
+  if (v.step != 1 || v.gap != 0) {  // some channels of whole pixels
+    const int64_t pixel = v.gap != 0 ? v.pitch() : v.step;
+    result[1] = v.gap != 0 ? v.cell[kY] : between(1, pixel);
+    line = "transpose perm=0,2,1 dtype=" + type_of_width(v.width) + list("shape", {output[0], x, pixel}) +
+           (v.gap == 0 && one_in(2) ? " | flip axis=1" : "") + " | slice axis=1 stop=" + to_string(result[1]);
   }
-  return line + " | " + conversion_step(type_of_width(v.converted_width), axis) +
-         padded("out_strides", output, multiple);
+  if (one_in(2)) {
+    line += " | " + conversion_step("f32", scale_axis);
+    if (one_in(2))
+      line += axis == 1 ? " | prelu" : axis == 2 ? " | prelu layout=nhwc" : " | prelu mode=scalar";
+  }
+  return line + " | " + conversion_step(type_of_width(v.converted_width), scale_axis) +
+         padded("out_strides", result, multiple);
+}
+
+std::string RandomCases::with_other_ways(const Variant& v) {
+  const int64_t lanes = v.cell[kY] * between(1, 40) + (is_gpu(v.target) ? 0 : between(0, v.cell[kY]));
+  const bool pads = v.other_ways == OtherWays::padding;
+  const int64_t own = pads ? between(1, v.cell[kX] - 1) : 1;
+  const Shape input{between(1, 3), own, lanes};
+  const std::string tensor = " axis=1 dtype=u" + to_string(8 * v.width) + list("shape", input);
+  return (pads ? "pad after=" + to_string(v.cell[kX] - own) + pick({" value=0", " value=255"})
+               : "concat count=2") +
+         tensor + " | transpose perm=0,2,1";
 }
 
 std::string RandomCases::chain() {
@@ -321,6 +341,7 @@ std::string RandomCases::chain() {
 
 std::string RandomCases::for_variant(const Variant& v) {
   if (v.algorithm == Algorithm::convert) return with_conversion(v);
+  if (v.other_ways != OtherWays::none) return with_other_ways(v);
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
   if (v.family == Family::strided) return with_steps(v.width);
   if (v.moves_pixels()) return with_pixels(v);

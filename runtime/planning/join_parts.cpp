@@ -1,0 +1,78 @@
+#include "planning/join_parts.h"
+
+#include <cstring>
+#include <optional>
+
+namespace riffle::detail {
+namespace {
+
+// A nest as the run that it writes at a time, and the loops outside that.
+struct Runs {
+  explicit Runs(const Nest& nest) : outer(nest.loops) {
+    if (outer[0].stride[kOut] != 1) return;
+    run = outer[0];
+    outer.erase(0);
+  }
+
+  Loop run{1, {0, 1}};
+  Loops outer;
+};
+
+bool are_equal(const Loops& a, const Loops& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Loop& p, const Loop& q) {
+    return p.extent == q.extent && std::equal(p.stride, p.stride + kOperands, q.stride);
+  });
+}
+
+Loops in_output_alone(Loops loops) {
+  for (Loop& loop : loops) loop.stride[kIn] = 0;
+  loops.merge();
+  return loops;
+}
+
+// `rest` goes on where each of `first`'s runs ends.
+std::optional<Part> join(const Part& first, const Part& rest) {
+  const Nest& nest = first.nest;
+  if (first.is_fill() || !nest.only_moves() || !rest.nest.only_moves() || nest.width != rest.nest.width ||
+      nest.other_ways != OtherWays::none || rest.nest.other_ways != OtherWays::none)
+    return {};
+  const Runs own(nest);
+  const Runs other(rest.nest);
+  const int64_t ways = own.run.extent + other.run.extent;
+  const bool weaves = !own.outer.empty() && own.outer[0].stride[kIn] == 1 &&
+                      own.outer[0].stride[kOut] == ways && (own.run.extent == 1 || own.run.stride[kIn] > 1);
+  if (!weaves || rest.nest.base[kOut] != nest.base[kOut] + own.run.extent) return {};
+  const bool is_alike = rest.is_fill() ? are_equal(in_output_alone(own.outer), other.outer)
+                                       : ways == 2 && nest.base[kIn] == rest.nest.base[kIn] &&
+                                             are_equal(own.outer, other.outer);
+  if (!is_alike) return {};
+
+  Part joined = first;
+  joined.second_source = rest.source;
+  joined.nest.other_ways = rest.is_fill() ? OtherWays::padding : OtherWays::second_input;
+  joined.nest.own_ways = static_cast<int32_t>(std::min<int64_t>(own.run.extent, INT32_MAX));
+  std::memcpy(&joined.nest.padding_bits, rest.fill.data(), sizeof joined.nest.padding_bits);
+  joined.nest.loops.truncate(0);
+  joined.nest.loops.push_back({ways, {own.run.stride[kIn], 1}});
+  for (const Loop& loop : own.outer) joined.nest.loops.push_back(loop);
+  return joined;
+}
+
+}  // namespace
+
+std::vector<Part> join_parts(const std::vector<Part>& parts) {
+  std::vector<Part> joined = parts;
+  for (size_t i = 0; i < joined.size(); ++i) {
+    for (size_t k = i + 1; k < joined.size(); ++k) {
+      std::optional<Part> both = join(joined[i], joined[k]);
+      if (!both) both = join(joined[k], joined[i]);
+      if (!both) continue;
+      joined[i] = *both;
+      joined.erase(joined.begin() + static_cast<ptrdiff_t>(k));
+      break;
+    }
+  }
+  return joined.size() < parts.size() ? joined : std::vector<Part>();
+}
+
+}  // namespace riffle::detail
