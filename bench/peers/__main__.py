@@ -14,7 +14,7 @@ from torch.utils.dlpack import from_dlpack
 import riffle
 
 from ..turns import keep_freed_memory
-from . import onednn, others, pytorch, report, strided
+from . import composite, onednn, others, pictures, pytorch, report, strided
 from .cases import read_cases
 from .problem import Contender, Problem
 
@@ -26,6 +26,16 @@ PEERS: dict[str, Callable[[Problem], Iterator[Contender]]] = {
     "onednn": onednn.onednn,
     "numpy": others.numpy,
 }
+# For the cases that do more than permute.
+COMPOSITE_PEERS: dict[str, Callable[[Problem], Iterator[Contender]]] = {
+    "pytorch": composite.eager,
+    "torch.compile": composite.compiled,
+    "onednn": onednn.converting_reorder,
+    "opencv": pictures.opencv,
+    "torchvision": pictures.torchvision,
+    "ncnn": pictures.ncnn,
+}
+ALL_PEERS = [*(PEERS | COMPOSITE_PEERS)]
 SAMPLE_SECONDS = 2e-3
 QUIET_SECONDS = 0.05  # for a peer's spinning threads to go to sleep
 
@@ -58,11 +68,13 @@ def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, lis
         return {name: ways for name, ways in strided.contenders(p).items() if name in ("riffle", *peers)}
     if backward:
         return pytorch.gradients(p, p.x, p.out)
-    found = {"riffle": [pytorch.ours(p)]}
+    only_permutes = p.case.only_permutes
+    known = PEERS if only_permutes else COMPOSITE_PEERS
+    found = {"riffle": [pytorch.ours(p) if only_permutes else composite.ours(p)]}
     for name in list(peers):
         try:
-            if "torch" in name or len(p.case.steps) == 1:
-                found[name] = list(PEERS[name](p))
+            if name in known and ("torch" in name or len(p.case.steps) == 1 or not only_permutes):
+                found[name] = list(known[name](p))
         except ImportError as error:
             print(f"{name} is left out: {error}", file=sys.stderr)
             peers.remove(name)
@@ -70,14 +82,20 @@ def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, lis
 
 
 def measure(p: Problem, peers: list[str], backward: bool, repeats: int) -> dict[str, float]:
-    """Each library's fastest way. Riffle must match PyTorch; another peer that differs is said to."""
+    """Each library's fastest way. Riffle must match PyTorch; another peer that differs is said to.
+
+    In a conversion the others need only be close, as most multiply by a reciprocal.
+    """
     backward = backward or p.first.op == "prelu_backward"
     works = [(name, work) for name, ways in contenders_of(p, peers, backward).items() for work in ways]
-    expected = as_bytes(works[0][1]())
+    expected = from_dlpack(works[0][1]()).clone()
     for name, work in works[1:]:
-        if not torch.equal(as_bytes(work()), expected):
-            if name == "pytorch":
-                raise SystemExit(f"{p.case.name}: Riffle and PyTorch differ")
+        found = work()
+        if torch.equal(as_bytes(found), as_bytes(expected)):
+            continue
+        if name == "pytorch":
+            raise SystemExit(f"{p.case.name}: Riffle and PyTorch differ")
+        if p.case.only_permutes or not composite.is_close(from_dlpack(found), expected):
             print(f"{p.case.name}: {name} gives other bits", file=sys.stderr)
     works.append(("copy", pytorch.copy(p)))
     calls = [min(1 + int(SAMPLE_SECONDS / seconds(work, 1, p.device)), 200) for _, work in works]
@@ -100,7 +118,7 @@ def main() -> None:
     parser.add_argument("--backend", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 0], help="0 is all; by default 1 and 0")
     parser.add_argument(
-        "--peers", nargs="+", choices=PEERS, help="by default all, but torch.compile on the CPU"
+        "--peers", nargs="+", choices=ALL_PEERS, help="by default all, but torch.compile on the CPU"
     )
     parser.add_argument("--filter", default="", help="a regular expression for the cases' names")
     parser.add_argument("--backward", action="store_true", help="the gradients of the PReLU cases")
@@ -112,7 +130,9 @@ def main() -> None:
     keep_freed_memory()
     on_cpu = options.backend == "cpu"
     peers = options.peers or [
-        name for name in PEERS if (name != "torch.compile" if on_cpu else "torch" in name)
+        name
+        for name in ALL_PEERS
+        if (name != "torch.compile" if on_cpu else name in ("pytorch", "torch.compile"))
     ]
     replay = options.cases.suffix == ".json"
     results: dict[str, report.Speeds] = json.loads(options.cases.read_text()) if replay else {}

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+CONVERSIONS = ("cast", "normalize", "quantize", "dequantize")
+_RESIZING = ("flip", "slice", "pad", "concat", "pack_channels", "unpack_channels")
+
+
 @dataclass
 class Step:
     op: str
@@ -21,6 +25,39 @@ class Step:
     @property
     def mode(self) -> str:
         return self.options.get("mode", "channel")
+
+    @property
+    def axis(self) -> int:
+        return int(self.options["axis"]) % len(self.shape)
+
+    @property
+    def kept(self) -> slice:
+        """Of a slice."""
+        return slice(
+            *(int(self.options[key]) if key in self.options else None for key in ("start", "stop", "step"))
+        )
+
+    @property
+    def padding(self) -> tuple[int, int]:
+        return int(self.options.get("before", 0)), int(self.options.get("after", 0))
+
+    @property
+    def result_shape(self) -> list[int]:
+        shape = [*self.shape]
+        if self.op == "slice":
+            shape[self.axis] = len(range(shape[self.axis])[self.kept])
+        elif self.op == "pad":
+            shape[self.axis] += sum(self.padding)
+        elif self.op == "concat":
+            shape[self.axis] *= int(self.options["count"])
+        elif self.op == "pack_channels":
+            block = int(self.options["block"])
+            shape = [shape[0], math.ceil(shape[1] / block), *shape[2:], block]
+        elif self.op == "unpack_channels":
+            shape = [shape[0], int(self.options["channels"]), *shape[2:-1]]
+        else:
+            return self.pieces()[2]
+        return shape
 
     def pieces(self) -> tuple[list[int], list[int], list[int]]:
         """The step as a reshape, a permutation and another reshape."""
@@ -81,6 +118,15 @@ class Case:
     def is_strided(self) -> bool:
         return any(key.endswith("strides") for step in self.steps for key in step.options)
 
+    @property
+    def only_permutes(self) -> bool:
+        """Perhaps through PReLU."""
+        return not any(step.op in CONVERSIONS + _RESIZING for step in self.steps)
+
+    @property
+    def result_dtype(self) -> str:
+        return [self.dtype, *(step.options["type"] for step in self.steps if step.op in CONVERSIONS)][-1]
+
 
 def read_cases(path: Path) -> list[Case]:
     cases = []
@@ -88,14 +134,16 @@ def read_cases(path: Path) -> list[Case]:
         text = line.partition("#")[0].lower()
         if not text.strip():
             continue
-        if "storage=" in text or "axis=" in text:
-            raise SystemExit(f"{path}:{number}: the peers take no images, flips or slices")
+        if any(word in text for word in ("storage", "extents=", "clamp", "rounding=", "saturate=", "step=-")):
+            raise SystemExit(
+                f"{path}:{number}: the peers take no images, unequal inputs, backward slices, clamps or roundings"
+            )
         steps: list[Step] = []
         try:
             for part in text.split("|"):
                 op, *pairs = part.split()
                 step = Step(op, dict(pair.split("=", 1) for pair in pairs), [])
-                step.shape = steps[-1].pieces()[2] if steps else step.numbers("shape")
+                step.shape = steps[-1].result_shape if steps else step.numbers("shape")
                 steps.append(step)
             cases.append(
                 Case(steps[-1].options.get("name", f"{path.name}:{number}"), steps[0].options["dtype"], steps)

@@ -11,11 +11,11 @@ from torch import Tensor
 
 import riffle
 
-from .cases import Step
+from .cases import Case, Step
 from .problem import Contender, Problem
 
 
-def _riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
+def riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
     options: dict[str, str] = {
         key: step.options[key] for key in ("layout", "order", "mode") if key in step.options
     }
@@ -25,7 +25,7 @@ def _riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
 
 
 def ours(p: Problem) -> Contender:
-    steps = [(step.op, *_riffle_arguments(step, p.slope)) for step in p.case.steps]
+    steps = [(step.op, *riffle_arguments(step, p.slope)) for step in p.case.steps]
 
     if len(steps) == 1 and steps[0][0] != "reshape":
         function, first = functools.partial(getattr(riffle, steps[0][0]), **steps[0][2]), steps[0][1]
@@ -38,12 +38,16 @@ def ours(p: Problem) -> Contender:
 
 
 def copy(p: Problem) -> Contender:
+    """Of half the input's and the output's bytes."""
+    size = (p.x.nbytes + p.out.nbytes) // 2
+    if p.x.nbytes != p.out.nbytes or p.x.dtype != p.out.dtype:
+        p = Problem(Case("copy", "u8", [Step("transpose", {}, [size])]), p.device)
     if p.device == "cpu" and torch.get_num_threads() == 1:
-        return functools.partial(ctypes.memmove, p.out.data_ptr(), p.x.data_ptr(), p.x.nbytes)
+        return p.rotating(lambda x, out: ctypes.memmove(out.data_ptr(), x.data_ptr(), size))
     return p.rotating(lambda x, out: out.view(-1).copy_(x.view(-1)))
 
 
-def _prelu(step: Step, x: Tensor, slope: Tensor) -> Tensor:
+def prelu_of(step: Step, x: Tensor, slope: Tensor) -> Tensor:
     """torch.prelu takes the slopes along axis 1, so other modes go through a view."""
     if step.mode == "broadcast":
         return torch.where(x > 0, x, slope * x)
@@ -60,7 +64,7 @@ def _by_views(p: Problem) -> Callable[[Tensor, Tensor | None], Tensor]:
     def run(x: Tensor, out: Tensor | None) -> Tensor:
         for left, (prelu, split, perm, shape) in enumerate(steps, 1 - len(steps)):
             if prelu is not None:
-                x = _prelu(prelu, x, slope)
+                x = prelu_of(prelu, x, slope)
             elif out is not None and left == 0:
                 x = x.reshape(split).permute(perm)
                 out.view(x.shape).copy_(x)
@@ -108,7 +112,7 @@ def gradients(p: Problem, x: Tensor, dy: Tensor) -> dict[str, list[Contender]]:
     """Both give dx and dslope in new tensors."""
     options = {key: p.first.options[key] for key in ("layout", "mode") if key in p.first.options}
     leaves = x.detach().requires_grad_(), p.slope.detach().requires_grad_()
-    y = _prelu(p.first, *leaves)
+    y = prelu_of(p.first, *leaves)
     return {
         "riffle": [lambda: riffle.prelu_backward(x, p.slope, dy, **options)[0]],
         "pytorch": [lambda: torch.autograd.grad(y, leaves, dy, retain_graph=True)[0]],
