@@ -18,9 +18,7 @@ std::vector<DType> types_of_width(int width) {
   return width == 2 ? std::vector{f16, bf16, u16, i16} : std::vector{f32};
 }
 
-int width_of(DType type) {
-  return type == f32 ? 4 : type == f16 || type == bf16 || type == u16 || type == i16 ? 2 : 1;
-}
+bool has_width(DType type, int width) { return std::ranges::count(types_of_width(width), type) != 0; }
 
 // What pictures, quantised activations and weights take. A CPU's kernel may have a loop with no branch for
 // each. One with a first stage has PReLU too. Formula::dequantize is also a cast that only scales.
@@ -112,7 +110,7 @@ class Convert : public Kernel<Convert> {
     };
     for (const auto& [from, first, last, to] : kUsual) {
       const bool rectifies = first != Formula::none;
-      if (width_of(from) != v.width || width_of(to) != v.converted_width ||
+      if (!has_width(from, v.width) || !has_width(to, v.converted_width) ||
           rectifies != (v.formulas == Formulas::only_slopes_vary))
         continue;
       Expr condition =
@@ -236,9 +234,7 @@ class Convert : public Kernel<Convert> {
 
   Expr term_on_gpu(int term, const Expr& index) {
     if (term == kSlopeTerm) {  // always an array
-      const bool must_vary =
-          spec.variant.formulas == Formulas::only_slopes_vary && spec.variant.slope == Slope::dense;
-      if (must_vary) return element_of_array(term, index);
+      if (spec.variant.formulas == Formulas::only_slopes_vary) return element_of_array(term, index);
       return choose("slope_value",
                     {{option(kRectifies) != 0, element_of_array(term, index * varies(term))}, {Expr(), 0.F}});
     }

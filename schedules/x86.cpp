@@ -85,8 +85,8 @@ void add_avx2(Catalog& c) {
     c.add(weave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
     c.add(unweave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
   }
-  c.add(unweave(avx2, Width{1}, {.ways = 3, .lanes = 8}));   // the rows of a patch
   c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
+  c.add(weave(avx2, Width{1}, {.ways = 12, .lanes = 16}));   // and in fours, as an upscaler gives them
   for (const int width : {1, 2}) c.add(pixel_tile(avx2, Width{width}, {.x = 16 / width, .y = 16 / width}));
   for (const Number number : kNumbers) {
     add_prelu(c, avx2, number, 32);

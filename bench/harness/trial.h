@@ -59,7 +59,7 @@ class Trial {
 
   struct Set {
     Buffer buffers[kTensors];
-    Image images[detail::kOperands];
+    Image images[kTensors];
     std::vector<ConstMemory> extras;
   };
 

@@ -4,7 +4,7 @@
 //   input -> [mover -> buffer] -> row kernel -> [buffer -> mover] -> output
 //
 // So every movement goes with every conversion, and memory is passed once. Given the choice, the narrower
-// elements are the ones to move.
+// elements are the ones to move. Pixels of 3 or 4 bytes need no mover: a kernel reads a channel with a step.
 #pragma once
 
 #include <memory>

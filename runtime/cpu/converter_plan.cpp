@@ -16,15 +16,11 @@ constexpr int64_t kMostReach = int64_t{1} << 29;
 // Rows of whole cells waste nothing on an overlap, and their stores stay aligned.
 constexpr int64_t kWidestCell = 64;
 
-// Puts the loops into the order of one tensor, forwards.
-void follow(Operand operand, Nest& nest) {
-  for (Loop& loop : nest.loops) {
-    if (loop.stride[operand] < 0) reverse(nest, loop);
-  }
-  nest.loops.sort(operand);
-  // A broadcast is no part of a row.
+// A broadcast goes last, as it is no part of a row.
+void follow_input(Nest& nest) {
+  follow(nest, kIn);
   std::stable_partition(nest.loops.begin(), nest.loops.end(),
-                        [&](const Loop& loop) { return loop.stride[operand] != 0; });
+                        [](const Loop& loop) { return loop.stride[kIn] != 0; });
 }
 
 // How many of the first points are adjacent in these tensors.
@@ -71,7 +67,7 @@ Sides choose_sides(Nest& nest, const Choice& choice, const Machine& machine) {
   const int64_t points = nest.loops.points();
   if (converts_in_rows(run_in(nest.loops, {kIn, kOut}), points)) return {{false, false}};
   Nest by_input = nest;
-  follow(kIn, by_input);
+  follow_input(by_input);
   const bool has_out_rows = converts_in_rows(run_in(nest.loops, {kOut}), points);
   const bool has_in_rows = converts_in_rows(run_in(by_input.loops, {kIn}), points);
   if (!has_in_rows || (has_out_rows && nest.width <= nest.converted_width)) return {{true, !has_out_rows}};

@@ -65,8 +65,11 @@ struct Variant {
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
+    // Only the nest's first loop, uncut, tells its own ways from the others.
+    const bool has_ways =
+        other_ways == OtherWays::none || (nest.all_ways == cell[kX] && nest.loops[0].extent == cell[kX]);
     return converted_width == nest.converted_width && offers(formulas, nest.formulas) &&
-           other_ways == nest.other_ways && (gap == 0 || nest.can_read_on);
+           other_ways == nest.other_ways && has_ways && (gap == 0 || nest.can_read_on);
   }
   // From one pixel of the woven tensor to the next.
   constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }

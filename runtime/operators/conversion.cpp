@@ -131,9 +131,8 @@ void finish_formulas(Part& part) {
   for (const int stage : {Pointwise::kFirst, Pointwise::kLast}) drop_clamp(stage, p);
   const bool is_one = !p.rectifies && p.stages[Pointwise::kFirst].formula == Formula::none;
   const bool others_vary = std::any_of(p.terms, p.terms + kSlopeTerm, [](const Term& t) { return t.varies; });
-  part.nest.formulas = is_one        ? Formulas::one_conversion
-                       : others_vary ? Formulas::any
-                                     : Formulas::only_slopes_vary;
+  if (is_one) part.nest.formulas = Formulas::one_conversion;
+  if (p.terms[kSlopeTerm].varies && !others_vary) part.nest.formulas = Formulas::only_slopes_vary;
   p.stages[Pointwise::kLast].formula = refined(p, is_one);
 }
 

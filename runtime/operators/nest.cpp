@@ -35,6 +35,13 @@ void reverse(Nest& nest, Loop& loop) {
   }
 }
 
+void follow(Nest& nest, Operand operand) {
+  for (Loop& loop : nest.loops) {
+    if (loop.stride[operand] < 0) reverse(nest, loop);
+  }
+  nest.loops.sort(operand);
+}
+
 Nest cut_off(Nest& first, int loop, int64_t steps) {
   Nest rest = first;
   for (int operand = 0; operand < kOperands; ++operand)

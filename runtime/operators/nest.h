@@ -115,7 +115,7 @@ struct Nest {
   Formulas formulas = Formulas::any;
   bool can_read_on = false;  // a part's source has an element past the highest that it takes
   OtherWays other_ways = OtherWays::none;
-  int32_t own_ways = 0, padding_bits = 0;  // with those: the ways before them, and the padding's element
+  int32_t own_ways = 0, all_ways = 0, padding_bits = 0;  // with other ways; the bits are of one element
   Number number = Number::bits;
   bool backward = false;
   bool writes_out = true;  // false: backward with no dx
@@ -132,6 +132,9 @@ struct Nest {
 
 // Makes one of the nest's loops run from its other end.
 void reverse(Nest& nest, Loop& loop);
+
+// Puts the loops into the order of one tensor, forwards.
+void follow(Nest& nest, Operand operand);
 
 // `first` keeps the first steps of a loop, and the result is the rest. Neither is simplified.
 Nest cut_off(Nest& first, int loop, int64_t steps);

@@ -7,10 +7,7 @@ namespace {
 
 // Afterwards each loop has several steps, and goes forwards.
 void tidy(Nest& nest) {
-  for (Loop& loop : nest.loops) {
-    if (loop.stride[kOut] < 0) reverse(nest, loop);
-  }
-  nest.loops.sort(kOut);
+  follow(nest, kOut);
   nest.loops.merge();
 }
 

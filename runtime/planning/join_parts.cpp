@@ -41,7 +41,7 @@ std::optional<Part> join(const Part& first, const Part& rest) {
   const int64_t ways = own.run.extent + other.run.extent;
   const bool weaves = !own.outer.empty() && own.outer[0].stride[kIn] == 1 &&
                       own.outer[0].stride[kOut] == ways && (own.run.extent == 1 || own.run.stride[kIn] > 1);
-  if (!weaves || rest.nest.base[kOut] != nest.base[kOut] + own.run.extent) return {};
+  if (!weaves || ways > INT32_MAX || rest.nest.base[kOut] != nest.base[kOut] + own.run.extent) return {};
   const bool is_alike = rest.is_fill() ? are_equal(in_output_alone(own.outer), other.outer)
                                        : ways == 2 && nest.base[kIn] == rest.nest.base[kIn] &&
                                              are_equal(own.outer, other.outer);
@@ -50,7 +50,8 @@ std::optional<Part> join(const Part& first, const Part& rest) {
   Part joined = first;
   joined.second_source = rest.source;
   joined.nest.other_ways = rest.is_fill() ? OtherWays::padding : OtherWays::second_input;
-  joined.nest.own_ways = static_cast<int32_t>(std::min<int64_t>(own.run.extent, INT32_MAX));
+  joined.nest.own_ways = static_cast<int32_t>(own.run.extent);
+  joined.nest.all_ways = static_cast<int32_t>(ways);
   std::memcpy(&joined.nest.padding_bits, rest.fill.data(), sizeof joined.nest.padding_bits);
   joined.nest.loops.truncate(0);
   joined.nest.loops.push_back({ways, {own.run.stride[kIn], 1}});

@@ -13,12 +13,10 @@ bool is_row(const Loop& loop) { return loop.stride[kIn] == 1 && loop.stride[kOut
 }  // namespace
 
 void simplify(Nest& nest) {
-  const Operand lead = nest.empty ? kSums : nest.writes_out ? kOut : kIn;
-  for (Loop& loop : nest.loops) {
-    if (!nest.writes_out) loop.stride[kOut] = loop.stride[kIn];
-    if (loop.stride[lead] < 0) reverse(nest, loop);
+  if (!nest.writes_out) {
+    for (Loop& loop : nest.loops) loop.stride[kOut] = loop.stride[kIn];
   }
-  nest.loops.sort(lead);
+  follow(nest, nest.empty ? kSums : nest.writes_out ? kOut : kIn);
   merge_to_one_or_more(nest);
 }
 

@@ -136,6 +136,11 @@ TEST_P(Composite, PartsThatAlternateAreWovenAtOnce) {
   }
 }
 
+TEST_P(Composite, WaysAndTheLoopOutsideThemAreNotTakenForMoreWays) {
+  expect_right("pad dtype=f32 shape=50,1,2 strides=3,2,1 axis=1 after=1 value=7 | transpose perm=0,2,1");
+  expect_right("pack_channels dtype=f32 shape=50,3,2 block=4");
+}
+
 TEST_P(Composite, ReadsNoAlphaPastTheEndOfItsTensor) {
   if (GetParam() == Backend::cpu) GTEST_SKIP() << "a CPU's kernels never read the alpha after the last pixel";
   const auto kernel_of = [&](const std::string& pixels) {
