@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-
 CONVERSIONS = ("cast", "normalize", "quantize", "dequantize")
 _RESIZING = ("flip", "slice", "pad", "concat", "pack_channels", "unpack_channels")
 
@@ -136,7 +135,8 @@ def read_cases(path: Path) -> list[Case]:
             continue
         if any(word in text for word in ("storage", "extents=", "clamp", "rounding=", "saturate=", "step=-")):
             raise SystemExit(
-                f"{path}:{number}: the peers take no images, unequal inputs, backward slices, clamps or roundings"
+                f"{path}:{number}: the peers take no images, unequal inputs, backward slices,"
+                " clamps or roundings"
             )
         steps: list[Step] = []
         try:

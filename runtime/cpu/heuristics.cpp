@@ -215,10 +215,10 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
-// lines. Zen 3 is up to a fifth slower.
+// lines. Zen 3 is up to a fifth slower. A tile of pixels has no such form.
 bool prefetches_stores(const Variant& v, const Situation& s) {
-  return s.machine.maker == Maker::intel && can_prefetch_stores(v) && !s.placement.in_place &&
-         s.bytes > kStripBytes;
+  return s.machine.maker == Maker::intel && can_prefetch_stores(v) && !v.moves_pixels() &&
+         !s.placement.in_place && s.bytes > kStripBytes;
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
@@ -234,9 +234,10 @@ int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
-// rows and weaves by itself. So is Sapphire Rapids with weaves that stream their cells.
+// rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells.
 bool prefetches_memory(const Variant& v, const Machine& machine, const Choice& choice) {
-  const bool weaves = traits_of(v.family).ways != kNoAxis;
+  const Axis ways = traits_of(v.family).ways;
+  const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
   if (v.other_ways != OtherWays::none) return false;  // its loops do not say what it reads
   return is_streamed(choice.store) || v.family == Family::tile || v.step == kAnyStep || !is_zen3(machine);

@@ -27,6 +27,7 @@ enum Info : uint32_t {
   kDoubleConfig = 0x1032,
   kQueueContext = 0x1090,
   kQueueDevice = 0x1091,
+  kQueueProperties = 0x1093,
   kMemoryType = 0x1100,
   kMemoryFlags = 0x1101,
   kMemorySize = 0x1102,
@@ -43,6 +44,7 @@ enum Info : uint32_t {
 inline constexpr uint32_t kBufferType = 0x10F0, kImage2dType = 0x10F1;
 inline constexpr uint32_t kRgba = 0x10B5, kHalfFloat = 0x10DD, kFloat = 0x10DE;
 inline constexpr uint64_t kWriteOnly = 2, kReadOnly = 4, kUseHostPointer = 8;
+inline constexpr uint64_t kOutOfOrder = 1;
 
 template <class Object>
 using GetInfo = int (*)(Object, Info, size_t size, void* value, size_t* needed);

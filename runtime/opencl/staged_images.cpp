@@ -59,19 +59,14 @@ class StagedExecutable final : public Executable {
     inputs.insert(inputs.end(), arguments.extras, arguments.extras + arguments.extra_count);
     ConstMemory output = arguments.memory[kOut];
 
-    // The driver keeps a released buffer until the kernels that use it are done.
-    std::vector<Owned<_cl_mem>> buffers;
+    Buffers buffers;
+    RIFFLE_TRY(take_buffers(place, device.opencl().queue, buffers));
     std::vector<Arguments> copies;
     for (const StagedImage& image : images) {
       const bool is_output = image.place == StagedImage::kOutput;
       ConstMemory& memory = is_output ? output : inputs[image.place];
       RIFFLE_TRY(check_image(image.name, memory, ImageShape(image.desc.shape), image.desc.dtype == f16));
-      const size_t bytes = element_count(image.desc.shape) * size_of(image.desc.dtype);
-      int code = 0;
-      buffers.emplace_back(driver().create_buffer(place.context, 0, bytes, nullptr, &code),
-                           driver().release_memory);
-      RIFFLE_TRY(check(code, "clCreateBuffer"));
-      const ClBuffer dense{buffers.back().get()};
+      const ClBuffer dense{buffers.dense[copies.size()].get()};
       copies.push_back(is_output ? Arguments{{dense, memory}} : Arguments{{memory, dense}});
       memory = dense;
     }
@@ -84,12 +79,48 @@ class StagedExecutable final : public Executable {
     for (size_t i = 0; i < images.size() - (copies_output ? 1 : 0); ++i)
       RIFFLE_TRY(sequence.add(*images[i].copy, copies[i], false));
     RIFFLE_TRY(sequence.add(*chain, on_buffers, !copies_output));
-    return copies_output ? sequence.add(*images.back().copy, copies.back(), true) : Status();
+    if (copies_output) RIFFLE_TRY(sequence.add(*images.back().copy, copies.back(), true));
+    const std::lock_guard lock(mutex_);
+    std::swap(latest_, buffers);
+    return {};
   }
 
   Footprint footprint;
   std::vector<StagedImage> images;  // the output last
   std::unique_ptr<const Executable> chain;
+
+ private:
+  // One for each image. The driver keeps a released buffer until the kernels that use it are done.
+  struct Buffers {
+    _cl_context* context = nullptr;
+    _cl_command_queue* queue = nullptr;
+    std::vector<Owned<_cl_mem>> dense;
+  };
+
+  // A new buffer costs NVIDIA's driver 100 microseconds. On the same in-order queue, the latest call is done
+  // with its own before this one starts.
+  Status take_buffers(const Place& place, _cl_command_queue* queue, Buffers& buffers) const {
+    uint64_t properties = 0;
+    RIFFLE_TRY(query(driver().queue_info, queue, kQueueProperties, properties));
+    if ((properties & kOutOfOrder) == 0) {
+      const std::lock_guard lock(mutex_);
+      if (latest_.context == place.context && latest_.queue == queue) std::swap(latest_, buffers);
+    }
+    if (buffers.queue != nullptr) return {};
+    buffers.context = place.context;
+    buffers.queue = queue;
+    for (const StagedImage& image : images) {
+      const size_t bytes = element_count(image.desc.shape) * size_of(image.desc.dtype);
+      int code = 0;
+      buffers.dense.emplace_back(driver().create_buffer(place.context, 0, bytes, nullptr, &code),
+                                 driver().release_memory);
+      RIFFLE_TRY(check(code, "clCreateBuffer"));
+    }
+    return {};
+  }
+
+  mutable std::mutex mutex_;
+  mutable Buffers latest_;
 };
 
 std::vector<StagedImage> images_of(const Problem& problem, const Footprint& footprint) {

@@ -1,9 +1,11 @@
 // The CPU's ways of running, on tensors of many strips and slices.
 #include <set>
 
+#include "cpu/backend.h"
 #include "cpu/machine.h"
 #include "fixture.h"
 #include "kernels/registry.h"
+#include "planning/simplify.h"
 #include "random_cases.h"
 
 namespace riffle::test {
@@ -48,8 +50,8 @@ TEST_F(CpuBlocking, StreamsStagesAndPrefetchesRunsThatStartAndEndAnywhere) {
 // A non-temporal store to a misaligned address would end the process.
 TEST_F(CpuBlocking, StreamsCellsOnlyWhereTheyAreWholeLines) {
   std::set<const Variant*> streamed;
-  const auto check = [&](const std::string& line, const Variant& v, int out_run) {
-    const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) + " " + line);
+  const auto check = [&](const std::string& line, const Variant& v, int out_run, const char* rest = "") {
+    const Case item = parse_case(line + " dtype=u" + std::to_string(8 * v.width) + rest);
     const Choice choice{&v, 0, out_run, 0, kStreamedCells};
     const auto plan = make_plan(item.problem(), device, &choice);
     if (!plan.ok()) return;
@@ -59,23 +61,59 @@ TEST_F(CpuBlocking, StreamsCellsOnlyWhereTheyAreWholeLines) {
   };
   size_t kernels = 0;
   for (const Variant& v : all_variants()) {
-    if (!v.streams_cells || !cpu::this_machine().runs(v)) continue;
+    if (!v.streams_cells || v.algorithm != Algorithm::move || !cpu::this_machine().runs(v)) continue;
     ++kernels;
     const std::string ways = std::to_string(v.cell[v.family == Family::weave ? kX : kY]);
     for (const std::string run : {"192", "200", "64,3", "32,6"}) {
       const bool split = run.find(',') != std::string::npos;  // into two loops, so that cuts fall anywhere
       for (const int out_run : {0, 100}) {
         if (v.family == Family::tile)
-          check("shape=" + run + ",37" + (split ? " perm=2,1,0" : ""), v, out_run);
+          check("transpose shape=" + run + ",37" + (split ? " perm=2,1,0" : ""), v, out_run);
         if (split) continue;
-        if (v.family == Family::rows) check("shape=3,5," + run + " perm=1,0,2", v, out_run);
-        if (v.family == Family::weave) check("shape=" + ways + "," + run, v, out_run);
-        if (v.family == Family::unweave) check("shape=" + run + "," + ways, v, out_run);
+        if (v.family == Family::rows) check("transpose shape=3,5," + run + " perm=1,0,2", v, out_run);
+        if (v.other_ways != OtherWays::none) {
+          const std::string step = v.other_ways == OtherWays::padding
+                                       ? "pad after=" + std::to_string(v.cell[kX] - 1)
+                                       : "concat count=2";
+          check(step + " axis=0 shape=1," + run, v, out_run, " | transpose");
+        }
+        if (v.family == Family::weave) check("transpose shape=" + ways + "," + run, v, out_run);
+        if (v.family == Family::unweave) check("transpose shape=" + run + "," + ways, v, out_run);
       }
     }
   }
   if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 kernels stream their cells";
   EXPECT_EQ(streamed.size(), kernels);
+}
+
+TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
+  cpu::Machine small = cpu::this_machine();
+  small.maker = cpu::Maker::amd;
+  small.last_level_bytes = 4 << 10;
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    if (!v.streams_cells || v.algorithm != Algorithm::convert || !small.runs(v)) continue;
+    ++kernels;
+    for (const char* pixels : {"6400,", "6401,"}) {
+      for (const char* step : {"cast terms=scale,shift", "normalize", "dequantize"}) {
+        const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) + " shape=" + pixels +
+                                     std::to_string(v.step) + " | " + step + " type=f" +
+                                     std::to_string(8 * v.converted_width));
+        const Problem problem = item.problem();
+        Description description;
+        require(describe(problem, description));
+        simplify(description);
+        std::unique_ptr<const Executable> executable;
+        Outline outline;
+        require(cpu::plan_for(small, request_of(problem, description, {&v}), executable, outline));
+        ASSERT_NE(outline.blocking.find("streamed"), std::string::npos) << v.name;
+        const auto run = [&](const Arguments& arguments) { return executable->run(arguments, Cpu{2}); };
+        for (const size_t misalign : {0, 16, 32})
+          EXPECT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << v.name;
+      }
+    }
+  }
+  if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 kernels stream their cells";
 }
 
 TEST_F(CpuBlocking, GivesTheSameSumsInPlace) {

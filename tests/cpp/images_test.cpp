@@ -1,5 +1,6 @@
 // OpenCL images. Trial puts NaNs into an input's lanes past C, and expects zeros in an output's.
 #include <algorithm>
+#include <cstring>
 
 #include "fixture.h"
 
@@ -76,6 +77,17 @@ TEST_F(OpenClImages, TakeChainsThatPadConcatenateAndConvert) {
     EXPECT_EQ(print_case(parse_case(print_case(item.problem())).problem()), print_case(item.problem()));
     EXPECT_TRUE(fails_with(make_plan(item.problem(), Cpu{}).status(), "is an image, which only OpenCL has"));
   }
+}
+
+TEST_F(OpenClImages, OfCallsThatAreQueuedTogetherStayApart) {
+  const TensorDesc pixels(f32, {1, 4, 1, 1}, {}, Storage::image);
+  const Plan plan = value_of(Chain({u8, {1, 4, 1, 1}}).cast(f32).plan(pixels, device));
+  const Buffer x = upload(std::vector<uint8_t>{1, 2, 3, 4, 5, 6, 7, 8});
+  const Image y[] = {hardware->images()->allocate(f32, {1, 1}), hardware->images()->allocate(f32, {1, 1})};
+  for (const size_t i : {0, 1}) ASSERT_TRUE(succeeds(plan.run(x.at(4 * i), y[i].memory(), device)));
+  float found[8];
+  for (const size_t i : {0, 1}) std::memcpy(found + 4 * i, hardware->images()->download(y[i]).data(), 16);
+  EXPECT_EQ(std::vector(found, found + 8), (std::vector<float>{1, 2, 3, 4, 5, 6, 7, 8}));
 }
 
 TEST_F(OpenClImages, OfAConcatAreCheckedByName) {

@@ -75,7 +75,7 @@ def test_the_peers_give_riffles_bits(cases, tmp_path):
         + "channel_shuffle dtype=f32 shape=2,3,3,12 groups=3 layout=nhwc\n"
         + "transpose dtype=u8 shape=9,7 strides=14,-2 out_strides=20,2 name=flipped\n"
         + "prelu_backward dtype=f32 shape=2,3,5 dy_strides=15,1,3 name=across\n"
-        + "flip dtype=u8 shape=1,6,8,3 axis=3 | transpose perm=0,3,1,2 | normalize type=f32 axis=1 name=picture\n"
+        + "flip dtype=u8 shape=1,6,8,3 axis=3 | transpose perm=0,3,1,2 | normalize type=f32 axis=1\n"
         + "transpose dtype=f32 shape=1,8,4,4 perm=0,2,3,1 | quantize type=i8\n"
         + "pack_channels dtype=f32 shape=1,3,4,4 block=4\n"
         + "concat dtype=f32 shape=2,4,3,3 axis=1 count=2 | channel_shuffle groups=2\n"
