@@ -57,7 +57,7 @@ class Convert : public Kernel<Convert> {
     const Box box = make_box();
     const Point p = any_point();
     Expr element = at(input, kIn, box, p);
-    if (is_gpu(spec.variant.target) && spec.variant.family != Family::tile) {
+    if (may_fill()) {
       stages.is_fill = option(kIsFill) != 0;
       element = select(stages.is_fill, cast(element.type(), option(kFillBits)), element);
     }
@@ -102,6 +102,13 @@ class Convert : public Kernel<Convert> {
  private:
   Expr option(int position) { return scalars[first_formula_scalar(spec.variant) + position]; }
   Expr number(int position) { return Halide::reinterpret<float>(option(position)); }
+
+  // A GPU's padding has the output's loops in both tensors, which no kernel that transposes can take.
+  bool may_fill() const {
+    const Variant& v = spec.variant;
+    const bool weaves = traits_of(v.family).ways != kNoAxis && v.cell[v.vector_axis()] > 1;
+    return is_gpu(v.target) && v.family != Family::tile && !weaves;
+  }
 
   void list_usual_formulas() {
     const Variant& v = spec.variant;
@@ -233,8 +240,9 @@ class Convert : public Kernel<Convert> {
   }
 
   Expr term_on_gpu(int term, const Expr& index) {
-    if (term == kSlopeTerm) {  // always an array
-      if (spec.variant.formulas == Formulas::only_slopes_vary) return element_of_array(term, index);
+    if (term == kSlopeTerm) {                                   // always an array
+      if (spec.variant.formulas == Formulas::only_slopes_vary)  // a stage, so that the loads start early
+        return choose("slope_value", {{Expr(), element_of_array(term, index)}});
       return choose("slope_value",
                     {{option(kRectifies) != 0, element_of_array(term, index * varies(term))}, {Expr(), 0.F}});
     }

@@ -54,7 +54,8 @@ void add_hot_conversions(Catalog& c, Target t) {
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
   c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 8}));
-  c.add(with_formulas(Formulas::only_slopes_vary, rows(t, Convert{1, 1, Slope::dense}, {.lanes = 16})));
+  c.add(with_formulas(Formulas::only_slopes_vary,
+                      rows(t, Convert{1, 1, Slope::dense}, {.lanes = 16, .depth = 2})));
 }
 
 void add_flat(Catalog& c, Target t) {

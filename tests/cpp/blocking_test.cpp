@@ -1,6 +1,4 @@
 // The CPU's ways of running, on tensors of many strips and slices.
-#include <set>
-
 #include "cpu/backend.h"
 #include "cpu/machine.h"
 #include "fixture.h"
@@ -47,43 +45,47 @@ TEST_F(CpuBlocking, StreamsStagesAndPrefetchesRunsThatStartAndEndAnywhere) {
   }
 }
 
+// For a kernel, with runs of the output that are whole cache lines, and that are not.
+std::vector<std::string> cases_with_runs(const Variant& v) {
+  const std::string type = " dtype=u" + std::to_string(8 * v.width);
+  const std::string ways = std::to_string(v.cell[v.family == Family::weave ? kX : kY]);
+  const auto with_run = [&](const std::string& run) {
+    if (v.other_ways != OtherWays::none) {
+      const std::string step = v.other_ways == OtherWays::padding
+                                   ? "pad after=" + std::to_string(v.cell[kX] - 1)
+                                   : "concat count=2";
+      return step + type + " axis=0 shape=1," + run + " | transpose";
+    }
+    if (v.family == Family::rows) return "transpose perm=1,0,2 shape=3,5," + run + type;
+    if (v.family == Family::weave) return "transpose shape=" + ways + "," + run + type;
+    return "transpose shape=" + run + "," + (v.family == Family::tile ? "37" : ways) + type;
+  };
+  if (v.family != Family::tile) return {with_run("192"), with_run("200")};
+  // A run of two loops is cut anywhere.
+  return {with_run("192"), with_run("200"), with_run("64,3"), with_run("32,6")};
+}
+
 // A non-temporal store to a misaligned address would end the process.
 TEST_F(CpuBlocking, StreamsCellsOnlyWhereTheyAreWholeLines) {
-  std::set<const Variant*> streamed;
-  const auto check = [&](const std::string& line, const Variant& v, int out_run, const char* rest = "") {
-    const Case item = parse_case(line + " dtype=u" + std::to_string(8 * v.width) + rest);
-    const Choice choice{&v, 0, out_run, 0, kStreamedCells};
-    const auto plan = make_plan(item.problem(), device, &choice);
-    if (!plan.ok()) return;
-    if ((*plan)->outline.choice.store == kStreamedCells) streamed.insert(&v);
-    for (const size_t misalign : {0, 32})
-      EXPECT_EQ(Trial(item, *hardware, {misalign}).check(**plan, Cpu{2}), "") << (*plan)->description;
-  };
-  size_t kernels = 0;
+  bool has_kernels = false;
   for (const Variant& v : all_variants()) {
     if (!v.streams_cells || v.algorithm != Algorithm::move || !cpu::this_machine().runs(v)) continue;
-    ++kernels;
-    const std::string ways = std::to_string(v.cell[v.family == Family::weave ? kX : kY]);
-    for (const std::string run : {"192", "200", "64,3", "32,6"}) {
-      const bool split = run.find(',') != std::string::npos;  // into two loops, so that cuts fall anywhere
+    has_kernels = true;
+    bool streamed = false;
+    for (const std::string& line : cases_with_runs(v)) {
+      const Case item = parse_case(line);
       for (const int out_run : {0, 100}) {
-        if (v.family == Family::tile)
-          check("transpose shape=" + run + ",37" + (split ? " perm=2,1,0" : ""), v, out_run);
-        if (split) continue;
-        if (v.family == Family::rows) check("transpose shape=3,5," + run + " perm=1,0,2", v, out_run);
-        if (v.other_ways != OtherWays::none) {
-          const std::string step = v.other_ways == OtherWays::padding
-                                       ? "pad after=" + std::to_string(v.cell[kX] - 1)
-                                       : "concat count=2";
-          check(step + " axis=0 shape=1," + run, v, out_run, " | transpose");
-        }
-        if (v.family == Family::weave) check("transpose shape=" + ways + "," + run, v, out_run);
-        if (v.family == Family::unweave) check("transpose shape=" + run + "," + ways, v, out_run);
+        const Choice choice{&v, 0, out_run, 0, kStreamedCells};
+        const auto plan = make_plan(item.problem(), device, &choice);
+        if (!plan.ok()) continue;
+        streamed = streamed || (*plan)->outline.choice.store == kStreamedCells;
+        for (const size_t misalign : {0, 32})
+          EXPECT_EQ(Trial(item, *hardware, {misalign}).check(**plan, Cpu{2}), "") << (*plan)->description;
       }
     }
+    EXPECT_TRUE(streamed) << v.name;
   }
-  if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 kernels stream their cells";
-  EXPECT_EQ(streamed.size(), kernels);
+  if (!has_kernels) GTEST_SKIP() << "only AVX2 and AVX-512 kernels stream their cells";
 }
 
 TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
