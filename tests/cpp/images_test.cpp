@@ -60,7 +60,7 @@ TEST_F(OpenClImages, TakeFlipsAndSlicesThatCutTheirPixels) {
 
 TEST_F(OpenClImages, TakeChainsThatPadConcatenateAndConvert) {
   for (const char* line :
-       {"transpose dtype=u8 shape=2,9,14,3 perm=0,3,1,2 | normalize type=f16 axis=1 out_storage=image",
+       {"transpose dtype=u8 shape=2,9,14,3 perm=0,3,1,2 | dequantize type=f16 axis=1 out_storage=image",
         "pixel_shuffle dtype=f32 shape=1,12,5,7 factor=2 storage=image | cast type=u8 | transpose",
         "cast dtype=f16 shape=2,6,5,7 type=f32 storage=image out_storage=image",
         "pad dtype=f32 shape=1,5,4,3 axis=1 before=1 after=1 value=7 storage=image out_storage=image",
@@ -69,7 +69,7 @@ TEST_F(OpenClImages, TakeChainsThatPadConcatenateAndConvert) {
         "concat dtype=f32 shape=2,5,3,4 axis=3 count=2 storage2=image",
         "pack_channels dtype=f32 shape=2,5,3,4 block=8 storage=image",
         "unpack_channels dtype=f16 shape=2,2,3,4,4 channels=7 out_storage=image",
-        "dequantize dtype=i8 shape=2,6,5,7 type=f32 axis=1 | prelu slope_storage=image | quantize type=i8"}) {
+        "dequantize dtype=i8 shape=2,6,5,7 type=f32 axis=1 | prelu slope_storage=image | cast type=i8"}) {
     expect_right(line, {4, false, true});
     const detail::Case item = parse_case(line);
     EXPECT_EQ(print_case(parse_case(print_case(item.problem())).problem()), print_case(item.problem()));
