@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include "pages.h"
+#include "recent_routes.h"
 
 namespace riffle::python {
 namespace {
@@ -45,9 +46,15 @@ Steps Call::read(const nb::tuple& steps, Reading reading) {
       steps, x_, [this](auto... arguments) { return open(arguments...); }, reading);
 }
 
-nb::object Call::run(Steps& steps, Format format) {
+nb::object Call::run(const nb::tuple& given, Format format) {
+  static auto* const recent = new RecentRoutes();  // never destroyed, like the routes' cache
+  align(x_);
+  if (const auto known = recent->find(x_, given, format)) return run(*known->route, known->steps);
+  Steps steps = read(given);
   align_inputs(steps);
-  return run(*find_route(x_, steps, nullptr, format), steps);
+  const SharedRoute route = find_route(x_, steps, nullptr, format);
+  recent->keep(x_, given, steps, format, route);
+  return run(*route, steps);
 }
 
 nb::object Call::run(const Route& route, const Steps& steps) {

@@ -24,7 +24,7 @@ class Call {
   Steps read(const nb::tuple& steps, Reading reading = Reading::whole);
 
   // Each gives the result, which is `out` if that is given. The steps' arrays may be replaced by copies.
-  nb::object run(Steps& steps, Format format);
+  nb::object run(const nb::tuple& given, Format format);
   nb::object run(Steps& steps, const Array& out);
   // Gives (dx, dslope), with None for one that is not wanted.
   nb::tuple run_backward(Steps& steps, Array dy, Wanted wanted, Format format);

@@ -11,8 +11,9 @@ namespace riffle::python {
 namespace {
 
 nb::object finish(Call& call, const Array& x, const nb::tuple& steps, nb::handle out, Format format) {
+  if (out.is_none()) return call.run(steps, format);
   Steps read = call.read(steps);
-  return out.is_none() ? call.run(read, format) : call.run(read, call.open("out", out, &read.like(x)));
+  return call.run(read, call.open("out", out, &read.like(x)));
 }
 
 nb::object run(const char* function, nb::handle x, const nb::tuple& steps, nb::handle out, int format) {

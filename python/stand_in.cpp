@@ -37,8 +37,16 @@ bool only_ties(const TorchLibrary& torch, nb::handle x, const nb::tuple& steps, 
   const Operator op = operator_of(PyTuple_GET_ITEM(steps.ptr(), 0));
   if (op == Operator::prelu) return !records && torch.bytes_in(x) < kHugePageArrayBytes && torch.is_on_cpu(x);
   if (op != Operator::channel_shuffle || !torch.is_on_cpu(x)) return false;
-  const int64_t bytes = torch.bytes_in(x);
-  return records || bytes < kLeastMovedBytes || (bytes < kHugePageArrayBytes && torch.is_row_major(x));
+  return records || (torch.bytes_in(x) < kHugePageArrayBytes && torch.is_row_major(x));
+}
+
+// Those two modules lose on a small tensor whatever else is true of the call, so no more is asked.
+bool is_too_small(const TorchLibrary& torch, nb::handle x, const nb::tuple& steps) {
+  if (steps.size() != 1 || !torch.has_plain_type(x)) return false;
+  const Operator op = operator_of(PyTuple_GET_ITEM(steps.ptr(), 0));
+  if (op != Operator::prelu && op != Operator::channel_shuffle) return false;
+  return torch.bytes_in(x) < (op == Operator::prelu ? kLeastPreluBytes : kLeastMovedBytes) &&
+         torch.is_on_cpu(x);
 }
 
 bool is_shuffle(Operator op) { return op != Operator::prelu; }
@@ -85,6 +93,9 @@ StandIn::StandIn(TorchLibrary& torch, const nb::object& helpers)
       watchers_(nb::borrow<nb::tuple>(helpers.attr("WATCHERS"))),
       has_names_(is_true(helpers.attr("HAS_NAMED_TENSORS"))) {}
 
+// It comes first, as such a mode sees every question about a tensor.
+bool StandIn::has_function_mode() const { return is_true(call(has_function_mode_)); }
+
 bool StandIn::is_watched() const {
   for (const nb::handle watcher : watchers_) {
     if (PyObject_IsTrue(call(watcher).ptr()) != 0) return true;
@@ -95,7 +106,6 @@ bool StandIn::is_watched() const {
 // Nothing for the cheap reasons to leave a call to PyTorch. is_watched() has the others.
 std::optional<StandIn::Needs> StandIn::needs_of(std::initializer_list<nb::handle> tensors,
                                                 const nb::tuple& steps, bool is_cast) {
-  if (is_true(call(has_function_mode_))) return {};
   bool needs_gradient = false;
   const auto is_plain = [&](nb::handle tensor) {
     if (!torch_.has_plain_type(tensor)) return false;
@@ -168,21 +178,27 @@ std::optional<Format> StandIn::format_of_module(const Array& x, const Steps& ste
   return {};
 }
 
-nb::object StandIn::offer(nb::handle x, const nb::tuple& steps, Role role, Format format, bool is_cast) {
+nb::object StandIn::offer(nb::handle x, const nb::tuple& steps, Role role, Format asked, bool is_cast) {
   static const Name autocast("autocast");
   static const Name record("record");
+  if (has_function_mode()) return nb::none();
+  if (role == Role::module && !is_cast && is_too_small(torch_, x, steps)) return nb::none();
   const std::optional<Needs> needs = needs_of({x}, steps, is_cast);
   if (!needs) return nb::none();
   if (role == Role::module && !is_cast && only_ties(torch_, x, steps, needs->autograd)) return nb::none();
   if (is_watched()) return nb::none();
   if (needs->autocast) {
     const nb::object cast = call_method(helpers_, autocast, x, steps);
-    return offer(nb::object(cast[0]), nb::borrow<nb::tuple>(cast[1]), role, format, true);
+    return offer(nb::object(cast[0]), nb::borrow<nb::tuple>(cast[1]), role, asked, true);
   }
   Array input;
   if (!view(x, input)) return nb::none();
+  RecentRoutes& recent = role == Role::function ? of_functions_ : of_modules_;
+  if (const auto known = needs->autograd ? nullptr : recent.find(input, steps, asked))
+    return Call("riffle.torch", input).run(*known->route, known->steps);
   std::optional<Steps> read = view_steps(steps, input);
   if (!read) return nb::none();
+  Format format = asked;
   if (role != Role::function) {
     const std::optional<Format> theirs =
         pytorch_takes(input, steps, *read) ? format_of_module(input, *read) : std::nullopt;
@@ -192,6 +208,7 @@ nb::object StandIn::offer(nb::handle x, const nb::tuple& steps, Role role, Forma
   const auto route = find_route(input, *read, nullptr, format);
   if (loses(*route, input)) return nb::none();
   if (needs->autograd) return call_method(helpers_, record, x, steps, nb::int_(static_cast<int>(format)));
+  recent.keep(input, steps, *read, asked, route);
   Call call("riffle.torch", input);
   return role == Role::module_in_place ? call.run_in_place(*route, *read) : call.run(*route, *read);
 }
@@ -211,6 +228,7 @@ nb::object StandIn::module(nb::handle x, const nb::tuple& steps, bool in_place) 
 
 nb::object StandIn::interleave(nb::handle a, nb::handle b) try {
   static const Name record_interleave("record_interleave");
+  if (has_function_mode()) return nb::none();
   const std::optional<Needs> needs = needs_of({a, b}, nb::tuple(), false);
   Array halves[2];
   if (!needs || is_watched() || !view(a, halves[0]) || !view_like(b, halves[0], halves[1])) return nb::none();
@@ -235,6 +253,7 @@ nb::object StandIn::gradients(nb::handle x, const nb::tuple& step, nb::handle dy
   const nb::tuple steps = nb::make_tuple(step);
   Array input;
   Array gradient;
+  if (has_function_mode()) return nb::none();
   const std::optional<Needs> needs = needs_of({x, dy}, steps, true);
   if (!needs || needs->autograd || is_watched() || !view(x, input) || !view_like(dy, input, gradient))
     return nb::none();

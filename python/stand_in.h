@@ -4,6 +4,7 @@
 
 #include "arrays/torch.h"
 #include "call.h"
+#include "recent_routes.h"
 
 namespace riffle::python {
 
@@ -34,9 +35,10 @@ class StandIn {
   };
   enum class Role { function, module, module_in_place };
 
-  nb::object offer(nb::handle x, const nb::tuple& steps, Role role, Format format, bool is_cast = false);
+  nb::object offer(nb::handle x, const nb::tuple& steps, Role role, Format asked, bool is_cast = false);
   std::optional<Needs> needs_of(std::initializer_list<nb::handle> tensors, const nb::tuple& steps,
                                 bool is_cast);
+  bool has_function_mode() const;
   bool is_watched() const;
   bool view(nb::handle tensor, Array& array);
   bool view_like(nb::handle tensor, const Array& x, Array& array);
@@ -49,6 +51,7 @@ class StandIn {
   nb::object has_function_mode_, is_autocast_enabled_;
   nb::tuple watchers_;
   bool has_names_;
+  RecentRoutes of_functions_, of_modules_;                                         // that Riffle took
   std::optional<bool> keeps_channels_last_[2][std::size(detail::kOperatorNames)];  // on the CPU, and on CUDA
 };
 

@@ -198,6 +198,19 @@ def test_a_result_is_an_ordinary_tensor(device):
         assert riffle.transpose(torch.ones(2, 3, device=device)).is_inference()
 
 
+def test_a_repeated_call_sees_what_has_changed_since():
+    x = np.arange(64, dtype=np.float32).reshape(4, 4, 4)
+    perm = [0, 2, 1]
+    for _ in range(2):
+        for view in x, x.view(np.int32), x[::-1], x.transpose(1, 0, 2), x[:, :2], x.astype(np.float64):
+            for constant in (0, 2, 1), (2, 0, 1):
+                y = riffle.transpose(view, constant)
+                assert y.dtype == view.dtype and np.array_equal(y, view.transpose(constant))
+        for _ in range(2):
+            assert np.array_equal(riffle.transpose(x, perm), x.transpose(perm))
+            perm.reverse()
+
+
 def test_plans_are_not_confused_or_lost_among_many_shapes():
     x = random((40, 40), "u1")
     for rows in range(1, 21):
