@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "generators/brick.h"
+
 namespace riffle::generators {
 
 using namespace detail;
@@ -24,6 +26,7 @@ Expr Box::cell_count(int axis) const {
 }
 
 Halide::RDom Box::points() const {
+  if (variant_.family == Family::brick) return Brick(*this).points();
   return Halide::RDom(
       {{0, cell_size(kX)}, {0, cell_size(kY)}, {0, cell_count(kX)}, {0, cell_count(kY)}, {0, cell_count(kZ)}},
       "r");
@@ -62,18 +65,24 @@ Expr Box::look_up(Operand operand, int axis, const Expr& index) const {
         operand);
   }
   // Unsigned, because the terms may wrap although their sum does not.
-  Expr quotient = cast<uint32_t>(index);
   Expr sum = cast<uint32_t>(0);
-  for (int level = 0; level < variant_.depth[axis]; ++level) {
-    const int first = first_scalar_of(variant_, axis) + level * kLevelScalars;
-    if (level > 0) {
-      const Expr magic = cast<uint32_t>(scalar(first + kMagic));
-      quotient = cast<uint32_t>(widening_mul(quotient + quotient, magic) >> 32) >>
-                 cast<uint32_t>(scalar(first + kShift));
-    }
+  int first = first_scalar_of(variant_, axis);
+  for (const Expr& quotient : quotients(axis, index)) {
     sum += quotient * cast<uint32_t>(scalar(first + kFirstCoefficient + operand));
+    first += kLevelScalars;
   }
   return cast<int>(sum);
+}
+
+std::vector<Expr> Box::quotients(int axis, const Expr& index) const {
+  std::vector<Expr> list{cast<uint32_t>(index)};
+  for (int level = 1; level < variant_.depth[axis]; ++level) {
+    const int first = first_scalar_of(variant_, axis) + level * kLevelScalars;
+    const Expr magic = cast<uint32_t>(scalar(first + kMagic));
+    list.push_back(cast<uint32_t>(widening_mul(list.back() + list.back(), magic) >> 32) >>
+                   cast<uint32_t>(scalar(first + kShift)));
+  }
+  return list;
 }
 
 Expr Box::place(int axis, const Point& point) const {
@@ -82,6 +91,8 @@ Expr Box::place(int axis, const Point& point) const {
 }
 
 Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent) const {
+  if (variant_.family == Family::brick)
+    return unsafe_promise_clamped(Brick(*this).offset(operand, point), 0, buffer_extent - 1);
   const int alignment = layout_.alignment[operand];
   // Halide wants bounds for what it cannot see through. They go around each term and not around the sum,
   // where they would hide that the lanes are adjacent.
@@ -125,6 +136,7 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
 
 Expr Box::extents_fit() const {
   Expr fit = extent(kZ) >= 1;
+  if (variant_.family == Family::brick) return fit && extent(kX) <= Brick(*this).capacity();
   for (const int axis : {kX, kY}) {
     const int size = cell_size(axis);
     if (axis == kY && variant_.algorithm == Algorithm::sum) continue;  // a sum may have no terms

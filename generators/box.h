@@ -25,6 +25,7 @@ class Box {
   Box(const detail::Variant& variant, const Layout& layout, std::vector<Halide::Expr> scalars,
       Halide::Func table, bool checked);
 
+  const detail::Variant& variant() const { return variant_; }
   Halide::Expr scalar(int position) const { return scalars_[position]; }
   Halide::Expr extent(int axis) const { return scalar(detail::kFirstExtent + axis); }
   Halide::Expr cell_count(int axis) const;
@@ -40,6 +41,11 @@ class Box {
 
   Halide::Expr offset(detail::Operand operand, const Point& point, const Halide::Expr& buffer_extent) const;
 
+  // An operand's offset at this index of an axis, from its table or its levels.
+  Halide::Expr look_up(detail::Operand operand, int axis, const Halide::Expr& index) const;
+  // For each level, the index divided by the extents of those before it.
+  std::vector<Halide::Expr> quotients(int axis, const Halide::Expr& index) const;
+
   // What the planner promises of the extents.
   Halide::Expr extents_fit() const;
 
@@ -48,7 +54,6 @@ class Box {
   int cell_size(int axis) const { return axis == detail::kZ ? 1 : variant_.cell[axis]; }
   // Where the point's cell starts along the axis, counted from the table's first entry.
   Halide::Expr place(int axis, const Point& point) const;
-  Halide::Expr look_up(detail::Operand operand, int axis, const Halide::Expr& index) const;
 
   detail::Variant variant_;
   Layout layout_;

@@ -33,14 +33,22 @@ constexpr Usual kUsual[] = {
     {u8, Formula::none, Formula::refined_normalize, bf16},
     {u8, Formula::none, Formula::dequantize, f32},
     {u8, Formula::none, Formula::dequantize, f16},
+    {u8, Formula::none, Formula::dequantize, bf16},
     {i8, Formula::none, Formula::dequantize, f32},
+    {i8, Formula::none, Formula::dequantize, f16},
     {f32, Formula::none, Formula::dequantize, u8},
     {f16, Formula::none, Formula::dequantize, u8},
+    {f32, Formula::none, Formula::dequantize, f8e4m3},
+    {f16, Formula::none, Formula::dequantize, f8e4m3},
     {bf16, Formula::none, Formula::dequantize, f8e4m3},
     {f32, Formula::none, Formula::refined_quantize, i8},
     {f32, Formula::none, Formula::refined_quantize, u8},
+    {f16, Formula::none, Formula::refined_quantize, i8},
+    {bf16, Formula::none, Formula::refined_quantize, i8},
     {f32, Formula::none, Formula::none, f16},
     {f32, Formula::none, Formula::none, bf16},
+    {f16, Formula::none, Formula::none, f32},
+    {bf16, Formula::none, Formula::none, f32},
     {i8, Formula::dequantize, Formula::refined_quantize, i8},
     {u8, Formula::dequantize, Formula::refined_quantize, u8},
 };
@@ -56,7 +64,7 @@ class Convert : public Kernel<Convert> {
   void generate() {
     const Box box = make_box();
     const Point p = any_point();
-    Expr element = at(input, kIn, box, p);
+    Expr element = input_at(box, p);
     if (may_fill()) {
       stages.is_fill = option(kIsFill) != 0;
       element = select(stages.is_fill, cast(element.type(), option(kFillBits)), element);
@@ -107,7 +115,7 @@ class Convert : public Kernel<Convert> {
   bool may_fill() const {
     const Variant& v = spec.variant;
     const bool weaves = traits_of(v.family).ways != kNoAxis && v.cell[v.vector_axis()] > 1;
-    return is_gpu(v.target) && v.family != Family::tile && !weaves;
+    return is_gpu(v.target) && v.family != Family::tile && v.family != Family::brick && !weaves;
   }
 
   void list_usual_formulas() {
@@ -212,7 +220,7 @@ class Convert : public Kernel<Convert> {
     const Expr is_signed = option(kToType) == int{width == 1 ? i8 : i16};
     for (const Rounding rounding : {Rounding::even, Rounding::half_up, Rounding::truncate})
       cases.emplace_back(option(kRounding) == static_cast<int>(rounding),
-                         to_integer(x, width, is_signed, rounding));
+                         to_integer(x, width, is_signed, rounding, spec.arithmetic));
     return cases;
   }
 

@@ -87,12 +87,15 @@ Expr to_float(const Expr& value, DType dtype, const Expr& saturates, Arithmetic 
   return narrow(value, dtype == f16 ? detail::Number::f16 : detail::Number::bf16, arithmetic);
 }
 
-Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding rounding) {
+Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding rounding,
+                Arithmetic arithmetic) {
   const int count = 1 << (8 * width);
   const Expr low = select(is_signed, -count / 2, 0);
   const Expr high = select(is_signed, count / 2 - 1, count - 1);
   Expr whole;
-  if (rounding == Rounding::truncate) {
+  if (rounding == Rounding::even && arithmetic.nearest_integer != nullptr) {
+    whole = min(max(placeholder(Halide::Int(32), arithmetic.nearest_integer, {value}), low), high);
+  } else if (rounding == Rounding::truncate) {
     whole = cast<int32_t>(held(select(is_nan(value), 0.F, value), cast<float>(low), cast<float>(high)));
   } else {
     // The sum's bits grow with any value that is not far too low, and are negative for the others.

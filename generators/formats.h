@@ -16,7 +16,7 @@ Halide::Expr to_float(const Halide::Expr& value, DType dtype, const Halide::Expr
 
 // To an integer of `width` bytes, with the condition whether it is signed. It saturates, and NaN gives 0.
 Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr& is_signed,
-                        Rounding rounding);
+                        Rounding rounding, Arithmetic arithmetic);
 
 // To the nearest whole number, with ties to the even one.
 Halide::Expr round_even(const Halide::Expr& value, Arithmetic arithmetic);

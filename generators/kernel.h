@@ -7,6 +7,7 @@
 
 #include "Halide.h"
 #include "generators/box.h"
+#include "generators/brick.h"
 #include "generators/number.h"
 #include "schedules/halide/internals.h"
 #include "schedules/halide/paired_bf16.h"
@@ -29,6 +30,8 @@ struct Stages {
   // Functions of a point: the input's element, and the element to store.
   Halide::Var lane_x{"lane_x"}, lane_y{"lane_y"}, cell_x{"cell_x"}, cell_y{"cell_y"}, z{"z"};
   Halide::Func loaded{"loaded"}, value{"value"};
+  Halide::Var place{"place"};
+  Halide::Func shared{"shared"};      // a brick: the input's element at a place of cell_y and z
   Halide::Func gradient{"gradient"};  // backward: dy's element
   Halide::Func total{"total"};        // sum: one update over `terms`
   Halide::RDom terms;
@@ -139,6 +142,15 @@ class Kernel : public Halide::Generator<Derived> {
   template <class Buffer>
   static auto at(Buffer& buffer, detail::Operand operand, const Box& box, const Point& point) {
     return buffer(box.offset(operand, point, buffer.dim(0).extent()));
+  }
+
+  Halide::Expr input_at(const Box& box, const Point& point) {
+    if (spec.variant.family != detail::Family::brick) return at(input, detail::kIn, box, point);
+    const Brick brick(box);
+    const Halide::Expr offset = brick.offset_in_input(stages.place, any_point());
+    stages.shared(stages.place, stages.cell_y, stages.z) =
+        input(unsafe_promise_clamped(offset, 0, input.dim(0).extent() - 1));
+    return stages.shared(brick.place_of(point), point.cell_y, point.z);
   }
 
   Halide::Expr wide(const Halide::Expr& stored) const {

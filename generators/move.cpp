@@ -30,7 +30,7 @@ class Move : public Kernel<Move> {
       p.lane_x = 0;
       return select(way == 0, at(input, kIn, box, p), at(grad, kIn, box, p));  // both lie alike
     }
-    if (spec.variant.other_ways == OtherWays::none) return at(input, kIn, box, p);
+    if (spec.variant.other_ways == OtherWays::none) return input_at(box, p);
     const int first = first_formula_scalar(spec.variant);
     const Halide::Expr last = clamp(box.scalar(first + kOwnWays), 1, spec.variant.cell[kX] - 1) - 1;
     p.lane_x = min(way, last);  // padding reads the last way again, so that a cell has no branch

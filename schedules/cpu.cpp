@@ -196,7 +196,7 @@ Declaration streaming(Declaration d) {
   const Variant& v = d.variant;
   const int unit = v.family == Family::rows ? 32 : 64;  // a row's cells follow each other
   const bool fills_lines = v.cells == 0 && run_of(v, kOut) * v.width_in(kOut) % unit == 0;
-  if ((v.target != avx2 && v.target != avx512) || v.number != bits || !fills_lines) return d;
+  if ((v.target != avx2 && v.target != avx512) || !fills_lines) return d;
   d.variant.streams_cells = true;
   d.line = "streaming(" + d.line + ")";
   d.schedule = [schedule = d.schedule](Stages& s) {
@@ -378,7 +378,7 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
   const int wide_lanes = bytes / std::max(width, 4);  // what one vector of the arithmetic holds
   for (const Slope slope : {Slope::uniform, Slope::dense}) {
     const Prelu prelu{number, slope};
-    catalog.add(rows(target, prelu, {.lanes = lanes}));
+    catalog.add(streaming(rows(target, prelu, {.lanes = lanes})));
     catalog.add(backward(target, prelu, wide_lanes));
     catalog.add(backward(target, prelu, wide_lanes, 0));
     catalog.add(backward(target, prelu, 2 * wide_lanes));

@@ -22,7 +22,8 @@ Declaration declare_gpu(Target target, Family family, Element element, int cell_
                   .calls_for_f16 = target == opencl,
                   .rounds_to_whole = true,
                   // Flushing to zero tells it from the products that device_text.cpp takes apart.
-                  .fuses = target == cuda ? "llvm.nvvm.fma.rn.ftz.f" : "fma"};
+                  .fuses = target == cuda ? "llvm.nvvm.fma.rn.ftz.f" : "fma",
+                  .nearest_integer = target == cuda ? "llvm.nvvm.f2i.rn" : nullptr};
   d.layout.whole_cells[kX] = d.layout.whole_cells[kY] = true;
   for (const Operand operand : {kIn, kOut, kGrad})
     d.layout.alignment[operand] = vector_of(d.variant, operand);
@@ -119,6 +120,8 @@ Declaration flat(const char* function, Family family, Target target, Element ele
   d.line = spell(function, target, element,
                  ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) +
                      ", .depth = " + to_string(p.depth));
+  // The rows of a conversion share its parameters too.
+  if (element.converted_width != 0 && p.rows > 1) d.layout.access[kSlope][kY] = {Access::linear, 0};
   return flat(std::move(d), p.depth, p.rows > 1 ? 1 : 0);
 }
 
@@ -229,6 +232,40 @@ Declaration tile(Target target, Element element, Tile p) {
                                 to_string(p.block_x) + ", .block_y = " + to_string(p.block_y) +
                                 ", .threads = " + to_string(p.threads) + (p.down ? ", .down = true" : ""));
   d.schedule = [v, p](Stages& s) { schedule_tile(v, p, s); };
+  return d;
+}
+
+Declaration brick(Target target, Element element, Brick p) {
+  Declaration d = declare_gpu(target, Family::brick, element, p.points, 1, p.cost);
+  Variant& v = d.variant;
+  v.depth[kX] = v.depth[kZ] = 5;
+  v.depth[kY] = 4;
+  v.threads = p.threads;
+  v.shared_bytes = p.points * p.threads * v.width;
+  d.name += "-shared" + to_string(p.threads);
+  d.line = schedules::spell("brick", target, element,
+                            ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads));
+  d.schedule = [v, p](Stages& s) {
+    const Var thread("thread"), point("point");  // NOLINT
+    s.output.update()
+        .reorder(s.r.lane_x, s.r.lane_y, s.r.cell_x, s.r.cell_y, s.r.z)
+        .gpu_threads(s.r.cell_x)
+        .gpu_blocks(s.r.z)
+        .never_partition_all();
+    s.shared.compute_at(s.output, s.r.cell_y)
+        .store_in(MemoryType::GPUShared)
+        .bound(s.place, 0, p.points * p.threads)
+        .bound_extent(s.cell_y, 1)
+        .bound_extent(s.z, 1)
+        .split(s.place, point, thread, p.threads)
+        .reorder(point, thread)
+        .unroll(point)
+        .gpu_threads(thread)
+        .never_partition_all();
+    const Halide::LoopLevel level(s.output, s.r.cell_x);
+    load_cell(v, s, s.loaded, level);
+    store_cell(v, s, level);
+  };
   return d;
 }
 

@@ -1,7 +1,8 @@
 // Schedules for CUDA and OpenCL. gpu_variants.cpp chooses their parameters.
 //
-// All but the tiles are flat: a thread moves one cell, and one axis takes every loop that the cell does not.
-// `depth` is the number of loops that this axis can decode, and `cost` the time for a byte beside a copy's.
+// All but the tiles and bricks are flat: a thread moves one cell, and one axis takes every loop that the cell
+// does not. `depth` is the number of loops that this axis can decode, and `cost` the time for a byte beside a
+// copy's.
 #pragma once
 
 #include "schedules/catalog.h"
@@ -37,6 +38,14 @@ struct Tile {
   float cost = 1;
 };
 Declaration tile(Target target, Element element, Tile parameters);
+
+// Any permutation through shared memory, element by element: generators/brick.h.
+struct Brick {
+  int points;  // of a brick, for each thread
+  int threads = 256;
+  float cost = 1;
+};
+Declaration brick(Target target, Element element, Brick parameters);
 
 struct Backward {
   int lanes;

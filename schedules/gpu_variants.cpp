@@ -19,14 +19,34 @@ void add_fallbacks(Catalog& c, Target t) {
   }
 }
 
+// Of a kernel that spends as long on each element as a copy does on `bytes` of its traffic.
+float cost_of_instructions(int from, int to, float bytes) {
+  return std::max(1.2F, bytes / static_cast<float>(from + to));
+}
+
 void add_conversions(Catalog& c, Target t, int from, int to) {
   const Convert any{from, to, Slope::any};
   c.add(gather(t, any, {.lanes = 1, .depth = kMaxDepth, .cost = 40}).as_fallback());
   const int lanes = std::min(8, 16 / std::max(from, to));
   c.add(rows(t, Convert{from, to, Slope::uniform}, {.lanes = lanes}));
-  c.add(gather_rows(t, any, {.lanes = 4, .depth = 6, .cost = 1.1F}));
-  c.add(tile(t, any, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.2F}));
-  c.add(tile(t, any, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 3}));
+  const float cost = cost_of_instructions(from, to, 8.5F);
+  c.add(gather_rows(t, any, {.lanes = 4, .depth = 6, .cost = cost}));
+  c.add(tile(t, any, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = cost}));
+  c.add(tile(t, any, {.x = 1, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 2.2F * cost}));
+}
+
+// For one conversion between two widths, with a movement that no kernel below has. A thread decodes its
+// offsets and takes its branches once for 8 to 32 elements.
+void add_any_movement(Catalog& c, Target t, int from, int to) {
+  const auto add = [&](const Declaration& d) { c.add(with_formulas(Formulas::one_conversion, d)); };
+  const auto cost = [&](float bytes) { return cost_of_instructions(from, to, bytes); };
+  const Convert any{from, to, Slope::any};
+  add(gather(t, any, {.lanes = 4, .rows = 4, .depth = 7, .cost = cost(4.7F)}));
+  add(brick(t, Convert{from, to, Slope::none}, {.points = 8, .threads = 128, .cost = cost(4.5F)}));
+  if (from == 1 || to == 1) add(brick(t, any, {.points = 4, .cost = cost(7.5F)}));
+  if (from + to == 3)
+    add(gather(t, Convert{from, to, Slope::uniform},
+               {.lanes = 4, .rows = 8, .depth = 7, .cost = cost(4.2F)}));
 }
 
 // A thread pays for each branch of the formula once, so these have large cells. They are the pairs of widths
@@ -36,8 +56,9 @@ void add_hot_conversions(Catalog& c, Target t) {
   const auto uniform = [](int from, int to) { return Convert{from, to, Slope::uniform}; };
   for (const int to : {2, 4}) {
     for (const int gap : {0, 1}) add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 16 / to, .gap = gap}));
-    // A vision transformer's patches, whose rows may have only 14 pixels.
-    add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 2, .cost = 1.1F, .depth = 6}));
+    // Rows of pixels that fill no larger cell.
+    const float cost = cost_of_instructions(1, to, 6.5F);
+    add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 2, .cost = cost, .depth = 6}));
   }
   add(unweave(t, uniform(2, 4), {.ways = 2, .lanes = 4}));
   for (const int from : {2, 4}) {
@@ -49,11 +70,14 @@ void add_hot_conversions(Catalog& c, Target t) {
   add(weave(t, single(2, 1), {.ways = 12, .lanes = 4}));
   add(tile(t, single(2, 1), {.x = 4, .y = 4, .block_x = 32, .block_y = 16, .threads = 128, .cost = 1.05F}));
   add(tile(t, single(2, 1), {.x = 8, .y = 8, .block_x = 8, .block_y = 16}));
+  add(tile(t, single(1, 2), {.x = 16, .y = 1, .block_x = 4, .block_y = 64, .cost = 1.3F}));
   add(tile(t, single(4, 1), {.x = 16, .y = 1, .block_x = 4, .block_y = 64}));
   add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
   c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 8}));
+  c.add(with_formulas(Formulas::only_slopes_vary, rows(t, Convert{1, 1, Slope::dense},
+                                                       {.lanes = 8, .rows = 4, .depth = 2, .cost = 0.98F})));
   c.add(with_formulas(Formulas::only_slopes_vary,
                       rows(t, Convert{1, 1, Slope::dense}, {.lanes = 16, .depth = 2})));
 }
@@ -99,6 +123,13 @@ void add_tiles(Catalog& c, Target t) {
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
   }
+}
+
+// For short sides, which leave most of a tile idle.
+void add_bricks(Catalog& c, Target t) {
+  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.5F}));
+  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.2F}));
+  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.13F}));
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {
@@ -172,9 +203,13 @@ const Registration kGpu([](Catalog& c) {
     add_fallbacks(c, t);
     add_flat(c, t);
     add_tiles(c, t);
+    add_bricks(c, t);
     for (const Number number : kNumbers) add_prelu(c, t, number);
     for (const int from : kConvertedWidths) {
-      for (const int to : kConvertedWidths) add_conversions(c, t, from, to);
+      for (const int to : kConvertedWidths) {
+        add_conversions(c, t, from, to);
+        if (from != to) add_any_movement(c, t, from, to);
+      }
     }
     add_hot_conversions(c, t);
     propose_movement(c, t);

@@ -116,7 +116,7 @@ void add_avx512(Catalog& c) {
     c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 16, .down = down})));
     c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 8, .down = down})));
   }
-  c.add(streaming(tile(avx512, Width{4}, {.x = 8, .y = 16})));
+  c.add(tile(avx512, Width{4}, {.x = 8, .y = 16}));
   c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 4})));
   c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 4})));
   add_weaves(c, avx512, 64);

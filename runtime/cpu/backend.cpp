@@ -67,16 +67,14 @@ class CpuExecutable final : public Executable {
   explicit CpuExecutable(const Footprint& checked) : footprint(checked) {}
 
   Status run(const Arguments& arguments, const Device& device) const override {
-    const Placement placement = other ? placement_of(footprint, arguments) : Placement{};
-    const bool differs =
-        (placement.in_place && other_for.in_place) || (placement.misaligned && other_for.misaligned);
-    return (differs ? *other : usual).run(arguments, device.cpu());
+    if (in_place && runs_in_place(footprint, arguments)) return in_place->run(arguments, device.cpu());
+    const bool is_off_lines = misaligned && !starts_line(arguments.memory[kOut].handle());
+    return (is_off_lines ? *misaligned : usual).run(arguments, device.cpu());
   }
 
   Footprint footprint;
   Passes usual;
-  std::unique_ptr<Passes> other;  // null if the usual passes serve every placement
-  Placement other_for;
+  std::unique_ptr<Passes> in_place, misaligned;  // null where the usual passes serve
 };
 
 class TandemExecutable final : public Executable {
@@ -224,24 +222,25 @@ Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<
   if (const auto tandem = plan_tandem(request.nest, request.choice, machine))
     return plan_both(*tandem, executable, outline);
   auto made = std::make_unique<CpuExecutable>(request.footprint);
-  Placement placement{false, false, request.problem.read_next, request.problem.fine_parts};
+  const Placement placement{false, false, request.problem.read_next, request.problem.fine_parts};
   RIFFLE_TRY(made->usual.plan(request.nest, request.choice, machine, placement));
   outline = outline_of(made->usual, request.nest, machine, placement);
 
   const Program& p = made->usual.program;
   const bool is_moved = made->usual.moved.has_value();
-  // What can run in place is no tile, and streams no cells. So at most one of these holds.
-  placement.in_place = request.footprint.may_run_in_place && (is_moved || p.differs_in_place());
-  placement.misaligned =
-      p.choice.store == kStreamedCells || (p.variant().family == Family::tile && p.choice.store == kStreamed);
-  if (placement.in_place || placement.misaligned) {
-    made->other_for = placement;
-    made->other = std::make_unique<Passes>();
-    RIFFLE_TRY(made->other->plan(request.nest, is_moved ? Choice{} : request.choice, machine, placement));
-    const Program& other = made->other->program;
-    outline.workspace_size = std::max(outline.workspace_size, other.workspace_size());
-    if (&other.variant() != &p.variant()) outline.kernels.push_back(&other.variant());
-  }
+  const auto add = [&](bool Placement::*difference, std::unique_ptr<Passes>& passes) -> Status {
+    Placement other = placement;
+    other.*difference = true;
+    passes = std::make_unique<Passes>();
+    RIFFLE_TRY(passes->plan(request.nest, is_moved ? Choice{} : request.choice, machine, other));
+    outline.workspace_size = std::max(outline.workspace_size, passes->program.workspace_size());
+    outline.add_kernel(&passes->program.variant());
+    return {};
+  };
+  if (request.footprint.may_run_in_place && (is_moved || p.differs_in_place()))
+    RIFFLE_TRY(add(&Placement::in_place, made->in_place));
+  if (p.choice.store == kStreamedCells || (p.variant().family == Family::tile && p.choice.store == kStreamed))
+    RIFFLE_TRY(add(&Placement::misaligned, made->misaligned));
   executable = std::move(made);
   return {};
 }

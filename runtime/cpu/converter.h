@@ -3,8 +3,9 @@
 //
 //   input -> [mover -> buffer] -> row kernel -> [buffer -> mover] -> output
 //
-// So every movement goes with every conversion, and memory is passed once. Given the choice, the narrower
-// elements are the ones to move. Pixels of 3 or 4 bytes need no mover: a kernel reads a channel with a step.
+// So every movement goes with every conversion, and memory is passed once. The sides to move and
+// the piece's shape are those with the fewest estimated cycles. Pixels of 3 or 4 bytes need no mover: a
+// kernel reads a channel with a step.
 #pragma once
 
 #include <memory>
@@ -13,6 +14,7 @@
 #include "cpu/machine.h"
 #include "cpu/program.h"
 #include "planning/backend.h"
+#include "planning/boxes.h"
 
 namespace riffle::detail::cpu {
 
@@ -26,11 +28,11 @@ struct Converter {
 
   // Every piece has the same shape: the last along a loop overlaps the one before.
   Nest nest;  // in the order of the kernel's rows
-  int64_t extents[Loops::kCapacity];
+  BoxSteps extents;
   int64_t pieces, piece_points;
   std::unique_ptr<Program> movers[2];  // by kIn and kOut; null where the kernel has the tensor itself
 
-  bool streams;  // the kernel's results go through a stage
+  bool streams;  // the kernel's results go past the caches, from its registers or through a stage
   // By kIn and kOut: the kernel prefetches its own tensor's next piece, and a task that of a mover's.
   bool looks_ahead[2];
   Sweep sweeps[2];  // empty for a tensor that is not prefetched

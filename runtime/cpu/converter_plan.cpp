@@ -1,10 +1,11 @@
 #include <cstdlib>
+#include <limits>
+#include <map>
 #include <numeric>
 
 #include "cpu/choose.h"
 #include "cpu/converter.h"
 #include "cpu/heuristics.h"
-#include "cpu/pieces.h"
 #include "operators/error.h"
 #include "planning/simplify.h"
 
@@ -15,24 +16,13 @@ namespace {
 constexpr int64_t kMostReach = int64_t{1} << 29;
 // Rows of whole cells waste nothing on an overlap, and their stores stay aligned.
 constexpr int64_t kWidestCell = 64;
+constexpr int64_t kMostChannels = 8;  // of a pixel that a kernel may read with a step
 
 // A broadcast goes last, as it is no part of a row.
 void follow_input(Nest& nest) {
   follow(nest, kIn);
   std::stable_partition(nest.loops.begin(), nest.loops.end(),
                         [](const Loop& loop) { return loop.stride[kIn] != 0; });
-}
-
-// How many of the first points are adjacent in these tensors.
-int64_t run_in(const Loops& loops, std::initializer_list<Operand> operands) {
-  int64_t run = 1;
-  for (const Loop& loop : loops) {
-    if (std::any_of(operands.begin(), operands.end(),
-                    [&](Operand operand) { return loop.stride[operand] != run; }))
-      break;
-    run *= loop.extent;
-  }
-  return run;
 }
 
 struct Sides {
@@ -51,36 +41,12 @@ const Variant* widest_kernel(const Nest& nest, Slope slope, int step, int64_t ro
   return best;
 }
 
-// Whether a kernel takes each channel straight out of the input's pixels.
-bool reads_channels(const Nest& nest, const Variant* only, const Machine& machine) {
-  const Loop& row = nest.loops[0];
-  return row.stride[kOut] == 1 && row.stride[kSlope] == 0 && row.stride[kIn] > 1 &&
-         row.stride[kIn] < kLineBytes &&
-         widest_kernel(nest, Slope::uniform, static_cast<int>(row.stride[kIn]), row.extent, only, machine) !=
-             nullptr;
-}
-
-// Also orders the loops.
-Sides choose_sides(Nest& nest, const Choice& choice, const Machine& machine) {
-  if (reads_channels(nest, choice.variant, machine))
-    return {{false, false}, static_cast<int>(nest.loops[0].stride[kIn])};
-  const int64_t points = nest.loops.points();
-  if (converts_in_rows(run_in(nest.loops, {kIn, kOut}), points)) return {{false, false}};
-  Nest by_input = nest;
-  follow_input(by_input);
-  const bool has_out_rows = converts_in_rows(run_in(nest.loops, {kOut}), points);
-  const bool has_in_rows = converts_in_rows(run_in(by_input.loops, {kIn}), points);
-  if (!has_in_rows || (has_out_rows && nest.width <= nest.converted_width)) return {{true, !has_out_rows}};
-  nest = by_input;
-  return {{false, true}};
-}
-
 // A piece as the kernel sees it: a buffer is dense.
-Loops loops_of_kernel(const Converter& c, Sides sides) {
-  Loops loops = c.nest.loops;
+Loops loops_of_kernel(const Nest& nest, const BoxSteps& extents, Sides sides) {
+  Loops loops = nest.loops;
   int64_t points = 1;
-  for (int i = 0; i < loops.size(); points *= c.extents[i++]) {
-    loops[i].extent = c.extents[i];
+  for (int i = 0; i < loops.size(); points *= extents[i++]) {
+    loops[i].extent = extents[i];
     for (const Operand side : {kIn, kOut}) {
       if (sides.is_moved[side]) loops[i].stride[side] = points;
     }
@@ -122,24 +88,109 @@ std::vector<int64_t> indices_along(const Row& row, const Loops& loops) {
   return indices;
 }
 
-// Chooses the row and its kernel. A piece gives up what a loop has beyond whole rows.
-Status make_rows(Sides sides, const Variant* only, const Machine& machine, Converter& c) {
-  const Loops loops = loops_of_kernel(c, sides);
-  const Row plain = longest_row(loops, sides.step, kMostReach, true);
+// The kernel for a piece, and its row.
+struct RowKernel {
+  const Variant* variant;  // null if none can serve
+  Row row;
+};
+
+RowKernel choose_kernel(const Nest& nest, const Loops& loops, int step, const Variant* only,
+                        const Machine& machine) {
+  const Row plain = longest_row(loops, step, kMostReach, true);
   const Row spelt = longest_row(loops, 1, kMostSpelt, false);
-  const bool may_be_plain = only != nullptr || converts_in_rows(plain.points, spelt.points);
-  c.kernel =
-      may_be_plain ? widest_kernel(c.nest, Slope::uniform, sides.step, plain.points, only, machine) : nullptr;
-  const Row& row = c.kernel != nullptr ? plain : spelt;
-  if (c.kernel == nullptr) {
-    c.kernel = widest_kernel(c.nest, Slope::dense, 1, spelt.points, only, machine);
-    c.row_indices = indices_along(spelt, loops);
+  if (only != nullptr || step != 1 || converts_in_rows(plain.points, spelt.points)) {
+    const Variant* kernel = widest_kernel(nest, Slope::uniform, step, plain.points, only, machine);
+    if (kernel != nullptr || step != 1) return {kernel, plain};
   }
-  if (c.kernel == nullptr) return only != nullptr ? cannot_serve(*only) : no_kernel(c.nest);
+  return {widest_kernel(nest, Slope::dense, 1, spelt.points, only, machine), spelt};
+}
+
+// Between a piece of that side's tensor and the buffer.
+Nest nest_of_mover(Operand side, const Nest& whole, const BoxSteps& extents) {
+  Nest nest;
+  nest.width = side == kIn ? whole.width : whole.converted_width;
+  nest.loops = loops_of_kernel(whole, extents, {{side == kOut, side == kIn}});
+  for (Loop& loop : nest.loops) loop.stride[kSlope] = 0;
+  simplify(nest);
+  return nest;
+}
+
+// Which sides have a mover, and the best piece for that.
+struct Way {
+  Nest nest;  // in the order of the kernel's rows
+  Sides sides;
+  BoxSteps extents{};
+  float cycles = std::numeric_limits<float>::infinity();  // for an element
+};
+
+// A way that takes more than `to_beat` may be left with no piece.
+void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way& way) {
+  constexpr size_t kFinalists = 6;  // whose movers are matched, which takes a microsecond each
+  const Nest& nest = way.nest;
+  const bool* is_moved = way.sides.is_moved;
+  const int buffered = (is_moved[kIn] ? nest.width : 0) + (is_moved[kOut] ? nest.converted_width : 0);
+  // The second side of the buffer starts on a cache line.
+  const int room = kBufferBytes - (is_moved[kIn] && is_moved[kOut] ? kLineBytes : 0);
+  const Boxes boxes(nest.loops);
+  std::multimap<float, BoxSteps> finalists;
+  boxes.for_each(room / std::max(buffered, 1), kWidestCell, [&](const BoxSteps& box) {
+    const float memory = piece_cycles(nest, boxes, box, machine);
+    const float bar = finalists.size() < kFinalists ? to_beat : finalists.rbegin()->first;
+    if (memory * boxes.overlap_of(box) >= bar) return;
+    const RowKernel k =
+        choose_kernel(nest, loops_of_kernel(nest, box, way.sides), way.sides.step, only, machine);
+    if (k.variant == nullptr) return;
+    const float cycles = (memory + row_cycles(*k.variant, k.row.points)) * boxes.overlap_of(box);
+    if (cycles >= bar || finalists.count(cycles) != 0) return;
+    finalists.emplace(cycles, box);
+    if (finalists.size() > kFinalists) finalists.erase(std::prev(finalists.end()));
+  });
+  for (const auto& [without_movers, box] : finalists) {
+    if (without_movers >= way.cycles) break;
+    float cycles = without_movers;
+    for (const Operand side : {kIn, kOut}) {
+      if (!is_moved[side]) continue;
+      const Forms forms(nest_of_mover(side, nest, box));
+      const int width = side == kIn ? nest.width : nest.converted_width;
+      cycles +=
+          fastest({forms, machine, {}}).estimate.cycles() * static_cast<float>(width) * boxes.overlap_of(box);
+    }
+    if (cycles < way.cycles) way.extents = box;
+    way.cycles = std::min(way.cycles, cycles);
+  }
+}
+
+// The fastest first. Unless a variant is chosen, only that one is sure to be there.
+std::vector<Way> ways_of(const Nest& nest, const Variant* chosen, const Machine& machine) {
+  const Variant* only = chosen != nullptr && chosen->algorithm == Algorithm::convert ? chosen : nullptr;
+  Nest by_input = nest;
+  follow_input(by_input);
+  std::vector<Way> ways{
+      {nest, {{false, false}}}, {nest, {{true, false}}}, {by_input, {{false, true}}}, {nest, {{true, true}}}};
+  // A kernel may take each channel straight out of the input's pixels.
+  if (const int64_t step = nest.loops[0].stride[kIn]; step > 1 && step <= kMostChannels)
+    ways.insert(ways.begin(), {nest, {{false, false}, static_cast<int>(step)}});
+  float to_beat = std::numeric_limits<float>::infinity();
+  for (Way& way : ways) {
+    shape_piece(only, machine, to_beat, way);
+    if (chosen == nullptr) to_beat = std::min(to_beat, way.cycles);
+  }
+  ways.erase(std::remove_if(ways.begin(), ways.end(), [](const Way& way) { return way.extents[0] == 0; }),
+             ways.end());
+  std::stable_sort(ways.begin(), ways.end(), [](const Way& a, const Way& b) { return a.cycles < b.cycles; });
+  return ways;
+}
+
+// A piece gives up what a loop has beyond whole rows.
+void make_rows(Sides sides, const Variant* only, const Machine& machine, Converter& c) {
+  const Loops loops = loops_of_kernel(c.nest, c.extents, sides);
+  const auto [kernel, row] = choose_kernel(c.nest, loops, sides.step, only, machine);
+  c.kernel = kernel;
+  if (kernel->slope == Slope::dense) c.row_indices = indices_along(row, loops);
   c.row = static_cast<int32_t>(row.points);
   c.extents[row.last] -= c.extents[row.last] % row.steps;
 
-  const Loops whole = loops_of_kernel(c, sides);
+  const Loops whole = loops_of_kernel(c.nest, c.extents, sides);
   c.rows.push_back(whole[row.last].outside(row.steps));
   for (int i = row.last + 1; i < whole.size(); ++i) c.rows.push_back(whole[i]);
   c.rows.merge();
@@ -160,24 +211,18 @@ Status make_rows(Sides sides, const Variant* only, const Machine& machine, Conve
   for (const Operand operand : {kIn, kOut, kSlope})
     c.table[operand * table_row(*c.kernel) + first_offset_of(*c.kernel, kY) + 1] =
         static_cast<int32_t>(c.rows[0].stride[operand]);
-  return {};
 }
 
-// Between a piece of that side's tensor and the buffer.
 Status make_mover(Operand side, const Variant* chosen, int store, const Machine& machine, Converter& c) {
-  Nest nest;
-  nest.width = side == kIn ? c.nest.width : c.nest.converted_width;
-  nest.loops = loops_of_kernel(c, {{side == kOut, side == kIn}});
-  for (Loop& loop : nest.loops) loop.stride[kSlope] = 0;
-  simplify(nest);
+  const Nest nest = nest_of_mover(side, c.nest, c.extents);
   c.movers[side] = std::make_unique<Program>();
   RIFFLE_TRY(make_program(nest, {chosen, 0, 0, 0, store, kNoPrefetch}, machine, {}, *c.movers[side]));
   // If its cells cannot stream, it has no stage to do so either.
   return c.movers[side]->staged ? make_mover(side, chosen, cached_store(machine), machine, c) : Status();
 }
 
-Sweep sweep_of(const Converter& c, Operand operand) {
-  Loops loops = loops_of_kernel(c, {});
+Sweep sweep_of_piece(const Converter& c, Operand operand) {
+  Loops loops = loops_of_kernel(c.nest, c.extents, {});
   loops.sort(operand);
   Sweep sweep{0, false, {}};
   for (const Loop& loop : loops) {
@@ -194,27 +239,20 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
   c.streams = ways.streams_rows && !sides.is_moved[kOut] && is_row_to_stream(int64_t{c.row} * width);
   for (const Operand side : {kIn, kOut}) {
     c.looks_ahead[side] = ways.looks_ahead[side] && !sides.is_moved[side] && !(side == kOut && c.streams);
-    c.sweeps[side] = ways.sweeps && sides.is_moved[side] ? sweep_of(c, side) : Sweep{};
+    c.sweeps[side] = ways.sweeps && sides.is_moved[side] ? sweep_of_piece(c, side) : Sweep{};
   }
   const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
   c.slice_points = c.streams ? kStreamedSliceBytes / width : sweeps ? kPrefetchedSlicePoints : kBufferBytes;
 }
 
-}  // namespace
-
-Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
-                      Converter& c) {
+Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {
   const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
-  c.pointwise = part.pointwise;
-  c.nest = part.nest;
-  const Sides sides = choose_sides(c.nest, choice, machine);
-  const int buffered =
-      (sides.is_moved[kIn] ? c.nest.width : 0) + (sides.is_moved[kOut] ? c.nest.converted_width : 0);
-  if (buffered == 0 && choice.variant != nullptr && !chooses_kernel) return cannot_serve(*choice.variant);
-  // The second side of the buffer starts on a cache line.
-  const int room = kBufferBytes - (sides.is_moved[kIn] && sides.is_moved[kOut] ? kLineBytes : 0);
-  shape_pieces(c.nest.loops, room / std::max(buffered, 1), kWidestCell, c.extents);
-  RIFFLE_TRY(make_rows(sides, chooses_kernel ? choice.variant : nullptr, machine, c));
+  const Sides sides = way.sides;
+  if (!sides.is_moved[kIn] && !sides.is_moved[kOut] && choice.variant != nullptr && !chooses_kernel)
+    return cannot_serve(*choice.variant);
+  c.nest = way.nest;
+  c.extents = way.extents;
+  make_rows(sides, chooses_kernel ? choice.variant : nullptr, machine, c);
   c.pieces = c.piece_points = 1;
   for (int i = 0; i < c.nest.loops.size(); ++i) {
     c.pieces *= divide_up(c.nest.loops[i].extent, c.extents[i]);
@@ -226,6 +264,18 @@ Status plan_converter(const Part& part, const Choice& choice, const Machine& mac
   if (sides.is_moved[kIn]) RIFFLE_TRY(make_mover(kIn, std::exchange(mover, nullptr), kDirect, machine, c));
   if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, mover, ways.mover_store, machine, c));
   return {};
+}
+
+}  // namespace
+
+Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
+                      Converter& converter) {
+  for (const Way& way : ways_of(part.nest, choice.variant, machine)) {
+    converter = {};
+    converter.pointwise = part.pointwise;
+    if (plan_way(way, choice, machine, read_next, converter).ok()) return {};
+  }
+  return choice.variant != nullptr ? cannot_serve(*choice.variant) : no_kernel(part.nest);
 }
 
 }  // namespace riffle::detail::cpu

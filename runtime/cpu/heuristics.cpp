@@ -215,10 +215,10 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
-// lines. Zen 3 is up to a fifth slower. A tile of pixels has no such form.
+// lines. Zen 3 is up to a fifth slower.
 bool prefetches_stores(const Variant& v, const Situation& s) {
-  return s.machine.maker == Maker::intel && can_prefetch_stores(v) && !v.moves_pixels() &&
-         !s.placement.in_place && s.bytes > kStripBytes;
+  return s.machine.maker == Maker::intel && can_prefetch_stores(v) && !s.placement.in_place &&
+         s.bytes > kStripBytes;
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
@@ -459,6 +459,28 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
 
 // From AVX2's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
 bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(32, longest); }
+
+// Past the second level each run starts with a miss, which the prefetches hide only in part. This and the
+// next were fitted on Zen 5 alone, on drawn cases of seed 1 with a conversion each.
+float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine) {
+  const bool is_cached =
+      nest.loops.points() * (nest.width + nest.converted_width) <= machine.second_level_bytes;
+  const float start = is_cached ? 5 : 20;
+  const float line = is_cached ? 2 : 6;
+  const auto of_runs = [&](Operand side, int width, float start_cycles) {
+    const Boxes::Run run = boxes.run_in(side, piece, kLineBytes / width);
+    return (start_cycles + line * ratio(run.span * width, kLineBytes)) / static_cast<float>(run.points);
+  };
+  return ratio(300, boxes.points_in(piece)) + of_runs(kIn, nest.width, start) +
+         of_runs(kOut, nest.converted_width, 1.2F * start);
+}
+
+// A kernel for any formula has branches in each cell.
+float row_cycles(const Variant& kernel, int64_t row) {
+  const float vectors = std::max(1.F, ratio(int64_t{4} * kernel.cell[kX], vector_bytes(kernel.target)));
+  const float cell = kernel.formulas == Formulas::one_conversion ? 3 * vectors : 5 * vectors + 6;
+  return (8 + cell * static_cast<float>(divide_up(row, kernel.cell[kX]))) / static_cast<float>(row);
+}
 
 // Past the second level, looking ahead in the input gains up to 3 times on Zen 5 and Sapphire Rapids. In the
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the

@@ -4,6 +4,7 @@
 
 #include "cpu/machine.h"
 #include "cpu/program.h"
+#include "planning/boxes.h"
 
 namespace riffle::detail::cpu {
 
@@ -75,6 +76,10 @@ bool repays_relayout(int64_t bytes, int64_t row);
 bool converts_in_rows(int64_t row, int64_t longest);
 
 // How a conversion meets the memory.
+// Cycles for an element: of starting pieces and their runs in memory, and of the kernel.
+float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine);
+float row_cycles(const Variant& kernel, int64_t row);
+
 struct ConvertingWays {
   bool looks_ahead[2];  // by kIn and kOut: the kernel prefetches the next piece, where it has the tensor
                         // itself

@@ -103,7 +103,9 @@ struct Program {
   const Variant& variant() const { return *choice.variant; }
   const int32_t* table() const { return variant().family == Family::block ? block.entries : entries; }
   // Whether a call in place needs another program, or is faster with one.
-  bool differs_in_place() const { return overlaps || staged || choice.prefetch != kNoPrefetch; }
+  bool differs_in_place() const {
+    return overlaps || staged || choice.store == kStreamedCells || choice.prefetch != kNoPrefetch;
+  }
   bool backward() const { return variant().algorithm == Algorithm::backward; }
   int table_index(int row, int axis) const {
     return row * table_row(variant()) + first_offset_of(variant(), axis);

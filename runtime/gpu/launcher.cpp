@@ -1,5 +1,7 @@
 #include "gpu/launcher.h"
 
+#include <cstring>
+
 #include "kernels/arguments.h"
 
 namespace riffle::detail::gpu {
@@ -38,15 +40,23 @@ extern "C" int riffle_gpu_source(Launcher* launcher, const char* source) {
 
 extern "C" int riffle_gpu_launch(Launcher* launcher, const char* entry, int blocks_x, int blocks_y,
                                  int blocks_z, int threads_x, int threads_y, int threads_z, int shared_bytes,
-                                 const size_t* sizes, void** arguments, const int8_t* is_buffer) {
+                                 const char* kinds, char* values) {
+  void** const arguments = static_cast<void**>(__builtin_alloca(std::strlen(kinds) * sizeof(void*)));
+  size_t offset = 0;  // `values` is a struct
+  for (size_t i = 0; kinds[i] != 0; ++i) {
+    const size_t size = kinds[i] == kBufferKind ? sizeof(void*) : kinds[i];
+    offset = (offset + size - 1) & -size;
+    arguments[i] = values + offset;
+    if (kinds[i] == kBufferKind) std::memcpy(static_cast<void*>(&arguments[i]), values + offset, size);
+    offset += size;
+  }
   launcher->receive(launcher->context, {launcher->source,
                                         entry,
                                         {blocks_x, blocks_y, blocks_z},
                                         {threads_x, threads_y, threads_z},
                                         shared_bytes,
-                                        arguments,
-                                        sizes,
-                                        is_buffer});
+                                        kinds,
+                                        arguments});
   return 0;
 }
 

@@ -15,9 +15,8 @@ struct KernelCall {
   const char* entry;
   int blocks[3], threads[3];
   int shared_bytes;
-  void** arguments;     // ends in a null. That of a buffer points to its handle.
-  const size_t* sizes;  // of each argument
-  const int8_t* is_buffer;
+  const char* kinds;  // of the arguments, as kernels/arguments.h has them
+  void** arguments;   // that of a buffer points to its handle
 };
 
 // What stands for each buffer among a call's arguments.

@@ -2,11 +2,15 @@
 
 #include <cstdlib>
 
+#include "gpu/brick.h"
 #include "kernels/registry.h"
 #include "planning/simplify.h"
 
 namespace riffle::detail::gpu {
 namespace {
+
+// A smaller tensor is moved in the time that a brick takes to plan and to start.
+constexpr int64_t kLeastBrickBytes = 2 << 20;
 
 // Whether each `cell` consecutive points of the axis lie `step` apart, and start at a multiple of `vector`.
 bool packs(const Loops& axis, Operand operand, int64_t step, int cell, int vector) {
@@ -92,6 +96,7 @@ bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
   for (int i = nest.loops.size() - 1; i >= 0; points /= nest.loops[i--].extent) {
     const Loop& loop = nest.loops[i];
     if (loop.extent % rows != 0 || (i + 1 < nest.loops.size() && points < int64_t{128} * rows)) continue;
+    if (nest.converts() && loop.stride[kSlope] != 0) continue;
     m.axis[kX] = nest.loops;
     m.axis[kX][i].extent /= rows;
     m.axis[kX].merge();
@@ -124,9 +129,29 @@ float sector_waste(const Mapping& m) {
   return std::max(1.F, static_cast<float>(std::max(sector, span)) / static_cast<float>(used));
 }
 
+// The first-level cache takes a cycle for each line that a warp's load touches. This is the cost that
+// results on an H100, for a kernel that loads its elements one by one.
+float cost_of_lines(const Mapping& m) {
+  constexpr int kWarp = 32, kLineBytes = 128;
+  const Variant& v = *m.variant;
+  int64_t lines[kWarp];
+  for (int thread = 0; thread < kWarp; ++thread) {
+    int64_t offset = 0;
+    int64_t index = int64_t{thread} * v.cell[kX];
+    for (const Loop& loop : m.axis[kX]) {
+      offset += index % loop.extent * std::abs(loop.stride[kIn]);
+      index /= loop.extent;
+    }
+    lines[thread] = offset * v.width / kLineBytes;
+  }
+  std::sort(lines, lines + kWarp);
+  const auto touched = static_cast<float>(std::unique(lines, lines + kWarp) - lines);
+  return 0.47F * touched / static_cast<float>(v.width + v.converted_width);
+}
+
 // If the kernel has a y, that is a short loop which stays within the input's sectors, as a pixel's channels
 // do.
-bool map_converting(const Nest& nest, const Limits& limits, Mapping& m) {
+bool map_any_rows(const Nest& nest, const Limits& limits, Mapping& m) {
   constexpr int64_t kMostRows = 8;
   const Variant& v = *m.variant;
   const Loops& loops = nest.loops;
@@ -140,8 +165,14 @@ bool map_converting(const Nest& nest, const Limits& limits, Mapping& m) {
     m.axis[kX].erase(i);
     m.axis[kX].merge();
   }
-  m.cost *= sector_waste(m);
   return keeps_promises(m, limits);
+}
+
+bool map_converting(const Nest& nest, const Limits& limits, Mapping& m) {
+  if (!(m.variant->cell[kY] > 1 ? map_flat : map_any_rows)(nest, limits, m)) return false;
+  m.cost *= sector_waste(m);
+  if (m.variant->family == Family::gather) m.cost = std::max(m.cost, cost_of_lines(m) + 0.1F * m.cost);
+  return true;
 }
 
 bool map_ways(const Nest& nest, const Limits& limits, Mapping& m) {
@@ -186,11 +217,22 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
   return keeps_promises(m, limits);
 }
 
+bool is_flat(const Variant& v) { return v.family == Family::rows || v.family == Family::gather; }
+
+bool map_family(const Nest& nest, const Limits& limits, Mapping& m) {
+  const Variant& v = *m.variant;
+  if (is_flat(v)) return (nest.converts() ? map_converting : map_flat)(nest, limits, m);
+  if (v.family == Family::tile) return map_tile(nest, limits, m);
+  if (v.family != Family::brick) return map_ways(nest, limits, m);
+  return limits.fixed_blocks && limits.fit(v) && map_brick(nest, m) && keeps_promises(m, limits);
+}
+
 void start(Mapping& m, const Variant& variant, const Nest& nest) {
   m.variant = &variant;
   m.cost = variant.cost;
   for (Loops& axis : m.axis) axis.truncate(0);
   std::copy_n(nest.base, kOperands, m.base);
+  for (auto& overlap : m.overlap) std::fill_n(overlap, kOperands, 0);
 }
 
 bool is_worth_trying(const Variant& v, const Limits& limits, const Variant* only, const Mapping& best) {
@@ -213,13 +255,10 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
     const float penalty = scatter_penalty(form);
     for (const Variant& v : variants_for(true, algorithm, nest.number, width)) {
       if (!v.takes(nest) || !is_worth_trying(v, limits, only, best)) continue;
+      if (v.family == Family::brick && only == nullptr && nest.bytes() < kLeastBrickBytes) continue;
       start(m, v, form);
-      const bool flat = v.family == Family::rows || v.family == Family::gather;
-      if (flat && !nest.converts()) m.cost *= penalty;
-      const bool fits = flat ? (nest.converts() ? map_converting : map_flat)(form, limits, m)
-                        : v.family == Family::tile ? map_tile(form, limits, m)
-                                                   : map_ways(form, limits, m);
-      if (fits && (best.variant == nullptr || m.cost < best.cost)) best = m;
+      if (is_flat(v) && !nest.converts()) m.cost *= penalty;
+      if (map_family(form, limits, m) && (best.variant == nullptr || m.cost < best.cost)) best = m;
     }
   }
 }

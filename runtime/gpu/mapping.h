@@ -23,6 +23,7 @@ struct Mapping {
   float cost = 0;
   Loops axis[kAxes];
   int64_t base[kOperands] = {};
+  int64_t overlap[kBrickCuts][kOperands] = {};  // bricks: of the last step of z's first loops
 };
 
 // The cheapest way to move a simplified nest in one launch; with `only`, by that variant.

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "gpu/brick.h"
 #include "gpu/decoding.h"
 #include "kernels/registry.h"
 #include "operators/error.h"
@@ -96,7 +97,6 @@ Part with_kernel_that_fills(Part part) {
     nest.converted_width = nest.width;
     part.pointwise.from = part.pointwise.to = nest.width == 1 ? u8 : nest.width == 2 ? u16 : f32;
   }
-  nest.can_read_on = false;
   // The input is not read, so it may as well suit every kernel.
   nest.base[kIn] = nest.base[kOut];
   for (Loop& loop : nest.loops) loop.stride[kIn] = loop.stride[kOut];
@@ -194,8 +194,10 @@ Launch& Program::add(const Mapping& m, int operands) {
     launch.scalars[kFirstExtent + axis] = static_cast<int32_t>(m.axis[axis].points());
     encode_levels(m.axis[axis], launch.scalars.data() + first_scalar_of(v, axis));
   }
+  if (v.family == Family::brick) encode_brick(m, launch.scalars.data() + first_brick_scalar(v));
   for (int operand = 0; operand < operands; ++operand) {
     int64_t low = 0;
+    for (const auto& overlap : m.overlap) low -= std::min<int64_t>(0, overlap[operand]);
     for (const Loops& axis : m.axis) {
       for (const Loop& loop : axis) low += (loop.extent - 1) * std::min<int64_t>(0, loop.stride[operand]);
     }

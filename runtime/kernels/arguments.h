@@ -28,6 +28,9 @@ struct KernelBuffer {
   void* padding;
 };
 
+// A GPU kernel's host code tells the kind of each argument of the device's code: its size, or this.
+inline constexpr char kBufferKind = 'b';
+
 // It points into itself and to `scalars`, whose values may change between calls.
 template <int kMostScalars>
 class KernelArguments {

@@ -12,8 +12,8 @@ namespace riffle::detail {
 enum Axis : uint8_t { kX, kY, kZ, kNoAxis };
 inline constexpr int kAxes = 3;
 
-enum class Family : uint8_t { rows, tile, weave, unweave, gather, block, strided };
-inline constexpr int kFamilyCount = 7;
+enum class Family : uint8_t { rows, tile, weave, unweave, gather, block, strided, brick };
+inline constexpr int kFamilyCount = 8;
 
 struct FamilyTraits {
   const char* name;
@@ -35,11 +35,12 @@ inline constexpr FamilyTraits kFamilies[kFamilyCount] = {
     {"gather", kNoAxis, kX, kNoAxis, kX},        // contiguous only within a cell, which may be one element
     {"block", kNoAxis, kX, kNoAxis, kX},         // CPU: a pattern says where the bytes of x and y come from
     {"strided", kNoAxis, kNoAxis, kNoAxis, kX},  // CPU: x is one loop, with any strides
+    {"brick", kNoAxis, kNoAxis, kNoAxis, kX},    // GPU: generators/brick.h
 };
 constexpr const FamilyTraits& traits_of(Family family) { return kFamilies[static_cast<int>(family)]; }
 
 inline constexpr const char* kFamilyNames[] = {kFamilies[0].name, kFamilies[1].name, kFamilies[2].name,
                                                kFamilies[3].name, kFamilies[4].name, kFamilies[5].name,
-                                               kFamilies[6].name};
+                                               kFamilies[6].name, kFamilies[7].name};
 
 }  // namespace riffle::detail

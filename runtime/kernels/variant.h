@@ -108,7 +108,7 @@ constexpr int run_of(const Variant& v, Operand operand) {
 // Whether a CPU kernel has a form that prefetches the lines which it stores to. Under 32 bytes a store, that
 // costs more than it saves on Sapphire Rapids. No ARM processor was timed with it.
 constexpr bool can_prefetch_stores(const Variant& v) {
-  if (v.target > Target::avx512) return false;
+  if (v.target > Target::avx512 || v.moves_pixels()) return false;
   return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 
@@ -169,7 +169,16 @@ inline void encode_padding_ways(const Nest& nest, int32_t* scalars) {
 }
 // A CPU's formula is followed by the bytes from each cell to what it prefetches, in the input and the output.
 inline constexpr int kFirstAhead = kFormulaScalars, kAheadScalars = 2;
+// A brick's own scalars come last. It has a part of at most two loops. The last chunk of each is moved back
+// by an overlap in each tensor, so that it ends with the loop.
+inline constexpr int kBricksInBlock = 0, kSwizzleMask = 1, kBrickCuts = 2;
+inline constexpr int kChunks = 0, kFirstOverlap = 1;  // of a cut
+constexpr int first_scalar_of_cut(int cut) { return 2 + cut * (kFirstOverlap + kSlope + 1); }
+constexpr int first_brick_scalar(const Variant& variant) {
+  return first_formula_scalar(variant) + (variant.algorithm == Algorithm::convert ? kFormulaScalars : 0);
+}
 constexpr int scalar_count(const Variant& variant) {
+  if (variant.family == Family::brick) return first_brick_scalar(variant) + first_scalar_of_cut(kBrickCuts);
   if (variant.algorithm == Algorithm::convert && variant.reads_table())
     return first_formula_scalar(variant) + kFirstAhead + kAheadScalars;
   if (variant.other_ways == OtherWays::padding) return first_formula_scalar(variant) + kPaddingScalars;

@@ -1,6 +1,7 @@
 #include "opencl/backend.h"
 
 #include "gpu/launcher.h"
+#include "kernels/arguments.h"
 #include "opencl/images.h"
 #include "opencl/memory.h"
 #include "opencl/staged_images.h"
@@ -38,9 +39,10 @@ Status submit(Kernel& kernel, const gpu::KernelCall& call, const ClBuffer* buffe
               bool last) {
   const std::lock_guard lock(kernel.mutex);
   KernelSetter set(kernel);
-  for (int i = 0; call.arguments[i] != nullptr; ++i) {
-    RIFFLE_TRY(call.is_buffer[i] != 0 ? set.buffer(buffers[*static_cast<const uint64_t*>(call.arguments[i])])
-                                      : set.value(call.sizes[i], call.arguments[i]));
+  for (int i = 0; call.kinds[i] != 0; ++i) {
+    RIFFLE_TRY(call.kinds[i] == kBufferKind
+                   ? set.buffer(buffers[*static_cast<const uint64_t*>(call.arguments[i])])
+                   : set.value(call.kinds[i], call.arguments[i]));
   }
   // Halide's kernels end in an argument for local memory, which cannot be empty.
   RIFFLE_TRY(set.value(std::max(call.shared_bytes, 1), nullptr));

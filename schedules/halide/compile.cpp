@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "kernels/arguments.h"
 #include "schedules/halide/device_text.h"
 
 namespace riffle::schedules {
@@ -34,12 +35,40 @@ class DetachRuntime : public IRMutator {
     // As a literal, because every module gives the buffer that holds its source the same name.
     if (ends_with(name, "_initialize_kernels"))
       return Call::make(call->type, "riffle_gpu_source", {launcher, source_}, Call::Extern);
-    if (ends_with(name, "_run")) return Call::make(call->type, "riffle_gpu_launch", arguments, Call::Extern);
+    if (ends_with(name, "_run"))
+      return Call::make(call->type, "riffle_gpu_launch", with_one_list(arguments), Call::Extern);
     throw std::runtime_error("the schedule needs " + name +
                              " from Halide's runtime, which Riffle does not link");
   }
 
  private:
+  // A launch ends in three lists: each argument's size, its address, and whether it is a buffer. Filling
+  // them in takes more code than the kernel has text. They become a literal, and a struct of the values.
+  static std::vector<Expr> with_one_list(std::vector<Expr> launch) {
+    const auto take_list = [&] {
+      const Call* list = Call::as_intrinsic(launch.back(), {Call::make_struct});
+      if (list == nullptr) throw std::runtime_error("a launch's arguments have another form");
+      const std::vector<Expr> items(list->args.begin(), list->args.end() - 1);  // it ends in a null
+      launch.pop_back();
+      return items;
+    };
+    const std::vector<Expr> are_buffers = take_list();
+    std::vector<Expr> values = take_list();
+    take_list();
+    std::string kinds;
+    for (size_t i = 0; i < values.size(); ++i) {
+      const bool is_buffer = is_const_one(are_buffers[i]);
+      const Call* scalar = Call::as_intrinsic(values[i], {Call::make_struct});
+      if (!is_buffer && scalar == nullptr) throw std::runtime_error("a launch's scalar has another form");
+      if (!is_buffer) values[i] = Expr(scalar->args[0]);
+      if (values[i].type().is_bool()) values[i] = Halide::cast<uint8_t>(values[i]);
+      kinds += is_buffer ? detail::kBufferKind : static_cast<char>(values[i].type().bytes());
+    }
+    launch.emplace_back(kinds);
+    launch.push_back(Call::make(Halide::Handle(), Call::make_struct, values, Call::Intrinsic));
+    return launch;
+  }
+
   static bool reads_source(const Expr& buffer) {
     const Variable* variable = buffer.as<Variable>();
     return variable != nullptr && ends_with(variable->name, "_buf.buffer");

@@ -42,7 +42,27 @@ class MustMatch : public IRMutator {
   std::string name_;
 };
 
+class Where : public Halide::Internal::IRMutator {
+ public:
+  Where(Halide::Expr wanted, Pass pass) : wanted_(std::move(wanted)), pass_(std::move(pass)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Halide::Internal::Stmt visit(const Halide::Internal::For* outermost) override {
+    const Halide::Internal::Stmt changed = pass_->mutate(Halide::Internal::Stmt(outermost));
+    return changed.same_as(outermost) ? changed
+                                      : Halide::Internal::IfThenElse::make(wanted_, changed, outermost);
+  }
+
+ private:
+  Halide::Expr wanted_;
+  Pass pass_;
+};
+
 }  // namespace
+
+Pass where(const Halide::Expr& wanted, Pass pass) { return std::make_shared<Where>(wanted, std::move(pass)); }
 
 Pass must_match(Pass pass, std::string name) {
   return std::make_shared<MustMatch>(std::move(pass), std::move(name));

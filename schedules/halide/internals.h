@@ -15,6 +15,9 @@ using Pass = std::shared_ptr<Halide::Internal::IRMutator>;
 // Runs `pass`, and throws if that changes nothing.
 Pass must_match(Pass pass, std::string name);
 
+// Has the whole nest twice: as `pass` leaves it where `wanted` holds at run time, and otherwise as it was.
+Pass where(const Halide::Expr& wanted, Pass pass);
+
 // The update's points may be visited in any order. Halide cannot prove that of offsets that it looks up.
 void declare_independent(const Halide::Func& f);
 

@@ -112,24 +112,6 @@ class PrefetchStores : public IRMutator {
   std::string buffer_;
 };
 
-// The whole nest is there twice. With a branch in each cell, short rows take up to twice as long on Zen 3.
-class OfferPrefetches : public IRMutator {
- public:
-  OfferPrefetches(std::string buffer, Expr wanted) : buffer_(std::move(buffer)), wanted_(std::move(wanted)) {}
-
- protected:
-  using IRMutator::visit;
-
-  Stmt visit(const For* outermost) override {
-    const Stmt prefetching = PrefetchStores(buffer_).mutate(Stmt(outermost));
-    return prefetching.same_as(outermost) ? prefetching : IfThenElse::make(wanted_, prefetching, outermost);
-  }
-
- private:
-  std::string buffer_;
-  Expr wanted_;
-};
-
 // Puts prefetches before each statement that loads a cell from the buffer, or stores one to it.
 class PrefetchAhead : public IRMutator {
  public:
@@ -181,7 +163,9 @@ generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const
 }
 
 generators::Pass prefetch_stores(const Halide::Func& output, const Expr& wanted) {
-  return generators::must_match(std::make_shared<OfferPrefetches>(output.name(), wanted), "prefetch_stores");
+  // With a branch in each cell, short rows would take up to twice as long on Zen 3.
+  return generators::must_match(generators::where(wanted, std::make_shared<PrefetchStores>(output.name())),
+                                "prefetch_stores");
 }
 
 }  // namespace riffle::schedules

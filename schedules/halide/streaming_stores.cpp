@@ -36,24 +36,6 @@ class MarkStores : public IRMutator {
   Expr zero_;
 };
 
-// The whole nest is there once more.
-class OfferStreaming : public IRMutator {
- public:
-  OfferStreaming(MarkStores marker, Expr wanted) : marker_(std::move(marker)), wanted_(std::move(wanted)) {}
-
- protected:
-  using IRMutator::visit;
-
-  Stmt visit(const For* outermost) override {
-    const Stmt marked = marker_.mutate(Stmt(outermost));
-    return marked.same_as(outermost) ? marked : IfThenElse::make(wanted_, marked, outermost);
-  }
-
- private:
-  MarkStores marker_;
-  Expr wanted_;
-};
-
 // An unmasked store of a whole ymm or zmm register is: a VEX or EVEX prefix, the opcode, ModRM, perhaps SIB,
 // and the displacement. These are the bytes that differ between such stores.
 struct VectorStore {
@@ -86,7 +68,7 @@ std::optional<VectorStore> store_with_displacement_at(uint8_t* displacement) {
 }  // namespace
 
 generators::Pass mark_streaming_stores(const Halide::Func& output, const Expr& wanted, const Expr& zero) {
-  return generators::must_match(std::make_shared<OfferStreaming>(MarkStores(output.name(), zero), wanted),
+  return generators::must_match(generators::where(wanted, std::make_shared<MarkStores>(output.name(), zero)),
                                 "mark_streaming_stores");
 }
 

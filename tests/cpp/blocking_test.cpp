@@ -56,6 +56,10 @@ std::vector<std::string> cases_with_runs(const Variant& v) {
                                    : "concat count=2";
       return step + type + " axis=0 shape=1," + run + " | transpose";
     }
+    if (v.number != Number::bits) {
+      return std::string("prelu dtype=") + kNumberNames[static_cast<int>(v.number)] + " shape=3,5," + run +
+             (v.slope == Slope::dense ? " mode=element" : "");
+    }
     if (v.family == Family::rows) return "transpose perm=1,0,2 shape=3,5," + run + type;
     if (v.family == Family::weave) return "transpose shape=" + ways + "," + run + type;
     return "transpose shape=" + run + "," + (v.family == Family::tile ? "37" : ways) + type;
@@ -81,6 +85,8 @@ TEST_F(CpuBlocking, StreamsCellsOnlyWhereTheyAreWholeLines) {
         streamed = streamed || (*plan)->outline.choice.store == kStreamedCells;
         for (const size_t misalign : {0, 32})
           EXPECT_EQ(Trial(item, *hardware, {misalign}).check(**plan, Cpu{2}), "") << (*plan)->description;
+        if (!(*plan)->footprint.may_run_in_place) continue;
+        EXPECT_EQ(Trial(item, *hardware, {0, true}).check(**plan, Cpu{2}), "") << (*plan)->description;
       }
     }
     EXPECT_TRUE(streamed) << v.name;

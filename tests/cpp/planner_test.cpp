@@ -4,6 +4,7 @@
 #include "cpu/choose.h"
 #include "cpu/walk.h"
 #include "machines.h"
+#include "planning/boxes.h"
 #include "planning/simplify.h"
 #if RIFFLE_HAS_CUDA
 #include "gpu/decoding.h"
@@ -55,9 +56,10 @@ TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   const cpu::Placement read_next{false, false, true};
   const std::string mib_32 = "prelu dtype=f32 shape=1,8,1024,1024";
   const std::string mib_128 = "prelu dtype=f32 shape=4,8,1024,1024";
-  EXPECT_EQ(store_of(mib_32, {}), kStreamed);
+  EXPECT_TRUE(is_streamed(store_of(mib_32, {})));
+  EXPECT_EQ(store_of(mib_32, {false, true}), kStreamed) << "off its cache lines, it takes the stage";
   EXPECT_EQ(store_of(mib_32, read_next), kDirect);
-  EXPECT_EQ(store_of(mib_128, read_next), kStreamed);
+  EXPECT_TRUE(is_streamed(store_of(mib_128, read_next)));
   EXPECT_EQ(store_of(mib_128, in_place), kDirect);
   EXPECT_TRUE(is_streamed(store_of("transpose dtype=f32 shape=2048,4096", read_next)));
 }
@@ -119,6 +121,30 @@ TEST(CpuPlanner, PicksTheFamilyThatSuitsTheLoops) {
         << line << ": " << variant->name;
     EXPECT_TRUE(cpu::this_machine().runs(*variant));
   }
+}
+
+TEST(CpuPlanner, JoinsShortRowsBeforeItConvertsThemAndConvertsLongOnesWhereTheyLie) {
+  const auto has_mover = [](const std::string& row) {
+    const PlanPointer plan =
+        untuned_plan("transpose dtype=u8 perm=1,0,2 shape=100,6," + row + " | cast type=f32");
+    return plan->outline.blocking.find("moves each") != std::string::npos;
+  };
+  EXPECT_TRUE(has_mover("20"));
+  EXPECT_FALSE(has_mover("4096"));
+}
+
+TEST(Boxes, FitTheirRoomCutAtMostTwoLoopsAndIncludeOneThatOverlapsLittle) {
+  const Nest nest = nest_of("transpose dtype=u8 shape=11,133,7,144 perm=3,0,2,1");
+  const Boxes boxes(nest.loops);
+  float least_overlap = 2;
+  boxes.for_each(16384, 64, [&](const BoxSteps& box) {
+    EXPECT_LE(boxes.points_in(box), 16384);
+    int cuts = 0;
+    for (int i = 0; i < nest.loops.size(); ++i) cuts += box[i] > 1 && box[i] < nest.loops[i].extent ? 1 : 0;
+    EXPECT_LE(cuts, 2);
+    if (boxes.points_in(box) > 8192) least_overlap = std::min(least_overlap, boxes.overlap_of(box));
+  });
+  EXPECT_LT(least_overlap, 1.05);
 }
 
 TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
@@ -234,6 +260,15 @@ TEST(CudaPlanner, PicksTheFamilyThatSuitsTheLoops) {
     EXPECT_EQ(program.choice.variant->family, family) << line << ": " << program.choice.variant->name;
     EXPECT_EQ(program.launches.size(), 1U) << line;
   }
+}
+
+TEST(CudaPlanner, TakesBricksForShortSidesUnlessTheTensorIsSmall) {
+  const auto family_for = [](const std::string& batch) {
+    return program_of("transpose dtype=f16 perm=0,2,4,1,3 shape=" + batch + ",14,119,18,4")
+        .choice.variant->family;
+  };
+  EXPECT_EQ(family_for("440"), Family::brick);
+  EXPECT_NE(family_for("2"), Family::brick);
 }
 
 TEST(CudaPlanner, NeverUsesVectorsWiderThanTheAlignment) {

@@ -305,6 +305,21 @@ std::string RandomCases::with_conversion(const Variant& v) {
          padded("out_strides", result, multiple);
 }
 
+// Many loops with odd extents, so that a brick cuts some of them.
+std::string RandomCases::for_brick(const Variant& v) {
+  Shape input(between(2, 5));
+  for (int64_t& extent : input) extent = between(2, input.size() > 3 ? 9 : 41);
+  input[between(0, static_cast<int64_t>(input.size()) - 1)] = between(2, 90);
+  Shape perm(input.size());
+  std::iota(perm.begin(), perm.end(), 0);
+  for (size_t i = 1; i < perm.size(); ++i) std::swap(perm[i], perm[between(0, static_cast<int64_t>(i))]);
+  const bool converts = v.algorithm == Algorithm::convert;
+  const std::string type = converts ? type_of_width(v.width) : "u" + to_string(8 * v.width);
+  const std::string line =
+      "transpose dtype=" + type + list("shape", input) + strides("strides", input, true) + list("perm", perm);
+  return converts ? line + " | " + conversion_step(type_of_width(v.converted_width), between(-1, 1)) : line;
+}
+
 std::string RandomCases::with_other_ways(const Variant& v) {
   const int64_t lanes = v.cell[kY] * between(1, 40) + (is_gpu(v.target) ? 0 : between(0, v.cell[kY]));
   const bool pads = v.other_ways == OtherWays::padding;
@@ -340,6 +355,7 @@ std::string RandomCases::chain() {
 }
 
 std::string RandomCases::for_variant(const Variant& v) {
+  if (v.family == Family::brick) return for_brick(v);
   if (v.algorithm == Algorithm::convert) return with_conversion(v);
   if (v.other_ways != OtherWays::none) return with_other_ways(v);
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most

@@ -50,6 +50,7 @@ class RandomCases {
   std::string type_of_width(int width);
   std::string with_conversion(const detail::Variant& variant);
   std::string with_other_ways(const detail::Variant& v);
+  std::string for_brick(const detail::Variant& v);
   // Planes into pixels whose last channels stay as they are.
   std::string with_gaps();
   std::string with_steps(int width);

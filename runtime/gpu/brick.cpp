@@ -1,0 +1,86 @@
+#include "gpu/brick.h"
+
+#include <limits>
+
+#include "planning/boxes.h"
+
+namespace riffle::detail::gpu {
+namespace {
+
+constexpr int kSectorBytes = 32;
+
+// The share of its own bytes that a brick touches besides, in the sectors at the ends of its runs.
+float sector_waste(const Boxes& boxes, const BoxSteps& steps, Operand side, const Variant& v) {
+  const int64_t bytes = boxes.run_in(side, steps, 1).points * v.width_in(side);
+  return (bytes % kSectorBytes == 0 ? 0.7F : 1.F) * kSectorBytes / static_cast<float>(bytes);
+}
+
+// Fitted on an H100. Idle and repeated points cost instructions but no traffic, and the cache joins many of
+// the sectors that two bricks share.
+float cost_of(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
+  const float slots = boxes.overlap_of(steps) * static_cast<float>(v.threads * v.cell[kX]) /
+                      static_cast<float>(boxes.points_in(steps));
+  return (1 + slots) / 2 *
+         (1 + sector_waste(boxes, steps, kIn, v) / 4 + sector_waste(boxes, steps, kOut, v) / 2);
+}
+
+}  // namespace
+
+bool map_brick(const Nest& nest, Mapping& m) {
+  const Loops& loops = nest.loops;
+  const Variant& v = *m.variant;
+  const Boxes boxes(loops);
+  if (boxes.has_one_order()) return false;  // a flat kernel does the same with no shared memory
+  BoxSteps steps{};
+  float least = std::numeric_limits<float>::infinity();
+  boxes.for_each(int64_t{v.threads} * v.cell[kX], 1, [&](const BoxSteps& box) {
+    const float cost = cost_of(boxes, box, v);
+    if (cost < least) steps = box;
+    least = std::min(least, cost);
+  });
+  m.cost *= least;
+
+  BoxSteps in_shared{};  // each loop's stride there
+  for (int i = 0; i < loops.size(); ++i) {
+    const int loop = boxes.loop_at(kIn, i);
+    in_shared[loop] = m.axis[kY].points();
+    m.axis[kY].push_back({steps[loop], {loops[loop].stride[kIn]}});
+  }
+  Loops others;
+  for (int i = 0; i < loops.size(); ++i) {
+    const Loop& loop = loops[i];
+    m.axis[kX].push_back({steps[i], {in_shared[i], loop.stride[kOut], loop.stride[kSlope]}});
+    Loop chunks = loop.outside(steps[i]);
+    chunks.extent = divide_up(loop.extent, steps[i]);
+    if (loop.extent % steps[i] == 0) {
+      others.push_back(chunks);
+      continue;
+    }
+    for (int operand = 0; operand < kOperands; ++operand)
+      m.overlap[m.axis[kZ].size()][operand] = (chunks.extent * steps[i] - loop.extent) * loop.stride[operand];
+    m.axis[kZ].push_back(chunks);
+  }
+  for (Loops* axis : {&m.axis[kX], &m.axis[kY], &others}) axis->merge();
+  for (const Loop& loop : others) m.axis[kZ].push_back(loop);
+  return true;
+}
+
+void encode_brick(const Mapping& m, int32_t* scalars) {
+  // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
+  constexpr int64_t kLeastBlocks = 2000;
+  constexpr int64_t kMostBricks = 4;
+  const Loops& bricks = m.axis[kZ];
+  scalars[kBricksInBlock] =
+      static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, kMostBricks));
+  // Neighbouring threads read shared memory this far apart. Only four words or more gain from the swizzle.
+  const int64_t apart = m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width;
+  scalars[kSwizzleMask] = apart % 16 == 0 ? 31 : 0;
+  for (int cut = 0; cut < std::min(kBrickCuts, bricks.size()); ++cut) {
+    int32_t* own = scalars + first_scalar_of_cut(cut);
+    own[kChunks] = static_cast<int32_t>(bricks[cut].extent);
+    for (const Operand operand : {kIn, kOut, kSlope})
+      own[kFirstOverlap + operand] = static_cast<int32_t>(m.overlap[cut][operand]);
+  }
+}
+
+}  // namespace riffle::detail::gpu
