@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "cuda/context.h"
 #include "pages.h"
 #include "recent_routes.h"
 
@@ -12,6 +13,14 @@ constexpr int64_t kBriefBytes = 16 << 10;
 
 std::string device_name(const Array& array) {
   return array.gpu == kHost ? "the CPU" : "cuda:" + std::to_string(array.gpu);
+}
+
+// A build without CUDA refuses the call when it is planned.
+void order([[maybe_unused]] CUstream_st* earlier, [[maybe_unused]] CUstream_st* later,
+           [[maybe_unused]] const void* memory) {
+#if RIFFLE_HAS_CUDA
+  require(detail::cuda::order_streams(earlier, later, memory));
+#endif
 }
 
 Array as_runs_of_bytes(Array array) {
@@ -37,8 +46,20 @@ Array Call::open(const char* argument, nb::handle object, const Array* like) {
     if (array.element.dtype == like->element.dtype || array.element.name->rfind("float8", 0) == 0)
       refuse(function_, message);
   }
-  if (array.gpu != kHost && !same_library) array.library->wait_for(array, stream());
+  if (array.gpu != kHost && !same_library && array.bytes() != 0) join_stream_of(array);
   return array;
+}
+
+// The call comes after the pending work of the array's library, and before what that library queues next.
+void Call::join_stream_of(const Array& array) {
+  if (!array.library->tells_stream()) array.library->wait_for(array, stream());
+  const OtherStream& other =
+      other_streams_.emplace_back(OtherStream{array.library->current_stream(array), array.data});
+  if (array.library->tells_stream()) order(other.stream, stream(), other.memory);
+}
+
+void Call::release_other_streams() {
+  for (const OtherStream& other : other_streams_) order(stream(), other.stream, other.memory);
 }
 
 Steps Call::read(const nb::tuple& steps, Reading reading) {
@@ -62,6 +83,7 @@ nb::object Call::run(const Route& route, const Steps& steps) {
   const Array result = allocate(steps.like(x_), route.result);
   const bool as_planned = has_strides(result, route.result.strides);  // some libraries choose their own
   run_passes(as_planned ? route : *find_route(x_, steps, &result, Format::row_major), x_, steps, result);
+  release_other_streams();
   return result.object;
 }
 
@@ -80,6 +102,7 @@ nb::object Call::run(Steps& steps, const Array& out) {
   } else {
     run_passes(*find_route(x_, steps, &out, Format::row_major), x_, steps, out);
   }
+  release_other_streams();
   out.library->mark_written(out);
   return out.object;
 }
@@ -108,6 +131,7 @@ nb::tuple Call::run_backward(Steps& steps, Array dy, Wanted wanted, Format forma
   detail::Arguments arguments{{x_.data, dx.data, steps.arrays[0].data, dy.data, dslope.data},
                               {workspace, bytes}};
   run_plan(plan, arguments);
+  release_other_streams();
   return nb::make_tuple(wanted.dx ? dx.object : nb::none(), wanted.dslope ? dslope.object : nb::none());
 }
 

@@ -35,6 +35,14 @@ class Call {
   nb::object run_in_place(const Route& route, const Steps& steps);
 
  private:
+  // Of an argument from another library than x.
+  struct OtherStream {
+    CUstream_st* stream;
+    const void* memory;
+  };
+
+  void join_stream_of(const Array& array);
+  void release_other_streams();
   void run_passes(const Route& route, const Array& in, const Steps& steps, const Array& out);
   Array allocate(const Array& like, const Geometry& geometry);
   CUstream_st* stream();
@@ -51,6 +59,7 @@ class Call {
   int64_t bytes_ = 0;  // of the largest array
   Threads threads_;
   std::optional<CUstream_st*> stream_;
+  std::vector<OtherStream> other_streams_;
 };
 
 }  // namespace riffle::python

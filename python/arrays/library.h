@@ -50,7 +50,9 @@ class Library {
   Array sample(const Array& like, const Element& element);
   // A tuple of numbers, or an array of any type, as a dense array of f32 on the device of `like`.
   Array floats(const Array& like, nb::handle values);
-  // Makes a CUDA stream wait for the array's pending work.
+  // Whether current_stream is the library's answer, and not only the legacy stream.
+  bool tells_stream() const { return is_true(adapter_.attr("tells_stream")); }
+  // Makes a CUDA stream wait for the array's pending work, through DLPack.
   void wait_for(const Array& array, CUstream_st* stream);
 
  protected:

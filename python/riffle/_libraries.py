@@ -10,6 +10,8 @@ from . import _core
 class Adapter:
     """For any library that has DLPack. The subclasses know more."""
 
+    tells_stream = False
+
     def capsule(self, array: Any, stream: int | None = None) -> Any:
         """With `stream`, that CUDA stream also waits for the array's pending work."""
         options = {} if stream is None else {"stream": stream or 1}  # 1 is DLPack's name for stream 0
@@ -87,6 +89,8 @@ class _NumPy(Adapter):
 
 
 class _Torch(Adapter):
+    tells_stream = True
+
     def __init__(self, torch: ModuleType) -> None:
         self.torch = torch
         # The allocators of torch.compile's own code take less than half the time of torch.empty.
@@ -108,9 +112,6 @@ class _Torch(Adapter):
         if self.torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
             raise ValueError("it has a forward-mode derivative: use riffle.torch, or detach it")
 
-    def capsule(self, array: Any, stream: int | None = None) -> Any:
-        return super().capsule(array.detach(), stream)
-
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
         return like.new_empty(shape, dtype=dtype and getattr(self.torch, dtype))
 
@@ -128,12 +129,14 @@ class _Torch(Adapter):
 
 
 class _CuPy(Adapter):
+    tells_stream = True
+
     def __init__(self, cupy: ModuleType) -> None:
         self.cupy = cupy
 
     def capsule(self, array: Any, stream: int | None = None) -> Any:
         with array.device:
-            return super().capsule(array, -1 if stream is None else stream)  # -1: no waiting
+            return super().capsule(array, -1)  # -1: no waiting
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
         with like.device:
@@ -153,6 +156,8 @@ class _CuPy(Adapter):
 
 
 class _Paddle(Adapter):
+    tells_stream = True
+
     def __init__(self, paddle: ModuleType) -> None:
         self.paddle = paddle
 
@@ -162,7 +167,7 @@ class _Paddle(Adapter):
         if not array.is_dense() or array.is_dist():
             raise ValueError("it is sparse or distributed; expected a dense tensor")
         # This and `empty` skip Paddle's Python wrappers, which take longer than a small kernel.
-        return array.get_tensor()._to_dlpack() if stream is None else super().capsule(array.detach(), stream)
+        return array.get_tensor()._to_dlpack()
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None = None) -> Any:
         kind = like.dtype if dtype is None else getattr(self.paddle, dtype)

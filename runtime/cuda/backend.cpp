@@ -5,7 +5,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "cuda/driver.h"
+#include "cuda/context.h"
+#include "cuda/presence.h"
 #include "gpu/launcher.h"
 #include "gpu/packed_text.h"
 #include "kernels/registry.h"
@@ -14,60 +15,6 @@
 
 namespace riffle::detail::cuda {
 namespace {
-
-// Makes the call's context current while it lives, and leaves the thread as it was.
-class ContextScope {
- public:
-  ContextScope() = default;
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() {
-    Context popped = nullptr;
-    if (pushed_) driver_.pop_context(&popped);
-    if (retained_ >= 0) driver_.release_primary(retained_);
-  }
-
-  // A default stream belongs to the thread's context. A thread that has none takes that of `memory`, if
-  // given.
-  Status enter(CUstream_st* stream, const void* memory, bool follows_memory = false) {
-    constexpr uintptr_t kLastDefaultStream = 2;  // after null come CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
-    Context current = nullptr;
-    RIFFLE_TRY(driver_.check(driver_.current_context(&current), "cuCtxGetCurrent"));
-    context_ = current;
-    if (reinterpret_cast<uintptr_t>(stream) > kLastDefaultStream) {
-      RIFFLE_TRY(driver_.check(driver_.stream_context(stream, &context_), "cuStreamGetCtx"));
-    } else if ((current == nullptr || follows_memory) && memory != nullptr) {
-      RIFFLE_TRY(find_owner(reinterpret_cast<uintptr_t>(memory)));
-    }
-    if (context_ == current) return {};
-    RIFFLE_TRY(driver_.check(driver_.push_context(context_), "cuCtxPushCurrent"));
-    pushed_ = true;
-    return {};
-  }
-
-  bool has_context() const { return context_ != nullptr; }
-
- private:
-  Status find_owner(uint64_t pointer) {
-    int device = 0;
-    if (driver_.pointer_attribute(&device, kDeviceOrdinal, pointer) != 0) {
-      return invalid(
-          "this thread has no CUDA context, and the output is no device memory that would name one");
-    }
-    if (driver_.pointer_attribute(static_cast<void*>(&context_), kOwningContext, pointer) == 0 &&
-        context_ != nullptr)
-      return {};
-    RIFFLE_TRY(driver_.check(driver_.retain_primary(&context_, device),
-                             "cuDevicePrimaryCtxRetain"));  // memory of a pool
-    retained_ = device;
-    return {};
-  }
-
-  const Driver& driver_ = driver();
-  Context context_ = nullptr;
-  bool pushed_ = false;
-  int retained_ = -1;
-};
 
 // A library belongs to no context: the driver loads it into each that uses it, and again after a reset.
 Status find_kernel(const gpu::Launch& launch, Kernel& kernel) {
@@ -92,7 +39,7 @@ Status find_kernel(const gpu::Launch& launch, Kernel& kernel) {
   return {};
 }
 
-// Has the driver compile the kernels now, if there is a context to do it in.
+// Has the driver compile the kernels now, if there is a context to do it in. That waits for the whole device.
 Status load(const gpu::Program& program, const ContextScope& scope) {
   for (const gpu::Launch& launch : program.launches) {
     Kernel kernel = nullptr;
@@ -184,7 +131,7 @@ class CudaExecutable final : public Executable {
 
 class CudaBackend final : public BackendImpl {
  public:
-  Status check() const override { return driver().status; }
+  Status check() const override { return check_presence(); }
   Status check(const Device& /*device*/) const override { return driver().status; }
 
   Result<std::string> device_key(const Device& device) const override {
@@ -205,6 +152,7 @@ class CudaBackend final : public BackendImpl {
     ContextScope scope;
     RIFFLE_TRY(scope.enter(device.cuda().stream, nullptr));
     RIFFLE_TRY(load(made->programs.aligned, scope));
+    RIFFLE_TRY(load(made->programs.unaligned, scope));
     outline = made->programs.outline();
     executable = std::move(made);
     return {};

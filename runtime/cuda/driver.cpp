@@ -10,8 +10,8 @@ Status load(Driver& d) {
   gpu::Library library({"libcuda.so.1"});
   if (!library.loaded())
     return {Code::unavailable, "no CUDA driver is installed: libcuda.so.1 cannot be loaded"};
-  int (*init)(unsigned) = nullptr;
-  library.find("cuInit", init);
+  library.find("cuInit", d.init);
+  library.find("cuDeviceGetCount", d.count_devices);
   library.find("cuGetErrorName", d.error_name);
   library.find("cuDeviceGetName", d.device_name);
   library.find("cuCtxGetCurrent", d.current_context);
@@ -22,6 +22,10 @@ Status load(Driver& d) {
   library.find("cuDevicePrimaryCtxRelease_v2", d.release_primary);
   library.find("cuStreamGetCtx", d.stream_context);
   library.find("cuPointerGetAttribute", d.pointer_attribute);
+  library.find("cuEventCreate", d.create_event);
+  library.find("cuEventRecord", d.record_event);
+  library.find("cuStreamWaitEvent", d.wait_for_event);
+  library.find("cuEventDestroy_v2", d.destroy_event);
   library.find("cuLibraryLoadData", d.load_library);
   library.find("cuLibraryGetKernel", d.library_kernel);
   library.find("cuKernelGetFunction", d.kernel_function);
@@ -31,7 +35,11 @@ Status load(Driver& d) {
     return error(Code::unavailable, "the CUDA driver lacks %s; Riffle needs one for CUDA 12.0 or later",
                  library.missing());
   }
-  const Status status = d.check(init(0), "cuInit");
+  return {};
+}
+
+Status initialise(const Driver& d) {
+  const Status status = d.check(d.init(0), "cuInit");
   return status.ok() ? status : error(Code::unavailable, "no CUDA device can be used: %s", status.message());
 }
 
@@ -45,13 +53,22 @@ Status Driver::failure(int code, const char* call) const {
                call, name, code);
 }
 
-const Driver& driver() {
+const Driver& uninitialised_driver() {
   static const Driver loaded = [] {
     Driver d{};
     d.status = load(d);
     return d;
   }();
   return loaded;
+}
+
+const Driver& driver() {
+  static const Driver ready = [] {
+    Driver d = uninitialised_driver();
+    if (d.status.ok()) d.status = initialise(d);
+    return d;
+  }();
+  return ready;
 }
 
 }  // namespace riffle::detail::cuda

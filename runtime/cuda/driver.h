@@ -8,6 +8,7 @@
 namespace riffle::detail::cuda {
 
 using Context = struct ContextObject*;
+using Event = struct EventObject*;
 using Kernel = struct KernelObject*;
 
 enum PointerAttribute : int { kOwningContext = 1, kDevicePointer = 3, kDeviceOrdinal = 9 };
@@ -15,6 +16,8 @@ enum PointerAttribute : int { kOwningContext = 1, kDevicePointer = 3, kDeviceOrd
 struct Driver {
   Status status;  // if not ok, no function may be called
 
+  int (*init)(unsigned flags);
+  int (*count_devices)(int*);
   int (*error_name)(int code, const char** name);
   int (*device_name)(char* name, int size, int device);
   int (*current_context)(Context*);
@@ -25,6 +28,10 @@ struct Driver {
   int (*release_primary)(int device);
   int (*stream_context)(CUstream_st*, Context*);
   int (*pointer_attribute)(void* value, PointerAttribute, uint64_t pointer);
+  int (*create_event)(Event*, unsigned flags);
+  int (*record_event)(Event, CUstream_st*);
+  int (*wait_for_event)(CUstream_st*, Event, unsigned flags);
+  int (*destroy_event)(Event);
   int (*load_library)(void** library, const void* code, int* options, void** values, unsigned, int*, void**,
                       unsigned);
   int (*library_kernel)(Kernel*, void* library, const char* name);
@@ -39,5 +46,7 @@ struct Driver {
 };
 
 const Driver& driver();
+// Its functions are found, but cuInit has not been called for it.
+const Driver& uninitialised_driver();
 
 }  // namespace riffle::detail::cuda

@@ -100,6 +100,39 @@ TEST_F(CudaCalls, RunInTheStreamsContextAndNotTheThreads) {
   expect_right("transpose dtype=i32 shape=2,2");
 }
 
+// Holds a stream up until it is opened, or for ten seconds.
+struct Gate {
+  static void hold(void* data) {
+    Gate& gate = *static_cast<Gate*>(data);
+    for (int wait = 0; wait < 1000 && !gate.is_open; ++wait)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    gate.is_passed = true;
+  }
+
+  std::atomic<bool> is_open{false}, is_passed{false};
+};
+
+// In a process of its own, which has loaded no kernel yet.
+[[noreturn]] void run_plan_beside_a_busy_stream() {
+  const auto own = open_cuda();
+  const auto busy = open_cuda();
+  const Buffer x = own->allocate(1 << 16);
+  const Buffer y = own->allocate(1 << 16);
+  const Plan plan = value_of(Chain({u8, {4, 1024}}).transpose({1, 0}).plan(own->device()));
+  Gate gate;
+  RIFFLE_CU(cuLaunchHostFunc, busy->device().cuda().stream, Gate::hold, &gate);
+  for (const size_t offset : {0, 1}) require(plan.run(x.at(offset), y.at(offset), own->device()));
+  const bool has_waited = gate.is_passed;
+  gate.is_open = true;
+  RIFFLE_CU(cuStreamSynchronize, busy->device().cuda().stream);
+  std::exit(has_waited ? 1 : 0);
+}
+
+TEST_F(CudaCalls, OfAPlanNeverWaitForTheDeviceWhateverTheAlignment) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(run_plan_beside_a_busy_stream(), testing::ExitedWithCode(0), "");
+}
+
 TEST_F(CudaCalls, RefuseAHostPointerWhenAskedToCheck) {
   const Values host{1, 2, 3, 4};
   const Buffer y = upload(Values(4));
