@@ -214,11 +214,8 @@ class CpuBackend final : public BackendImpl {
   }
 };
 
-}  // namespace
-
-Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<const Executable>& executable,
-                Outline& outline) {
-  if (request.parts != nullptr) return plan_parts(machine, request, executable, outline);
+[[gnu::noinline]] Status plan_nest(const Machine& machine, const Request& request,
+                                   std::unique_ptr<const Executable>& executable, Outline& outline) {
   if (const auto tandem = plan_tandem(request.nest, request.choice, machine))
     return plan_both(*tandem, executable, outline);
   auto made = std::make_unique<CpuExecutable>(request.footprint);
@@ -243,6 +240,13 @@ Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<
     RIFFLE_TRY(add(&Placement::misaligned, made->misaligned));
   executable = std::move(made);
   return {};
+}
+
+}  // namespace
+
+Status plan_for(const Machine& machine, const Request& request, std::unique_ptr<const Executable>& executable,
+                Outline& outline) {
+  return (request.parts != nullptr ? plan_parts : plan_nest)(machine, request, executable, outline);
 }
 
 const BackendImpl& backend() {

@@ -160,24 +160,24 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
   }
 }
 
-// The fastest first. Unless a variant is chosen, only that one is sure to be there.
-std::vector<Way> ways_of(const Nest& nest, const Variant* chosen, const Machine& machine) {
+// By their cycles. Unless a variant is chosen, only the fastest is sure to be there. Its large frame is gone
+// before the movers are planned, as the stack may be small.
+[[gnu::noinline]] std::multimap<float, Way> ways_of(const Nest& nest, const Variant* chosen,
+                                                    const Machine& machine) {
   const Variant* only = chosen != nullptr && chosen->algorithm == Algorithm::convert ? chosen : nullptr;
-  Nest by_input = nest;
-  follow_input(by_input);
-  std::vector<Way> ways{
-      {nest, {{false, false}}}, {nest, {{true, false}}}, {by_input, {{false, true}}}, {nest, {{true, true}}}};
+  std::multimap<float, Way> ways;
+  const auto add = [&](Sides sides) {
+    Way way{nest, sides};
+    if (sides.is_moved[kOut] && !sides.is_moved[kIn]) follow_input(way.nest);
+    shape_piece(only, machine, chosen == nullptr && !ways.empty() ? ways.begin()->first : way.cycles, way);
+    if (way.extents[0] != 0) ways.emplace(way.cycles, way);
+  };
   // A kernel may take each channel straight out of the input's pixels.
   if (const int64_t step = nest.loops[0].stride[kIn]; step > 1 && step <= kMostChannels)
-    ways.insert(ways.begin(), {nest, {{false, false}, static_cast<int>(step)}});
-  float to_beat = std::numeric_limits<float>::infinity();
-  for (Way& way : ways) {
-    shape_piece(only, machine, to_beat, way);
-    if (chosen == nullptr) to_beat = std::min(to_beat, way.cycles);
+    add({{false, false}, static_cast<int>(step)});
+  for (const bool moves_output : {false, true}) {
+    for (const bool moves_input : {false, true}) add({{moves_input, moves_output}});
   }
-  ways.erase(std::remove_if(ways.begin(), ways.end(), [](const Way& way) { return way.extents[0] == 0; }),
-             ways.end());
-  std::stable_sort(ways.begin(), ways.end(), [](const Way& a, const Way& b) { return a.cycles < b.cycles; });
   return ways;
 }
 
@@ -270,7 +270,7 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
 
 Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
                       Converter& converter) {
-  for (const Way& way : ways_of(part.nest, choice.variant, machine)) {
+  for (const auto& [cycles, way] : ways_of(part.nest, choice.variant, machine)) {
     converter = {};
     converter.pointwise = part.pointwise;
     if (plan_way(way, choice, machine, read_next, converter).ok()) return {};

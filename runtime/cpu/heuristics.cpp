@@ -47,14 +47,22 @@ bool overflows_caches(int64_t tensor_bytes, const Machine& machine) {
   return tensor_bytes >= usable_last_level(machine) / 32 * 12;
 }
 
-// Zen 4's tiles gain 1.4 to 1.8 times from streaming earlier than the rest. So do Zen 5's if they stream
-// their cells: with a reader in the loop they draw level at 8 MiB, and gain 1.4 times or more at 10.
+bool has_long_rows(const Match& m) {
+  return m.variant.family == Family::rows && m.size(kX) * m.variant.width >= 1024;
+}
+
+// Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
+// short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
+// their cells, draw level at 8 MiB and gain 1.4 times or more at 10.
 bool is_large(const Match& m, const Situation& s) {
-  const Variant& v = m.variant;
-  const bool may_stream_cells = is_zen5(s.machine) && v.family == Family::tile && !s.placement.misaligned;
-  if (may_stream_cells && s.bytes >= usable_last_level(s.machine) / 4 && m.can_stream_cells()) return true;
-  if (is_zen4(s.machine) && v.family == Family::tile) return s.bytes >= usable_last_level(s.machine) / 32 * 7;
-  return overflows_caches(s.bytes, s.machine);
+  if (overflows_caches(s.bytes, s.machine)) return true;
+  const Family family = m.variant.family;
+  const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
+  const auto streams_cells = [&] { return !s.placement.misaligned && m.can_stream_cells(); };
+  if (is_zen5(s.machine)) return family == Family::tile && reaches(8) && streams_cells();
+  if (!is_zen4(s.machine)) return false;
+  if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
+  return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells());
 }
 
 // A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
@@ -92,7 +100,7 @@ float tile_size_factor(const Variant& v, const Machine& machine) {
 
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
-// its last level up to 1.4 times as fast going down.
+// its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide loads.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_stride(m, kIn);
@@ -101,8 +109,9 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
-  const bool reads_last_level = is_zen5(s.machine) && s.bytes >= 3 << 20 && !has_conflicts(m);
-  if (reads_last_level) return v.down ? rows : 1.01F * rows;  // it decides between twins
+  const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
+                                             : is_zen5(s.machine) && s.bytes >= 3 << 20;
+  if (gains_down && !has_conflicts(m)) return v.down ? rows : 1.01F * rows;  // it decides between twins
   return v.down ? 1.67F * rows : rows;
 }
 
@@ -234,8 +243,13 @@ int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
-// rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells.
-bool prefetches_memory(const Variant& v, const Machine& machine, const Choice& choice) {
+// rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
+// Zen 4 with any streamed cells while its last level holds the input, and with long rows at any size.
+bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
+  const Variant& v = m.variant;
+  const Machine& machine = s.machine;
+  const bool holds_input = s.bytes < usable_last_level(machine) / 32 * 10;
+  if (is_zen4(machine) && choice.store == kStreamedCells && (holds_input || has_long_rows(m))) return false;
   const Axis ways = traits_of(v.family).ways;
   const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
@@ -412,7 +426,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   if (goes_to_memory && !s.placement.misaligned && m.can_stream_cells())
     otherwise(choice.store, kStreamedCells);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
-  const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(v, s.machine, choice));
+  const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s.machine);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);

@@ -46,6 +46,7 @@ TEST(Stack, Of64KibHoldsEveryKindOfCall) {
         "pixel_shuffle dtype=f16 shape=1,101,103,27 factor=3 layout=nhwc | prelu mode=scalar",
         "transpose dtype=u8 shape=1,1500,2000,3 perm=0,3,1,2 | normalize type=f32 axis=1",
         "pad dtype=u8 shape=90,90,3 axis=1 before=2 | cast type=f16 axis=2 terms=scale out_strides=368,4,1",
+        "pad dtype=u8 shape=30,90,90 axis=1 before=2 | transpose perm=2,1,0",
         "prelu_backward dtype=f64 shape=4100,512,2,2",
         "prelu_backward dtype=f16 shape=8,64,56,56 dy_strides=200704,1,3584,64"}) {
     const Case item = parse_case(line);
