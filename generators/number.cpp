@@ -43,6 +43,11 @@ Expr f32_to_bf16(const Expr& value, Arithmetic arithmetic) {
   return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded));
 }
 
+Expr as_f16(const Expr& bits) { return reinterpret(Halide::Float(16), bits); }
+
+// A 1 that LLVM cannot see through, so that it does not narrow what follows into f16 arithmetic.
+Expr opaque_one() { return placeholder(Halide::Float(32), "llvm.arithmetic.fence.f32", {1.F}); }
+
 }  // namespace
 
 Halide::Type storage_type(Number number, int width) {
@@ -53,7 +58,9 @@ Expr widen(const Expr& stored, Number number, Arithmetic arithmetic) {
   if (number == Number::bf16) return reinterpret<float>(cast<uint32_t>(stored) << 16);
   if (number != Number::f16) return stored;
   if (arithmetic.calls_for_f16) return placeholder(Halide::Float(32), kWidenF16, {stored});
-  return arithmetic.converts_f16 ? cast<float>(reinterpret(Halide::Float(16), stored)) : f16_to_f32(stored);
+  if (!arithmetic.converts_f16) return f16_to_f32(stored);
+  const Expr wide = cast<float>(as_f16(stored));
+  return arithmetic.only_converts_f16 ? wide * opaque_one() : wide;
 }
 
 Expr narrow(const Expr& value, Number number, Arithmetic arithmetic) {
@@ -65,7 +72,10 @@ Expr narrow(const Expr& value, Number number, Arithmetic arithmetic) {
 
 Expr multiply(const Expr& a, const Expr& b, Number number, Arithmetic arithmetic) {
   if (number == Number::bf16 && arithmetic.pairs_bf16) return paired_product(a, b);
-  return narrow(widen(a, number, arithmetic) * widen(b, number, arithmetic), number, arithmetic);
+  if (number == Number::f16 && arithmetic.multiplies_f16) return reinterpret<uint16_t>(as_f16(a) * as_f16(b));
+  const Expr first = widen(a, number, arithmetic);
+  arithmetic.only_converts_f16 = false;  // one opaque factor is enough
+  return narrow(first * widen(b, number, arithmetic), number, arithmetic);
 }
 
 }  // namespace riffle::generators

@@ -10,6 +10,8 @@ namespace riffle::generators {
 // What a schedule knows of its processor's arithmetic. The defaults are right everywhere.
 struct Arithmetic {
   bool converts_f16 = false;       // casts between f16 and f32 are instructions
+  bool only_converts_f16 = false;  // and nothing else takes an f16, though the compiler is told otherwise
+  bool multiplies_f16 = false;     // the product of two f16 is one too
   bool keeps_nan_payload = false;  // a NaN result is an operand's NaN, or has no low bit set
   bool calls_for_f16 = false;      // the two functions below convert, from and to f16's bits
   bool pairs_bf16 = false;         // see paired_bf16.h

@@ -5,6 +5,13 @@
 namespace riffle::schedules::cpu {
 namespace {
 
+// A core that issues in order waits out each vector's arithmetic, unless a cell has several.
+void add_prelu_with_long_cells(Catalog& c, Target target, Number number) {
+  add_prelu(c, target, number, 16);
+  for (const Slope slope : {Slope::uniform, Slope::dense})
+    c.add(rows(target, Prelu{number, slope}, {.lanes = 64 / detail::width_of(number)}));
+}
+
 void add_neon(Catalog& c) {
   add_fallbacks(c, neon);
   add_short_rows(c, neon);
@@ -36,14 +43,14 @@ void add_neon(Catalog& c) {
   add_joined_weaves(c, neon, 16);
   c.add(block(neon, {.lanes = 16, .bias = 1.5F}));
   for (const Number number : kNumbers) {
-    add_prelu(c, neon, number, 16);
+    add_prelu_with_long_cells(c, neon, number);
     add_strided_backward(c, neon, number, number == f64 ? 2 : 4);
   }
 }
 
 const Registration kArm([](Catalog& c) {
   add_neon(c);
-  add_prelu(c, neon_f16, f16, 16);
+  add_prelu_with_long_cells(c, neon_f16, f16);
 });
 
 }  // namespace

@@ -20,7 +20,9 @@ using std::to_string;
 Declaration declare_cpu(Target target, Family family, Element element, int cell_x, int cell_y,
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
-  d.arithmetic = {.converts_f16 = target != baseline && target != neon,
+  d.arithmetic = {.converts_f16 = target != baseline,
+                  .only_converts_f16 = target == neon,
+                  .multiplies_f16 = target == neon_f16,
                   .keeps_nan_payload = true,
                   .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16,
                   .rounds_to_whole = target != baseline,
@@ -52,7 +54,8 @@ void estimate(Declaration& d, int loads, int load_bytes, int stores, float bias)
                  static_cast<float>(stores) * vectors(bytes / stores) + 0.5F * rounds * vectors(bytes);
   if (v.number != bits) {
     const bool emulated = v.number == f16 && !d.arithmetic.converts_f16;
-    cycles += (emulated ? 12.F : v.width == 2 ? 3.F : 1.F) * vectors(elements * std::max(v.width, 4));
+    const bool is_widened = v.width == 2 && !d.arithmetic.multiplies_f16;
+    cycles += (emulated ? 12.F : is_widened ? 3.F : 1.F) * vectors(elements * std::max(v.width, 4));
   }
   d.variant.cost = bias * cycles / static_cast<float>(bytes);
 }

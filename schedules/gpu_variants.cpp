@@ -42,8 +42,8 @@ void add_any_movement(Catalog& c, Target t, int from, int to) {
   const auto cost = [&](float bytes) { return cost_of_instructions(from, to, bytes); };
   const Convert any{from, to, Slope::any};
   add(gather(t, any, {.lanes = 4, .rows = 4, .depth = 7, .cost = cost(4.7F)}));
-  add(brick(t, Convert{from, to, Slope::none}, {.points = 8, .threads = 128, .cost = cost(4.5F)}));
-  if (from == 1 || to == 1) add(brick(t, any, {.points = 4, .cost = cost(7.5F)}));
+  add(brick(t, Convert{from, to, Slope::none}, {.points = 8, .threads = 128, .cost = 1.1F * cost(4.8F)}));
+  if (from == 1 || to == 1) add(brick(t, any, {.points = 4, .cost = cost(9)}));
   if (from + to == 3)
     add(gather(t, Convert{from, to, Slope::uniform},
                {.lanes = 4, .rows = 8, .depth = 7, .cost = cost(4.2F)}));
@@ -127,9 +127,9 @@ void add_tiles(Catalog& c, Target t) {
 
 // For short sides, which leave most of a tile idle.
 void add_bricks(Catalog& c, Target t) {
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.5F}));
-  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.2F}));
-  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.13F}));
+  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.6F}));
+  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
+  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.2F}));
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {

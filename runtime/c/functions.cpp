@@ -33,6 +33,8 @@ void riffle_release_opencl_context(void* context) {
   riffle::release_opencl_context(static_cast<_cl_context*>(context));
 }
 
+riffle_code riffle_set_opencl_cache(const char* folder) { return report(riffle::set_opencl_cache(folder)); }
+
 riffle_code riffle_load_tuning(const char* path) { return report(riffle::load_tuning(path)); }
 void riffle_clear_tuning(void) { riffle::clear_tuning(); }
 

@@ -1,5 +1,8 @@
 #include "opencl/backend.h"
 
+#include <numeric>
+#include <string_view>
+
 #include "gpu/launcher.h"
 #include "kernels/arguments.h"
 #include "opencl/images.h"
@@ -34,16 +37,19 @@ Status build(const gpu::Program& program, const Place& place, Kernels& kernels, 
   return {};
 }
 
-// A kernel takes each buffer as an object and an offset: schedules/halide/opencl_text.h.
+// A kernel takes each buffer as an object and an offset, and its scalars in one struct:
+// schedules/halide/opencl_text.h.
 Status submit(Kernel& kernel, const gpu::KernelCall& call, const ClBuffer* buffers, Submission& submission,
               bool last) {
   const std::lock_guard lock(kernel.mutex);
   KernelSetter set(kernel);
-  for (int i = 0; call.kinds[i] != 0; ++i) {
-    RIFFLE_TRY(call.kinds[i] == kBufferKind
-                   ? set.buffer(buffers[*static_cast<const uint64_t*>(call.arguments[i])])
-                   : set.value(call.kinds[i], call.arguments[i]));
-  }
+  size_t first = 0;
+  for (; call.kinds[first] == kBufferKind; ++first)
+    RIFFLE_TRY(set.buffer(buffers[*static_cast<const uint64_t*>(call.arguments[first])]));
+  // The scalars already lie as in that struct, the widest first.
+  const std::string_view sizes = call.kinds + first;
+  const int bytes = std::accumulate(sizes.begin(), sizes.end(), 0);
+  RIFFLE_TRY(set.value(divide_up(bytes, sizes[0]) * sizes[0], call.arguments[first]));
   // Halide's kernels end in an argument for local memory, which cannot be empty.
   RIFFLE_TRY(set.value(std::max(call.shared_bytes, 1), nullptr));
   size_t global[3];
@@ -162,10 +168,8 @@ class OpenClBackend final : public BackendImpl {
 
   Result<std::string> device_key(const Device& device) const override {
     Place place;
-    char name[1024] = {};
     RIFFLE_TRY(find_place(device.opencl(), place));
-    RIFFLE_TRY(query(driver().device_info, place.device, kDeviceName, name));
-    return "opencl/" + std::string(name).substr(0, 200);
+    return "opencl/" + text_of(place.device, kDeviceName).substr(0, 200);
   }
 
   Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable,

@@ -1,5 +1,7 @@
 #include "opencl/driver.h"
 
+#include <cstdlib>
+
 #include "gpu/library.h"
 #include "operators/error.h"
 
@@ -7,10 +9,18 @@ namespace riffle::detail::opencl {
 namespace {
 
 Status load(Driver& d) {
-  gpu::Library library(
-      {"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
+  const char* named = std::getenv("RIFFLE_OPENCL_LIBRARY");
+  const bool is_named = named != nullptr && *named != '\0';
+  // The loaders of Linux, the drivers of Android's makers, and Apple's.
+  gpu::Library library = is_named ? gpu::Library({named})
+                                  : gpu::Library({"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so",
+                                                  "libGLES_mali.so", "libmali.so", "libPVROCL.so",
+                                                  "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
+  if (!library.loaded() && is_named)
+    return error(Code::unavailable, "RIFFLE_OPENCL_LIBRARY names '%s', which cannot be loaded", named);
   if (!library.loaded())
     return {Code::unavailable, "no OpenCL driver is installed: libOpenCL cannot be loaded"};
+  library.ask_through("enableOpenCL", "loadOpenCLPointer");  // a Pixel's
   library.find("clGetPlatformIDs", d.platforms);
   library.find("clGetDeviceIDs", d.devices);
   library.find("clGetDeviceInfo", d.device_info);
@@ -20,6 +30,8 @@ Status load(Driver& d) {
   library.find("clCreateBuffer", d.create_buffer);
   library.find("clReleaseMemObject", d.release_memory);
   library.find("clCreateProgramWithSource", d.create_program);
+  library.find("clCreateProgramWithBinary", d.create_from_binary);
+  library.find("clGetProgramInfo", d.program_info);
   library.find("clBuildProgram", d.build_program);
   library.find("clGetProgramBuildInfo", d.build_info);
   library.find("clReleaseProgram", d.release_program);
@@ -60,6 +72,14 @@ const Driver& driver() {
     return d;
   }();
   return loaded;
+}
+
+std::string text_of(DeviceId device, Info info) {
+  size_t size = 0;
+  if (driver().device_info(device, info, 0, nullptr, &size) != 0) return {};
+  std::string text(size, '\0');
+  driver().device_info(device, info, size, text.data(), nullptr);
+  return text.substr(0, text.find('\0'));
 }
 
 Status check(int code, const char* call) {

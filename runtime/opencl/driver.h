@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "riffle/device.h"
 #include "riffle/tensor.h"
@@ -23,6 +24,11 @@ enum Info : uint32_t {
   kMaxConstantArguments = 0x1021,
   kLocalMemorySize = 0x1023,
   kDeviceName = 0x102B,
+  kDeviceVendor = 0x102C,
+  kDriverVersion = 0x102D,
+  kDeviceProfile = 0x102E,
+  kDeviceVersion = 0x102F,
+  kDeviceExtensions = 0x1030,
   kSingleConfig = 0x101B,
   kDoubleConfig = 0x1032,
   kQueueContext = 0x1090,
@@ -38,6 +44,10 @@ enum Info : uint32_t {
   kImageFormat = 0x1110,
   kImageWidth = 0x1114,
   kImageHeight = 0x1115,
+  kProgramDeviceCount = 0x1162,
+  kProgramDevices = 0x1163,
+  kProgramBinarySizes = 0x1165,
+  kProgramBinaries = 0x1166,
   kBuildLog = 0x1183,
   kKernelWorkGroupSize = 0x11B0,
 };
@@ -60,6 +70,9 @@ struct Driver {
   _cl_mem* (*create_buffer)(_cl_context*, uint64_t flags, size_t size, void* host, int* code);
   int (*release_memory)(_cl_mem*);
   ProgramId (*create_program)(_cl_context*, uint32_t count, const char** sources, const size_t*, int* code);
+  ProgramId (*create_from_binary)(_cl_context*, uint32_t count, const DeviceId*, const size_t* sizes,
+                                  const char** binaries, int* codes, int* code);
+  GetInfo<ProgramId> program_info;
   int (*build_program)(ProgramId, uint32_t count, const DeviceId*, const char* options, void*, void*);
   int (*build_info)(ProgramId, DeviceId, Info, size_t, void*, size_t*);
   int (*release_program)(ProgramId);
@@ -85,6 +98,9 @@ Status query(GetInfo<Object> get, Object object, Info info, Value& value) {
   return check(get(object, info, sizeof value, static_cast<void*>(&value), nullptr),
                "an OpenCL query");  // NOLINT(bugprone-sizeof-expression)
 }
+
+// Empty if the driver does not answer.
+std::string text_of(DeviceId device, Info info);
 
 template <class Object>
 using Owned = std::unique_ptr<Object, int (*)(Object*)>;

@@ -249,9 +249,9 @@ Status check_image(const char* name, ConstMemory memory, const ImageShape& shape
     return invalid("%s is an image of order 0x%x and type 0x%x; expected CL_RGBA and %s", name, format[0],
                    format[1], half ? "CL_HALF_FLOAT" : "CL_FLOAT");
   }
-  if (static_cast<int64_t>(size[0]) != shape.width() || static_cast<int64_t>(size[1]) != shape.height()) {
-    return invalid("%s is an image of %zu x %zu pixels; expected %" PRId64 " x %" PRId64, name, size[0],
-                   size[1], shape.width(), shape.height());
+  if (static_cast<int64_t>(size[0]) < shape.width() || static_cast<int64_t>(size[1]) < shape.height()) {
+    return invalid("%s is an image of %zu x %zu pixels; expected at least %" PRId64 " x %" PRId64, name,
+                   size[0], size[1], shape.width(), shape.height());
   }
   return {};
 }

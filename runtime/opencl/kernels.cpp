@@ -7,6 +7,7 @@
 #include "gpu/launcher.h"
 #include "gpu/packed_text.h"
 #include "opencl/backend.h"
+#include "opencl/program_cache.h"
 #include "operators/error.h"
 
 namespace riffle::detail::opencl {
@@ -35,8 +36,16 @@ Status build_failure(const Place& place, ProgramId program, int code) {
   return error(Code::device_error, "%s: %s", check(code, "clBuildProgram").message(), log.c_str());
 }
 
+// The kernels' offsets and their divisions need them.
+bool has_long_integers(const Place& place) {
+  return text_of(place.device, kDeviceProfile) != "EMBEDDED_PROFILE" ||
+         text_of(place.device, kDeviceExtensions).find("cles_khr_int64") != std::string::npos;
+}
+
 Status build(const Place& place, const char* source, const char* entry, const std::string& options,
              Kernel& built) {
+  if (!has_long_integers(place))
+    return {Code::unsupported, "this OpenCL device has the embedded profile, and lacks cles_khr_int64"};
   const Driver& d = driver();
   uint64_t constant_bytes = 0;
   uint32_t constant_arguments = 0;
@@ -48,13 +57,22 @@ Status build(const Place& place, const char* source, const char* entry, const st
   const std::string all = "-w -DMAX_CONSTANT_BUFFER_SIZE=" + std::to_string(constant_bytes) +
                           " -DMAX_CONSTANT_ARGS=" + std::to_string(constant_arguments) + " " + options;
 
-  int code = 0;
-  built.program = {d.create_program(place.context, 1, &source, nullptr, &code), d.release_program};
-  RIFFLE_TRY(check(code, "clCreateProgramWithSource"));
-  code = d.build_program(built.program.get(), 1, &place.device, all.c_str(), nullptr, nullptr);
-  if (code != 0) return build_failure(place, built.program.get(), code);
-  Owned<KernelObject> kernel(d.create_kernel(built.program.get(), entry, &code), d.release_kernel);
-  RIFFLE_TRY(check(code, "clCreateKernel"));
+  Owned<KernelObject> kernel(nullptr, d.release_kernel);
+  const auto finish = [&]() -> Status {
+    int code = d.build_program(built.program.get(), 1, &place.device, all.c_str(), nullptr, nullptr);
+    if (code != 0) return build_failure(place, built.program.get(), code);
+    kernel.reset(d.create_kernel(built.program.get(), entry, &code));
+    return check(code, "clCreateKernel");
+  };
+  const CachedProgram cached(place, source, all);
+  built.program = cached.load();
+  if (!built.program || !finish().ok()) {
+    int code = 0;
+    built.program.reset(d.create_program(place.context, 1, &source, nullptr, &code));
+    RIFFLE_TRY(check(code, "clCreateProgramWithSource"));
+    RIFFLE_TRY(finish());
+    cached.store(built.program.get());
+  }
   size_t threads = 0;
   RIFFLE_TRY(check(
       d.kernel_info(kernel.get(), place.device, kKernelWorkGroupSize, sizeof threads, &threads, nullptr),
@@ -119,14 +137,11 @@ Status KernelSetter::buffer(ClBuffer buffer) {
 
 Status Submission::enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3],
                            bool last) {
-  _cl_event* const before = before_.get();
-  const uint32_t waits = before != nullptr ? 1 : opencl_.wait_count;
-  _cl_event* const* list = before != nullptr ? &before : waits == 0 ? nullptr : opencl_.wait_list;
-  _cl_event* done = nullptr;
-  const int code = driver().enqueue(opencl_.queue, kernel.kernel.get(), 3, nullptr, global, local, waits,
-                                    list, last ? opencl_.event : &done);
-  before_.reset(done);
-  return check(code, "clEnqueueNDRangeKernel");
+  return add(last, [&](const OpenCl& own) {
+    return check(driver().enqueue(own.queue, kernel.kernel.get(), 3, nullptr, global, local, own.wait_count,
+                                  own.wait_count == 0 ? nullptr : own.wait_list, own.event),
+                 "clEnqueueNDRangeKernel");
+  });
 }
 
 }  // namespace riffle::detail::opencl

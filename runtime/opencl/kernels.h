@@ -49,6 +49,18 @@ class Submission {
  public:
   explicit Submission(const OpenCl& opencl) : opencl_(opencl) {}
 
+  // `work` queues something with the OpenCl that it is given.
+  template <class Work>
+  Status add(bool last, const Work& work) {
+    _cl_event* const before = before_.get();
+    _cl_event* done = nullptr;
+    OpenCl own = before == nullptr ? opencl_ : OpenCl{opencl_.queue, 1, &before};
+    own.event = last ? opencl_.event : &done;
+    const Status status = work(own);
+    before_.reset(done);
+    return status;
+  }
+
   // The kernel's arguments are set and its mutex is held.
   Status enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3], bool last);
 

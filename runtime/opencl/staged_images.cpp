@@ -28,26 +28,6 @@ Status plan_copy(const Place& place, StagedImage& image) {
   return plan_images(request_of(problem, description, {}), place, image.copy, unused);
 }
 
-// Queues executables so that each follows the one before, on an out-of-order queue too.
-class Sequence {
- public:
-  explicit Sequence(const OpenCl& call) : call_(call) {}
-
-  Status add(const Executable& executable, const Arguments& arguments, bool is_last) {
-    _cl_event* const before = before_.get();
-    _cl_event* done = nullptr;
-    OpenCl own = before == nullptr ? call_ : OpenCl{call_.queue, 1, &before};
-    own.event = is_last ? call_.event : &done;
-    const Status status = executable.run(arguments, own);
-    before_.reset(done);
-    return status;
-  }
-
- private:
-  const OpenCl& call_;
-  Owned<_cl_event> before_{nullptr, driver().release_event};
-};
-
 class StagedExecutable final : public Executable {
  public:
   Status run(const Arguments& arguments, const Device& device) const override {
@@ -75,11 +55,14 @@ class StagedExecutable final : public Executable {
     on_buffers.extras = inputs.data() + 1;
     on_buffers.extra_count = arguments.extra_count;
     const bool copies_output = footprint.image[kOut];
-    Sequence sequence(device.opencl());
+    Submission submission(device.opencl());
+    const auto queue = [&](const Executable& part, const Arguments& tensors, bool last) {
+      return submission.add(last, [&](const OpenCl& own) { return part.run(tensors, own); });
+    };
     for (size_t i = 0; i < images.size() - (copies_output ? 1 : 0); ++i)
-      RIFFLE_TRY(sequence.add(*images[i].copy, copies[i], false));
-    RIFFLE_TRY(sequence.add(*chain, on_buffers, !copies_output));
-    if (copies_output) RIFFLE_TRY(sequence.add(*images.back().copy, copies.back(), true));
+      RIFFLE_TRY(queue(*images[i].copy, copies[i], false));
+    RIFFLE_TRY(queue(*chain, on_buffers, !copies_output));
+    if (copies_output) RIFFLE_TRY(queue(*images.back().copy, copies.back(), true));
     const std::lock_guard lock(mutex_);
     std::swap(latest_, buffers);
     return {};

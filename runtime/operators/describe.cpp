@@ -253,6 +253,14 @@ const char* Footprint::name_of(int operand) const {
   return kNames[backward ? 1 : 0][operand];
 }
 
+const char* Footprint::first_image() const {
+  for (int operand = 0; operand < kOperands; ++operand) {
+    if (image[operand]) return name_of(operand);
+  }
+  const auto found = std::find_if(extras.begin(), extras.end(), [](const Extra& e) { return e.is_image; });
+  return found == extras.end() ? nullptr : found->name;
+}
+
 Status describe(const Problem& problem, Description& description) noexcept {
   description.footprint.name = name_of(problem);
   const Status status = problem.is_composite() ? describe_composite(problem, description)

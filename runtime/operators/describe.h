@@ -36,10 +36,8 @@ struct Footprint {
   const char* name_of(int operand) const;
   int alignment_of(int operand) const { return operand == kOut ? out_alignment : alignment; }
   int least_alignment() const { return std::min(alignment, out_alignment); }
-  bool has_image() const {
-    const auto is_image = [](const Extra& extra) { return extra.is_image; };
-    return image[kIn] || image[kOut] || image[kSlope] || std::any_of(extras.begin(), extras.end(), is_image);
-  }
+  const char* first_image() const;  // its name, or null
+  bool has_image() const { return first_image() != nullptr; }
 };
 
 // An output image's pixel has these strides, far apart so that no loop spans two of them.

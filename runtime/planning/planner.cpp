@@ -25,17 +25,9 @@ Status not_built(Backend backend) {
 
 bool writes_nothing(const Nest& nest) { return !nest.writes_sums && (nest.empty || !nest.writes_out); }
 
-const char* first_image_of(const Footprint& footprint) {
-  for (int operand = 0; operand < kOperands; ++operand) {
-    if (footprint.image[operand]) return footprint.name_of(operand);
-  }
-  const auto is_image = [](const Extra& extra) { return extra.is_image; };
-  return std::find_if(footprint.extras.begin(), footprint.extras.end(), is_image)->name;
-}
-
 Status check_device(const Footprint& footprint, const Device& device) {
   if (device.backend() != Backend::opencl && footprint.has_image())
-    return invalid("%s is an image, which only OpenCL has", first_image_of(footprint));
+    return invalid("%s is an image, which only OpenCL has", footprint.first_image());
   const BackendImpl* backend = find_backend(device.backend());
   return backend == nullptr ? not_built(device.backend()) : backend->check(device);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdlib>
 
 #include "kernels/arguments.h"
 #include "schedules/halide/device_text.h"
@@ -90,9 +91,19 @@ Halide::Target halide_target(const std::string& platform, Target target, bool ch
       "-cuda-cuda_capability_70-user_context",
       "-opencl-user_context",
   };
-  return Halide::Target(platform + kFeatures[static_cast<int>(target)] +
+  // Every AArch64 core converts f16, but Halide 21 does so only with the feature for f16 arithmetic.
+  const bool converts_f16 = target == neon && platform.starts_with("arm-64");
+  return Halide::Target(platform + kFeatures[static_cast<int>(converts_f16 ? neon_f16 : target)] +
                         "-no_runtime-no_bounds_query-strict_float" +
                         (checked ? "-check_unsafe_promises" : "-no_asserts"));
+}
+
+// Halide 21 gives LLVM a triple for Linux, and passes this variable on when it first starts LLVM.
+void reserve_registers_of(const std::string& platform) {
+  if (!platform.starts_with("arm-64-android")) return;
+  const std::string options =
+      Halide::Internal::get_env_variable("HL_LLVM_ARGS") + " -reserve-regs-for-regalloc=X18";
+  setenv("HL_LLVM_ARGS", options.substr(options.find_first_not_of(' ')).c_str(), 1);
 }
 
 std::string symbol_of(const Declaration& declaration) {
@@ -110,7 +121,10 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   // Only the kernels that need cl_khr_fp64 ask for it.
   const bool doubles = declaration.variant.target == opencl && declaration.variant.number == f64;
   const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;
-  Halide::Module module = make(declaration, own)->build_module(symbol_of(declaration));
+  generators::Specification specification = declaration;
+  if (target.arch == Halide::Target::ARM && declaration.variant.target == neon)  // 32-bit ARM may not
+    specification.arithmetic.converts_f16 = target.has_feature(Halide::Target::ARMFp16);
+  Halide::Module module = make(specification, own)->build_module(symbol_of(declaration));
   for (LoweredFunc& function : module.functions()) {
     function.body = DetachRuntime(pack(device_source(module, declaration.variant))).mutate(function.body);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels

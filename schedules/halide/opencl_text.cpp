@@ -49,6 +49,30 @@ void add_offsets(std::vector<std::string>& lines) {
   throw std::runtime_error("found no buffer among an OpenCL kernel's arguments");
 }
 
+// A device need take only 128 arguments, and each costs a call of the driver.
+void gather_scalars(std::vector<std::string>& lines) {
+  static const std::regex scalar(R"(const (\w+) (\w+),)");
+  const auto starts_kernel = [](const std::string& line) {
+    return line.starts_with("__kernel void _kernel");
+  };
+  const auto is_scalar = [](const std::string& line) { return std::regex_match(line, scalar); };
+  const auto kernel = std::ranges::find_if(lines, starts_kernel);
+  const auto body =
+      std::find_if(kernel, lines.end(), [](const std::string& line) { return line.starts_with("{"); });
+  const auto first = std::find_if(kernel, body, is_scalar);
+  const auto last = std::find_if_not(first, body, is_scalar);
+  if (first == last || last + 1 != body)
+    throw std::runtime_error("an OpenCL kernel's scalars have another form");
+  std::string fields;
+  for (auto line = first; line != last; ++line) {
+    fields += std::regex_replace(*line, scalar, "$1 $2;\n");
+    *body += std::regex_replace(*line, scalar, "\nconst $1 $2 = scalars.$2;");
+  }
+  kernel->insert(0, "typedef struct {\n" + fields + "} Scalars;\n");
+  *first = "const Scalars scalars,";
+  lines.erase(first + 1, last);
+}
+
 }  // namespace
 
 void adapt_opencl(std::vector<std::string>& lines) {
@@ -57,6 +81,7 @@ void adapt_opencl(std::vector<std::string>& lines) {
     convert_halves(line);
   }
   add_offsets(lines);
+  gather_scalars(lines);
 }
 
 }  // namespace riffle::schedules

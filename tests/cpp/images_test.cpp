@@ -1,6 +1,7 @@
 // OpenCL images. Trial puts NaNs into an input's lanes past C, and expects zeros in an output's.
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "fixture.h"
 
@@ -88,6 +89,33 @@ TEST_F(OpenClImages, OfCallsThatAreQueuedTogetherStayApart) {
   EXPECT_EQ(std::vector(found, found + 8), (std::vector<float>{1, 2, 3, 4, 5, 6, 7, 8}));
 }
 
+// An engine's pool hands out any image that is large enough.
+TEST_F(OpenClImages, MayBeLargerThanTheirTensorsAndKeepTheRest) {
+  constexpr size_t kSide = 3, kLanes = 4 * kSide * kSide;
+  std::vector<float> before(kLanes);
+  std::iota(before.begin(), before.end(), 1.F);
+  const auto image_of = [&](const std::vector<float>& lanes) {
+    Image image = hardware->images()->allocate(f32, {kSide, kSide});
+    Bytes pixels(kLanes * sizeof(float));
+    std::memcpy(pixels.data(), lanes.data(), pixels.size());
+    hardware->images()->upload(image, pixels);
+    return image;
+  };
+  const Image x = image_of(before);
+  const TensorDesc column(f32, {1, 4, 2, 1}, {}, Storage::image);
+  const TensorDesc row(f32, {1, 4, 1, 2}, {}, Storage::image);
+  const Chain moves = Chain(column).transpose({0, 1, 3, 2});
+  for (const Chain& chain : {moves, Chain(moves).cast(f32, {1.F})}) {
+    std::vector<float> expected(kLanes, -1);
+    const Image y = image_of(expected);
+    ASSERT_TRUE(succeeds(value_of(chain.plan(row, device)).run(x.memory(), y.memory(), device)));
+    for (const size_t pixel : {0, 1}) std::copy_n(&before[4 * kSide * pixel], 4, &expected[4 * pixel]);
+    std::vector<float> found(kLanes);
+    std::memcpy(found.data(), hardware->images()->download(y).data(), kLanes * sizeof(float));
+    EXPECT_EQ(found, expected);
+  }
+}
+
 TEST_F(OpenClImages, OfAConcatAreCheckedByName) {
   const TensorDesc half(f32, {1, 4, 2, 3}, {}, Storage::image);
   const Image right = hardware->images()->allocate(f32, {3, 2});
@@ -95,7 +123,7 @@ TEST_F(OpenClImages, OfAConcatAreCheckedByName) {
   const Buffer y = upload(std::vector<float>(48, 5));
   const Plan plan = value_of(Chain::concat({half, half}, 1).plan(device));
   EXPECT_TRUE(fails_with(plan.run_with({right.memory(), narrow.memory()}, y.at(), device),
-                         "input 2 is an image of 2 x 2 pixels; expected 3 x 2"));
+                         "input 2 is an image of 2 x 2 pixels; expected at least 3 x 2"));
   EXPECT_TRUE(fails_with(plan.run_with({right.memory(), y.at()}, y.at(), device),
                          "input 2 is an OpenCL buffer; expected an OpenCL image"));
   EXPECT_EQ(download<float>(y), std::vector<float>(48, 5));
@@ -126,7 +154,7 @@ TEST_F(OpenClImages, OfTheWrongSizeOrFormatAreRefused) {
     return transpose({right.memory(), dtype, shape}, {to, dtype, shape}, {0, 1, 2, 3}, where);
   };
   EXPECT_TRUE(fails_with(copy(narrow.memory(), f32, device),
-                         "the output is an image of 5 x 2 pixels; expected 6 x 2"));
+                         "the output is an image of 5 x 2 pixels; expected at least 6 x 2"));
   EXPECT_TRUE(fails_with(copy(halves.memory(), f32, device), "expected CL_RGBA and CL_FLOAT"));
   EXPECT_TRUE(fails_with(copy(narrow.memory(), i32, device), "images hold f16 or f32"));
   EXPECT_TRUE(fails_with(copy(right.memory(), f32, device), "the output overlaps the input"));

@@ -1,5 +1,8 @@
 // Queues, events, contexts and buffers.
+#include <unistd.h>
+
 #include <atomic>
+#include <filesystem>
 #include <numeric>
 #include <thread>
 
@@ -30,6 +33,22 @@ cl_uint holders_once_down_to(const TestDevice& device, cl_uint expected) {
   for (int wait = 0; wait < 500 && holders(device) > expected; ++wait)
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   return holders(device);
+}
+
+TEST_F(OpenClCalls, KeepTheirProgramsInTheFolderThatIsNamed) {
+  namespace fs = std::filesystem;
+  const fs::path folder = fs::path(testing::TempDir()) / ("riffle-programs-" + std::to_string(getpid()));
+  EXPECT_TRUE(fails_with(set_opencl_cache(folder.c_str()), "cannot be used: No such file"));
+  EXPECT_TRUE(fails_with(set_opencl_cache(RIFFLE_TESTS_FOLDER "/CMakeLists.txt"), "is no folder"));
+  fs::create_directory(folder);
+  for (const char* named : {static_cast<const char*>(nullptr), folder.c_str(), folder.c_str()}) {
+    ASSERT_TRUE(succeeds(set_opencl_cache(named)));
+    release_opencl_context(context_of(*hardware));
+    expect_right("transpose dtype=f32 shape=30,20");
+    EXPECT_EQ(fs::is_empty(folder), named == nullptr);
+  }
+  ASSERT_TRUE(succeeds(set_opencl_cache(nullptr)));
+  fs::remove_all(folder);
 }
 
 TEST_F(OpenClCalls, WaitForTheirListAndGiveOneEventForAllTheirLaunches) {

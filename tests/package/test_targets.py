@@ -83,14 +83,21 @@ def test_neon_weaves_use_structured_loads_and_stores(tmp_path):
         assert f"ld{ways}\t" in (tmp_path / f"riffle_neon_unweave_8_16x{ways}.s").read_text()
 
 
-def test_the_longest_opencl_kernels_fit_the_argument_size_of_every_device(tmp_path):
-    options = ("--targets", "opencl", "--platform", "x86-64-linux", "--only", "f64/1x1-depth30")
-    run(BUILD / "riffle-generate", "assembly", *options, "--output", tmp_path)
-    lists = [
-        re.search(r"__kernel void _kernel\w+\((.*?)\)", p.read_text(), re.S)[1] for p in tmp_path.glob("*.cl")
-    ]
-    sizes = [sum(8 if re.search(r"\*|long", item) else 4 for item in text.split(",")) for text in lists]
-    assert 900 < max(sizes) <= 1024
+def test_f16_on_the_first_aarch64_cores_converts_in_instructions_and_needs_no_extension(tmp_path):
+    options = ("--targets", "neon", "--platform", "arm-64-linux", "--types", "f16", "--output", tmp_path)
+    run(BUILD / "riffle-generate", "assembly", *options, "--only", "rows/f16")
+    assert "fcvtl" in (tmp_path / "riffle_neon_rows_f16_8x1_uniform.s").read_text()
+    for listing in tmp_path.glob("*.s"):
+        run("aarch64-linux-gnu-as", "-march=armv8-a", listing, "-o", tmp_path / "kernel.o")
+
+
+def test_androids_kernels_leave_its_reserved_register_alone(tmp_path):
+    def uses_x18(system):
+        options = ("--targets", "neon", "--only", "tile/8/16x16", "--output", tmp_path)
+        run(BUILD / "riffle-generate", "assembly", "--platform", system, *options)
+        return re.search(r"\b[xw]18\b", (tmp_path / "riffle_neon_tile_8_16x16.s").read_text()) is not None
+
+    assert uses_x18("arm-64-linux") and not uses_x18("arm-64-android")
 
 
 def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
@@ -100,6 +107,7 @@ def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
         "weave_8_3",
         "unweave_f16",
         "rows_32",
+        "brick_16_8",
         "gather_16_4x4",
         "backward_rows_f32",
     )
@@ -118,29 +126,3 @@ def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
         line for line in output.splitlines() if not line.endswith(" generated.")
     ]  # its compiler's count of warnings
     assert len(lines) == 3 and "[  PASSED  ] 0" not in output, output[:3000]
-
-
-def test_f64_prelu_is_refused_on_an_opencl_device_without_doubles(tmp_path):
-    loader = Path(run("cc", "-print-file-name=libOpenCL.so.1").strip())
-    if not loader.is_absolute() or "OpenCL: available" not in run(BUILD / "riffle-layers"):
-        pytest.skip("no OpenCL device")
-    # The real loader under another name, behind one that hides the doubles.
-    (tmp_path / "libOpenCX.so.1").write_bytes(
-        loader.read_bytes().replace(b"libOpenCL.so.1", b"libOpenCX.so.1")
-    )
-    source = Path(__file__).parent / "consumer/no_doubles.c"
-    run(
-        "cc",
-        "-shared",
-        "-fPIC",
-        source,
-        "-Wl,--no-as-needed",
-        "libOpenCX.so.1",
-        "-o",
-        "libOpenCL.so.1",
-        cwd=tmp_path,
-    )
-    for dtype, status, words in (("f64", 1, "lacks cl_khr_fp64"), ("f16", 0, "opencl/")):
-        (tmp_path / "case").write_text(f"prelu dtype={dtype} shape=4,4")
-        command = (BUILD / "riffle-bench", "kernels", "--backend", "opencl", tmp_path / "case")
-        assert words in run(*command, status=status, LD_LIBRARY_PATH=tmp_path)

@@ -68,4 +68,8 @@ Status check_backend(Backend backend) noexcept;
 // for it stay valid, and build their programs again if they are run.
 void release_opencl_context(_cl_context* context) noexcept;
 
+// Keeps the OpenCL programs that are built from now on in this folder, which must exist, so that a later
+// process compiles none of them. Null ends that.
+Status set_opencl_cache(const char* folder) noexcept;
+
 }  // namespace riffle

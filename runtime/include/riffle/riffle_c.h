@@ -121,6 +121,7 @@ size_t riffle_size_of(riffle_dtype dtype);
 const char* riffle_name_of(riffle_dtype dtype);
 riffle_code riffle_check_backend(riffle_backend backend);
 void riffle_release_opencl_context(void* context);
+riffle_code riffle_set_opencl_cache(const char* folder);
 riffle_code riffle_load_tuning(const char* path);
 void riffle_clear_tuning(void);
 
