@@ -26,6 +26,13 @@ set(RIFFLE_GENERATOR "" CACHE FILEPATH "A riffle-generate that runs on this mach
 set(RIFFLE_KERNEL_OBJECTS "" CACHE PATH "The kernels folder of another build, to use instead of generating")
 set(RIFFLE_PLATFORM "${architecture}-${system}" CACHE STRING "The Halide platform to generate for")
 
+# The source package has the default kernels of ARM Linux, for which Halide 21 has no wheel.
+set(packaged "${PROJECT_SOURCE_DIR}/generated/${RIFFLE_PLATFORM}")
+set(own_wishes "${RIFFLE_TYPES}${RIFFLE_KERNELS}${RIFFLE_SCHEDULES}${RIFFLE_SEARCH}${RIFFLE_GENERATOR}${RIFFLE_KERNEL_OBJECTS}")
+if(EXISTS "${packaged}" AND own_wishes STREQUAL "" AND RIFFLE_TARGETS STREQUAL default_targets)
+  set(RIFFLE_KERNEL_OBJECTS "${packaged}")
+endif()
+
 set(kernel_folder "${PROJECT_BINARY_DIR}/kernels")
 if(RIFFLE_KERNEL_OBJECTS)
   set(kernel_folder "${RIFFLE_KERNEL_OBJECTS}")

@@ -1,6 +1,7 @@
 """Installing with pip, into environments that have nothing else."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -43,3 +44,19 @@ def test_dev_makes_a_manylinux_wheel(tmp_path):
     (wheel,) = (tmp_path / "dist").iterdir()
     assert wheel.name.startswith("riffle_kernels-") and "manylinux" in wheel.name
     install_and_run(sys.executable, wheel, tmp_path)
+
+
+def test_the_source_package_builds_for_arm_linux_without_halide(tmp_path):
+    run("aarch64-linux-gnu-g++", "--version")
+    run(sys.executable, ROOT / "dev", "sdist", tmp_path, "-DRIFFLE_TARGETS=neon", "-DRIFFLE_TYPES=32;f32")
+    shutil.unpack_archive(next(tmp_path.glob("riffle_kernels-*.tar.gz")), tmp_path / "source")
+    (source,) = (tmp_path / "source").iterdir()
+    options = "--toolchain", source / "cmake/aarch64-linux-gnu.cmake", "-DCMAKE_BUILD_TYPE=None"
+    run("cmake", "-S", source, "-B", tmp_path / "arm", "-G", "Ninja", "-DRIFFLE_BUILD_EXAMPLES=ON", *options)
+    run("cmake", "--build", tmp_path / "arm", "--target", "riffle-upsample")
+    emulated = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "arm/riffle-upsample")
+    assert (
+        "neon/" in emulated and emulated.splitlines()[-1] == run(BUILD / "riffle-upsample").splitlines()[-1]
+    )
+    # Other kernels than the package's need the generator.
+    assert "needs RIFFLE_GENERATOR" in run("cmake", tmp_path / "arm", "-DRIFFLE_TYPES=8", status=1)
