@@ -33,7 +33,10 @@ endfunction()
 
 set(cuda_tests "*cuda*:CudaCalls.*")
 set(opencl_tests "*opencl*:OpenCl*")
-riffle_test(cpu riffle-tests "-${cuda_tests}:${opencl_tests}:Kernel.*:Large.*")
+foreach(shard RANGE 1)  # under an emulator these take the longest
+  riffle_test(cpu-${shard} riffle-tests "-${cuda_tests}:${opencl_tests}:Kernel.*:Large.*"
+              GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${shard})
+endforeach()
 riffle_test(threads riffle-thread-tests "Threads.*")
 riffle_test(process riffle-thread-tests "Process.*:Stack.*")
 riffle_test(allocation riffle-allocation-tests "*")
@@ -45,6 +48,7 @@ endif()
 foreach(target IN LISTS RIFFLE_TARGETS)
   if(target MATCHES "cuda|opencl")
     riffle_test(${target} riffle-tests "${${target}_tests}-Large.*")
+    set_tests_properties(${target} PROPERTIES COST 1)  # it starts first, as it compiles every kernel
   else()
     string(REPLACE - _ name ${target})
     set(others "")

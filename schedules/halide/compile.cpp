@@ -49,7 +49,7 @@ class DetachRuntime : public IRMutator {
     const auto take_list = [&] {
       const Call* list = Call::as_intrinsic(launch.back(), {Call::make_struct});
       if (list == nullptr) throw std::runtime_error("a launch's arguments have another form");
-      const std::vector<Expr> items(list->args.begin(), list->args.end() - 1);  // it ends in a null
+      std::vector<Expr> items(list->args.begin(), list->args.end() - 1);  // it ends in a null
       launch.pop_back();
       return items;
     };
@@ -76,6 +76,22 @@ class DetachRuntime : public IRMutator {
   }
 
   std::string source_;
+};
+
+// Halide gives each lane of a checked vector a branch of its own, which takes ten times as long to compile.
+class CheckWholeVectors : public IRMutator {
+  using IRMutator::visit;
+
+  Expr visit(const Call* call) override {
+    if (!call->is_intrinsic(Call::require) || call->args[0].type().is_scalar()) return IRMutator::visit(call);
+    const Expr all = VectorReduce::make(VectorReduce::And, mutate(call->args[0]), 1);
+    const auto checked = [&](const Expr& value) {
+      return Call::make(value.type(), Call::require, {all, mutate(value), -1}, call->call_type);
+    };
+    const Ramp* ramp = call->args[1].as<Ramp>();  // which stays one access
+    if (ramp == nullptr) return checked(call->args[1]);
+    return Ramp::make(checked(ramp->base), mutate(ramp->stride), ramp->lanes);
+  }
 };
 
 }  // namespace
@@ -127,6 +143,7 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   Halide::Module module = make(specification, own)->build_module(symbol_of(declaration));
   for (LoweredFunc& function : module.functions()) {
     function.body = DetachRuntime(pack(device_source(module, declaration.variant))).mutate(function.body);
+    if (declaration.checked) function.body = CheckWholeVectors().mutate(function.body);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
   }
   return module;
