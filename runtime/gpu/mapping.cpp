@@ -72,10 +72,11 @@ bool extend(Loops& group, Loops& rest, Operand operand) {
   return true;
 }
 
-// A gather wastes the part of each 32-byte sector that neighbouring threads do not also want.
-float scatter_penalty(const Nest& nest) {
+// A gather wastes the part of each 32-byte sector that the `points` next to it in the output do not also
+// want.
+float scatter_penalty(const Nest& nest, int64_t points) {
   Loops near;
-  for (int64_t room = 256; near.size() < nest.loops.size() && room > 1; room /= near.back().extent) {
+  for (int64_t room = points; near.size() < nest.loops.size() && room > 1; room /= near.back().extent) {
     near.push_back(nest.loops[near.size()]);
     near.back().extent = std::min(near.back().extent, room);
     near.back().stride[kIn] = std::abs(near.back().stride[kIn]);
@@ -107,7 +108,7 @@ bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
   return false;
 }
 
-// Of a kernel that converts: what it fetches of the input, over what a block uses.
+// Of a flat kernel: what it fetches of the input, over what a block uses.
 float sector_waste(const Mapping& m) {
   const Variant& v = *m.variant;
   Loops near = m.axis[kY];
@@ -146,7 +147,7 @@ float cost_of_lines(const Mapping& m) {
   }
   std::sort(lines, lines + kWarp);
   const auto touched = static_cast<float>(std::unique(lines, lines + kWarp) - lines);
-  return 0.47F * touched / static_cast<float>(v.width + v.converted_width);
+  return 0.47F * touched / static_cast<float>(v.width + v.width_in(kOut));
 }
 
 // If the kernel has a y, that is a short loop which stays within the input's sectors, as a pixel's channels
@@ -172,6 +173,20 @@ bool map_converting(const Nest& nest, const Limits& limits, Mapping& m) {
   if (!(m.variant->cell[kY] > 1 ? map_flat : map_any_rows)(nest, limits, m)) return false;
   m.cost *= sector_waste(m);
   if (m.variant->family == Family::gather) m.cost = std::max(m.cost, cost_of_lines(m) + 0.1F * m.cost);
+  return true;
+}
+
+// If the rest of each sector is wanted soon after, the second-level cache still has it. On an H100 that cache
+// is under twice as fast as memory, so a pixel shuffle of bytes that fetches each sector three times reaches
+// 0.86.
+bool map_moving(const Nest& nest, const Limits& limits, Mapping& m) {
+  constexpr int64_t kNeighbours = 256, kPointsInFlight = 1 << 16;
+  if (!map_flat(nest, limits, m)) return false;
+  const float cost = m.cost;
+  m.cost *= scatter_penalty(nest, kNeighbours);
+  if (m.cost > cost && scatter_penalty(nest, kPointsInFlight) == 1)
+    m.cost =
+        std::min(m.cost, std::max(cost * std::max(1.1F, 0.28F * (1 + sector_waste(m))), cost_of_lines(m)));
   return true;
 }
 
@@ -221,7 +236,7 @@ bool is_flat(const Variant& v) { return v.family == Family::rows || v.family == 
 
 bool map_family(const Nest& nest, const Limits& limits, Mapping& m) {
   const Variant& v = *m.variant;
-  if (is_flat(v)) return (nest.converts() ? map_converting : map_flat)(nest, limits, m);
+  if (is_flat(v)) return (nest.converts() ? map_converting : map_moving)(nest, limits, m);
   if (v.family == Family::tile) return map_tile(nest, limits, m);
   if (v.family != Family::brick) return map_ways(nest, limits, m);
   return limits.fixed_blocks && limits.fit(v) && map_brick(nest, m) && keeps_promises(m, limits);
@@ -252,12 +267,10 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
     change_width(form, width);
     // As from BGR to RGB planes: a kernel can write its rows in any order.
     if (const int backwards = form.loops.find(kIn, -1); backwards > 0) reverse(form, form.loops[backwards]);
-    const float penalty = scatter_penalty(form);
     for (const Variant& v : variants_for(true, algorithm, nest.number, width)) {
       if (!v.takes(nest) || !is_worth_trying(v, limits, only, best)) continue;
       if (v.family == Family::brick && only == nullptr && nest.bytes() < kLeastBrickBytes) continue;
       start(m, v, form);
-      if (is_flat(v) && !nest.converts()) m.cost *= penalty;
       if (map_family(form, limits, m) && (best.variant == nullptr || m.cost < best.cost)) best = m;
     }
   }

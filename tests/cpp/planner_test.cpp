@@ -271,6 +271,13 @@ TEST(CudaPlanner, TakesBricksForShortSidesUnlessTheTensorIsSmall) {
   EXPECT_NE(family_for("2"), Family::brick);
 }
 
+TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
+  const auto family_for = [](const std::string& line) { return program_of(line).choice.variant->family; };
+  EXPECT_EQ(family_for("pixel_shuffle dtype=u8 shape=16,360,640,27 factor=3 layout=nhwc order=dcr"),
+            Family::gather);
+  EXPECT_NE(family_for("transpose dtype=u8 shape=100000,64,9 perm=1,0,2"), Family::gather);
+}
+
 TEST(CudaPlanner, NeverUsesVectorsWiderThanTheAlignment) {
   for (const auto& [line, family] : kTypical) {
     const int width = nest_of(line).width;
