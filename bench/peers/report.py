@@ -10,19 +10,19 @@ def libraries(speeds: Speeds) -> list[str]:
     return list(dict.fromkeys(library for row in speeds.values() for library in row))
 
 
-def lead(row: dict[str, float]) -> float:
-    return row["riffle"] / max(speed for library, speed in row.items() if library != "riffle")
+def lead(row: dict[str, float]) -> dict[str, float]:
+    """One more column, which is empty if no peer takes the case."""
+    peers = [speed for library, speed in row.items() if library != "riffle"]
+    return {"riffle / fastest peer": row["riffle"] / max(peers)} if peers else {}
 
 
 def table(speeds: Speeds) -> str:
-    names = libraries(speeds)
-    rows = [["case", *names, "riffle / fastest peer"], ["---"] * (len(names) + 2)]
-    for case, row in speeds.items():
-        rows.append(
-            [case, *(f"{row[name]:.2f}" if name in row else "" for name in names), f"{lead(row):.2f}"]
-        )
-    columns = [[row[name] for row in speeds.values() if name in row] for name in names]
-    columns.append([lead(row) for row in speeds.values()])
+    led = {case: row | lead(row) for case, row in speeds.items()}
+    names = list(dict.fromkeys([*libraries(speeds), *libraries(led)]))
+    rows = [["case", *names], ["---"] * (len(names) + 1)]
+    for case, row in led.items():
+        rows.append([case, *(f"{row[name]:.2f}" if name in row else "" for name in names)])
+    columns = [[row[name] for row in led.values() if name in row] for name in names]
     rows.append(["**geometric mean**", *(f"{statistics.geometric_mean(column):.2f}" for column in columns)])
     rows.append(["**least**", *(f"{min(column):.2f}" for column in columns)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
