@@ -16,10 +16,8 @@ option(RIFFLE_INSTALL "Add the rules that install the library" ${PROJECT_IS_TOP_
 
 include(cmake/Kernels.cmake)
 add_subdirectory(runtime)
-if(RIFFLE_BUILD_TESTS OR RIFFLE_BUILD_BENCH)
+if(RIFFLE_BUILD_TESTS OR RIFFLE_BUILD_BENCH OR RIFFLE_BUILD_PYTHON)
   add_subdirectory(bench/harness)
-endif()
-if(RIFFLE_BUILD_BENCH)
   add_subdirectory(bench)
 endif()
 if(RIFFLE_BUILD_EXAMPLES)

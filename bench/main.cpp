@@ -1,163 +1,60 @@
-// riffle-bench: the benchmark and tuning harness. docs/tuning.md is its manual.
+// riffle-bench as a program, whose cases run through Google Benchmark for its filters, repetitions and files.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <iostream>
-#include <map>
-#include <regex>
 
-#include "commands.h"
-#include "harness/trial.h"
+#include "report.h"
 
 namespace riffle::bench {
 namespace {
 
-using detail::Case;
+class Reporter : public benchmark::BenchmarkReporter {
+ public:
+  Reporter(const Options& options, const test::TestDevice& device) : table_(options, device) {}
 
-constexpr const char* kUsage = R"(usage: riffle-bench [COMMAND] [OPTIONS] CASES...
+  bool ReportContext(const Context& /*context*/) override { return true; }
 
-Commands:
-  bench      check each case, and time it beside a copy (the default)
-  tune       find each case's best kernel and blocking, and write them to -o FILE
-  search     rank every kernel on each case, and print the variants to add or drop
-  kernels    list the kernels that the cases use, for a cut-down build
-  overheads  time calls on a tiny tensor; it takes no cases
-
-Options:
-  --backend B          cpu (the default), cuda or opencl
-  --threads N          for the CPU; 1 by default, 0 for all cores
-  --filter REGEX       only the cases whose name has a match
-  --backward           the gradients of the PReLU cases, in place of the cases
-  --images             on OpenCL images, for the cases that fit one
-  --misalign BYTES     tensors start this far past an aligned address
-  --repeats N          samples behind each median; 11 by default
-  --choice TEXT        bench: also time this choice, such as "store=1 order=2"; may be repeated
-  --budget SECONDS     tune: for the whole run; 300 by default
-  -o FILE              tune: the tuning file; search: every speed, separated by tabs
-  --declarations FILE  search: the build's kernels/declarations.txt
-  --benchmark_*        Google Benchmark's own, such as --benchmark_out=FILE
-)";
-
-using Command = int (*)(const Options&, test::TestDevice&);
-
-double number_of(const std::string& option, const std::string& text, double least, double most) {
-  char* end = nullptr;
-  const double value = std::strtod(text.c_str(), &end);
-  if (!text.empty() && *end == '\0' && value >= least && value <= most) return value;
-  throw std::runtime_error(option + " is '" + text + "'; expected a number from " +
-                           std::to_string(static_cast<int>(least)) + " to " +
-                           std::to_string(static_cast<int>(most)));
-}
-
-Backend backend_of(const std::string& name) {
-  if (name == "cpu") return Backend::cpu;
-  if (name == "cuda") return Backend::cuda;
-  if (name == "opencl") return Backend::opencl;
-  throw std::runtime_error("--backend is '" + name + "'; expected cpu, cuda or opencl");
-}
-
-bool to_backward(Case& item) {
-  if (item.steps.size() != 1 || item.steps[0].op != detail::Operator::prelu) return item.problem().backward();
-  item.steps[0].op = detail::Operator::prelu_backward;
-  item.dy = item.output;
-  item.dslope.emplace(item.input.dtype, item.steps[0].slope.shape);
-  return true;
-}
-
-bool to_images(Case& item, test::TestDevice& device) {
-  if (device.images() == nullptr) throw std::runtime_error("--images needs an OpenCL device that has images");
-  if (item.problem().backward()) return false;
-  const test::ImageSize largest = device.images()->largest();
-  bool has_image = false;
-  for (TensorDesc* desc : {&item.input, &*item.output}) {
-    if (desc->dtype != f16 && desc->dtype != f32) continue;  // such as a picture's bytes
-    const test::ImageSize size = test::image_size(desc->shape);
-    if (!desc->strides.empty() || size.width > largest.width || size.height > largest.height) return false;
-    desc->storage = Storage::image;
-    has_image = true;
-  }
-  return has_image;
-}
-
-int run(const std::vector<std::string>& arguments) {
-  const std::map<std::string, Command> commands = {{"bench", report},
-                                                   {"tune", tune},
-                                                   {"search", search},
-                                                   {"kernels", list_kernels},
-                                                   {"overheads", overheads}};
-  const bool named = !arguments.empty() && commands.count(arguments[0]) != 0;
-  const Command command = named ? commands.at(arguments[0]) : report;
-  Options options;
-  std::vector<Case> cases;
-  std::regex filter("");
-  bool backward = false;
-  for (size_t i = named ? 1 : 0; i < arguments.size(); ++i) {
-    const std::string& word = arguments[i];
-    const auto value = [&]() -> const std::string& {
-      if (++i == arguments.size()) throw std::runtime_error(word + " needs a value");
-      return arguments[i];
-    };
-    if (word == "--backend")
-      options.backend = backend_of(value());
-    else if (word == "--threads")
-      options.threads = static_cast<int>(number_of(word, value(), 0, 4096));
-    else if (word == "--filter")
-      filter = value();
-    else if (word == "--backward")
-      backward = true;
-    else if (word == "--images")
-      options.images = true;
-    else if (word == "--misalign")
-      options.misalign = static_cast<size_t>(number_of(word, value(), 0, 4096));
-    else if (word == "--repeats")
-      options.repeats = static_cast<int>(number_of(word, value(), 1, 10000));
-    else if (word == "--choice")
-      options.choices.push_back(value());
-    else if (word == "--budget")
-      options.budget = number_of(word, value(), 0, 1e7);
-    else if (word == "-o")
-      options.output = value();
-    else if (word == "--declarations")
-      options.declarations = value();
-    else if (word.rfind('-', 0) == 0)
-      throw std::runtime_error(word + " is no option; see --help");
-    else
-      for (const Case& item : test::value_of(detail::read_cases(word.c_str()))) cases.push_back(item);
-  }
-
-  test::require(check_backend(options.backend));
-  const test::Opened opened = test::open_device(options.backend);
-  if (!opened.device) throw std::runtime_error(opened.why_not);
-  for (Case& item : cases) {
-    if (!std::regex_search(item.name, filter) || (backward && !to_backward(item))) continue;
-    if (options.images && !to_images(item, *opened.device)) continue;
-    // The reference trusts its problem, so a wrong line is refused first.
-    detail::Description description;
-    const Status status = detail::describe(item.problem(), description);
-    if (!status.ok()) throw std::runtime_error(item.place + ": " + status.message());
-    if (description.footprint.has_image() && opened.device->images() == nullptr) {
-      throw std::runtime_error(item.place + ": the case has an image, and this device has none");
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      table_.add(
+          run.run_name.function_name,
+          {run.report_label, 1e-6 * run.GetAdjustedRealTime(), {run.counters.begin(), run.counters.end()}});
     }
-    if (!description.nest.empty) options.cases.push_back(item);
   }
-  if (options.cases.empty() && command != overheads)
-    throw std::runtime_error("there is no case with any element to run; see --help");
-  return command(options, *opened.device);
+
+  void Finalize() override { table_.finish(); }
+
+ private:
+  Table table_;
+};
+
+int report_through_google_benchmark(const Options& options, test::TestDevice& device) {
+  for (const detail::Case& item : options.cases) {
+    const auto run = [&](benchmark::State& state) {
+      while (state.KeepRunning()) {
+        const Measurement measurement = measure(item, options, device);
+        state.SetIterationTime(measurement.seconds);
+        state.SetLabel(measurement.kernel);
+        for (const auto& [name, ratio] : measurement.ratios) state.counters[name] = ratio;
+      }
+    };
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
+    benchmark::RegisterBenchmark(item.name.c_str(), run)
+        ->UseManualTime()
+        ->Iterations(1)
+        ->Unit(benchmark::kMicrosecond);
+  }
+  Reporter reporter(options, device);
+  return benchmark::RunSpecifiedBenchmarks(&reporter) == 0 ? 1 : 0;
 }
 
 }  // namespace
 }  // namespace riffle::bench
 
-int main(int count, char** arguments) try {
-  if (count == 1 || std::any_of(arguments, arguments + count,
-                                [](const std::string& word) { return word == "--help" || word == "-h"; })) {
-    std::cout << riffle::bench::kUsage;
-    return count == 1 ? 2 : 0;
-  }
-  benchmark::Initialize(&count, arguments);
-  return riffle::bench::run({arguments + 1, arguments + count});
-} catch (const std::exception& error) {
-  std::cerr << "riffle-bench: " << error.what() << "\n";
-  return 1;
+int main(int count, char** arguments) {
+  // Given --help, Google Benchmark would print its own and exit.
+  if (std::none_of(arguments, arguments + count, [](std::string_view word) { return word == "--help"; }))
+    benchmark::Initialize(&count, arguments);
+  return riffle::bench::run_command_line({arguments + 1, arguments + count},
+                                         riffle::bench::report_through_google_benchmark);
 }

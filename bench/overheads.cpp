@@ -3,27 +3,8 @@
 #include <cstdio>
 
 #include "timing.h"
-#if RIFFLE_TEST_CUDA
-#include "harness/cuda_device.h"
-#endif
 
 namespace riffle::bench {
-namespace {
-
-#if RIFFLE_TEST_CUDA
-Work empty_kernel(const Device& device) {
-  CUmodule module = nullptr;
-  CUfunction function = nullptr;
-  RIFFLE_CU(cuModuleLoadData, &module,
-            ".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry empty() { ret; }\n");
-  RIFFLE_CU(cuModuleGetFunction, &function, module, "empty");
-  return [=] {
-    RIFFLE_CU(cuLaunchKernel, function, 1, 1, 1, 32, 1, 1, 0, device.cuda().stream, nullptr, nullptr);
-  };
-}
-#endif
-
-}  // namespace
 
 int overheads(const Options& options, test::TestDevice& hardware) {
   const Device device = call_device(options, hardware);
@@ -60,9 +41,7 @@ int overheads(const Options& options, test::TestDevice& hardware) {
   add_plan("planned channel_shuffle", Chain(x.desc()).channel_shuffle({2}));
   add_plan("planned pixel_shuffle", Chain(x.desc()).pixel_shuffle({2}));
   add_plan("planned prelu", Chain(x.desc()).prelu(slope.desc()));
-#if RIFFLE_TEST_CUDA
-  if (options.backend == Backend::cuda) calls.emplace_back("empty kernel", empty_kernel(device));
-#endif
+  if (const Work launch = hardware.empty_launch()) calls.emplace_back("empty kernel", launch);
 
   constexpr int kCalls = 200;  // too few to fill a driver's queue
   constexpr int kRepeats = 101;

@@ -1,11 +1,9 @@
-// The benchmark proper: each case's speed beside a copy's, through Google Benchmark.
-#include <benchmark/benchmark.h>
+#include "report.h"
 
 #include <algorithm>
 #include <cstdio>
-#include <map>
 
-#include "kernels/registry.h"
+#include "case_size.h"
 #include "timing.h"
 #include "tuning/tuning_file.h"
 
@@ -21,8 +19,7 @@ constexpr const char* kBesideStreaming = "of_streaming_copy";
 
 Choice choice_of(const std::string& text) {
   const NamedChoice parsed = value_of(parse_choice(text));
-  Choice choice = parsed.parameters;
-  choice.variant = find_variant(parsed.kernel);
+  const Choice choice = resolved(parsed);
   if (choice.variant == nullptr && !parsed.kernel.empty())
     throw std::runtime_error("this build lacks the kernel " + parsed.kernel);
   return choice;
@@ -75,7 +72,7 @@ double time_through_host(Stand& stand, test::TestDevice& hardware) {
   });
 }
 
-void measure(benchmark::State& state, const Case& item, const Options& options, test::TestDevice& hardware) {
+Measurement check_and_time(const Case& item, const Options& options, test::TestDevice& hardware) {
   Stand stand(item, options, hardware);
   const test::PlanPointer plan = stand.plan(nullptr);
   stand.check(*plan);
@@ -97,69 +94,56 @@ void measure(benchmark::State& state, const Case& item, const Options& options, 
 
   std::vector<Work> works;
   for (const auto& contender : contenders) works.push_back(contender.second);
-  while (state.KeepRunning()) {
-    const std::vector<Timing> timings = stand.time(works, options.repeats);
-    const double seconds = timings[0].median;
-    state.SetIterationTime(seconds);
-    state.counters["of_copy"] = stand.speed(seconds, timings[1].median);
-    for (size_t i = 2; i < timings.size(); ++i) {
-      const std::string& name = contenders[i].first;
-      state.counters[name] = name == kBesideStreaming ? stand.speed(seconds, timings[i].median)
-                             : name[0] == 'x'         ? timings[i].median / seconds
-                                                      : stand.speed(timings[i].median, timings[1].median);
-    }
-    if (options.images && !item.problem().is_composite())
-      state.counters["x_host"] = time_through_host(stand, hardware) / seconds;
+  const std::vector<Timing> timings = stand.time(works, options.repeats);
+  const double seconds = timings[0].median;
+  std::map<std::string, double> ratios = {{"of_copy", stand.speed(seconds, timings[1].median)}};
+  for (size_t i = 2; i < timings.size(); ++i) {
+    const std::string& name = contenders[i].first;
+    ratios[name] = name == kBesideStreaming ? stand.speed(seconds, timings[i].median)
+                   : name[0] == 'x'         ? timings[i].median / seconds
+                                            : stand.speed(timings[i].median, timings[1].median);
   }
-  state.SetLabel(plan->outline.kernel_name);
+  if (options.images && !item.problem().is_composite())
+    ratios["x_host"] = time_through_host(stand, hardware) / seconds;
+  return {plan->outline.kernel_name, seconds, ratios};
 }
-
-class Table : public benchmark::BenchmarkReporter {
- public:
-  bool ReportContext(const Context& /*context*/) override { return true; }
-
-  void ReportRuns(const std::vector<Run>& runs) override {
-    for (const Run& run : runs) {
-      std::printf("%-44s %-48s %9.1f us", run.run_name.function_name.c_str(), run.report_label.c_str(),
-                  run.GetAdjustedRealTime());
-      for (const auto& [name, counter] : run.counters) {
-        std::printf("  %s %.2f", name.c_str(), counter.value);
-        columns_[name].push_back(counter.value);
-      }
-      std::printf("\n");
-      (void)std::fflush(stdout);
-    }
-  }
-
-  void Finalize() override {
-    for (auto& [name, values] : columns_) {
-      std::sort(values.begin(), values.end());
-      std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases; the lowest tenth is under %.2f\n",
-                  name.c_str(), geometric_mean(values), values[0], values.size(), values[values.size() / 10]);
-    }
-  }
-
- private:
-  std::map<std::string, std::vector<double>> columns_;
-};
 
 }  // namespace
 
-int report(const Options& options, test::TestDevice& device) {
-  std::printf("%s", value_of(device_key(call_device(options, device))).c_str());
+Measurement measure(const Case& item, const Options& options, test::TestDevice& hardware) {
+  return within_memory(item, [&] { return check_and_time(item, options, hardware); });
+}
+
+Table::Table(const Options& options, const test::TestDevice& hardware) {
+  std::printf("%s", value_of(device_key(call_device(options, hardware))).c_str());
   if (options.backend == Backend::cpu)
     std::printf(", threads: %s", options.threads == 0 ? "all" : std::to_string(options.threads).c_str());
   std::printf("\n");
-  for (const Case& item : options.cases) {
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
-    benchmark::RegisterBenchmark(item.name.c_str(),
-                                 [&](benchmark::State& state) { measure(state, item, options, device); })
-        ->UseManualTime()
-        ->Iterations(1)
-        ->Unit(benchmark::kMicrosecond);
+}
+
+void Table::add(const std::string& name, const Measurement& measurement) {
+  std::printf("%-44s %-48s %9.1f us", name.c_str(), measurement.kernel.c_str(), 1e6 * measurement.seconds);
+  for (const auto& [column, ratio] : measurement.ratios) {
+    std::printf("  %s %.2f", column.c_str(), ratio);
+    columns_[column].push_back(ratio);
   }
-  Table table;
-  return benchmark::RunSpecifiedBenchmarks(&table) == 0 ? 1 : 0;
+  std::printf("\n");
+  flush_output();
+}
+
+void Table::finish() {
+  for (auto& [name, values] : columns_) {
+    std::sort(values.begin(), values.end());
+    std::printf("%s: geometric mean %.3f, least %.2f, over %zu cases; the lowest tenth is under %.2f\n",
+                name.c_str(), geometric_mean(values), values[0], values.size(), values[values.size() / 10]);
+  }
+}
+
+int report(const Options& options, test::TestDevice& device) {
+  Table table(options, device);
+  for (const Case& item : options.cases) table.add(item.name, measure(item, options, device));
+  table.finish();
+  return 0;
 }
 
 }  // namespace riffle::bench

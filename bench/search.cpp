@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "case_size.h"
 #include "timing.h"
 
 namespace riffle::bench {
@@ -59,11 +60,13 @@ int search(const Options& options, test::TestDevice& device) {
   std::map<std::string, Declared> declared = read_declarations(options.declarations);
   std::ofstream all;
   if (!options.output.empty()) all.open(options.output);
-  if (!all) throw std::runtime_error("cannot write " + options.output);
+  if (!all) throw cannot_write(options.output);
   std::set<const Variant*> checked;
   for (const Case& item : options.cases) {
-    Stand stand(item, options, device);
-    const auto speeds = rank(stand, options.repeats, checked);
+    const auto speeds = within_memory(item, [&] {
+      Stand stand(item, options, device);
+      return rank(stand, options.repeats, checked);
+    });
     const auto shipped =
         std::find_if(speeds.begin(), speeds.end(), [&](const auto& s) { return declared[s.second].shipped; });
     std::printf("%s\n", item.name.c_str());
@@ -71,7 +74,8 @@ int search(const Options& options, test::TestDevice& device) {
       const auto& [speed, name] = speeds[i];
       Declared& d = declared[name];
       if (i < kShown) std::printf("  %.2f %s%s\n", speed, name.c_str(), d.shipped ? "" : " (candidate)");
-      if (all.is_open()) all << item.name << '\t' << name << '\t' << speed << std::endl;
+      if (all.is_open() && !(all << item.name << '\t' << name << '\t' << speed << std::endl))
+        throw cannot_write(options.output);
       ++d.fits;
       if (shipped == speeds.end()) continue;
       if (d.shipped ? speed * kMargin >= shipped->first : i == 0 && speed > shipped->first * kMargin)

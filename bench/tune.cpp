@@ -1,13 +1,12 @@
 // The autotuner: for each case the best kernel, then the best blocking near its default.
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <set>
 
+#include "case_size.h"
+#include "shared_file.h"
 #include "timing.h"
 #include "tuning/text.h"
 #include "tuning/tuning_file.h"
@@ -39,11 +38,16 @@ class Tuner {
   Tuner(const Case& item, const Options& options, test::TestDevice& device, Clock::time_point deadline)
       : stand_(item, options, device), deadline_(deadline), repeats_(std::max(options.repeats, 15)) {}
 
-  Outcome run() {
+  // `held` is the choice that the file has, or null. It is the one to beat, so that a short run loses no win.
+  Outcome run(const Choice* held) {
     const Choice untuned;
     const PlanPointer standard = best_ = stand_.plan(&untuned);
     stand_.check(*standard);
     tried_.insert(print_choice(named(standard->outline.choice)));
+    if (const PlanPointer plan = held == nullptr ? nullptr : stand_.plan(held)) {
+      stand_.check(*plan);
+      if (tried_.insert(print_choice(named(plan->outline.choice))).second) best_ = plan;
+    }
     std::vector<Choice> kernels = kernel_candidates(stand_.trial.item().problem(), stand_.device);
     std::stable_sort(kernels.begin(), kernels.end(),
                      [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
@@ -94,20 +98,23 @@ class Tuner {
   std::set<std::string> tried_;
 };
 
-// The file is always either the old one or the whole new one.
-void save(const std::string& path, std::vector<TuningEntry> entries) {
-  std::stable_sort(entries.begin(), entries.end(),
-                   [](const TuningEntry& a, const TuningEntry& b) { return a.device < b.device; });
-  const std::string text = print_tuning(entries);
-  if (text.size() > kMaxFileBytes)
-    throw std::runtime_error(path + " would pass the size limit of a tuning file");
-  const std::string temporary = path + "." + std::to_string(getpid()) + ".tmp";
-  const File file(std::fopen(temporary.c_str(), "wb"));
-  if (!file || std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0 ||
-      fsync(fileno(file.get())) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
-    (void)std::remove(temporary.c_str());
-    throw std::runtime_error("cannot write " + path);
+// The variant is null if this build lacks the entry's kernel.
+std::optional<Choice> choice_in(const std::string& path, const std::string& device, const std::string& key) {
+  std::optional<Choice> choice;
+  for (const TuningEntry& entry : value_of(read_tuning(path.c_str()))) {
+    if (entry.device == device && entry.key == key) choice = resolved(entry.choice);
   }
+  return choice;
+}
+
+// An entry with no kernel only removes the one that was there.
+void save(const std::string& path, const TuningEntry& entry) {
+  edit_file(path, [&](const std::string& old) {
+    std::string text = value_of(with_entry(old, path, entry));
+    if (text.size() > kMaxFileBytes)
+      throw std::runtime_error(path + " would pass the size limit of a tuning file");
+    return text;
+  });
 }
 
 void print_table(const std::vector<Outcome>& outcomes) {
@@ -128,11 +135,7 @@ void print_table(const std::vector<Outcome>& outcomes) {
 
 int tune(const Options& options, test::TestDevice& device) {
   if (options.output.empty()) throw std::runtime_error("tune needs -o FILE");
-  // Entries for other devices and other cases stay.
-  std::vector<TuningEntry> entries;
-  if (std::filesystem::exists(options.output) && !std::filesystem::is_empty(options.output))
-    entries = value_of(read_tuning(options.output.c_str()));
-  save(options.output, entries);
+  save(options.output, {});  // a wrong file is refused before any time is spent
   for (const int signal : {SIGINT, SIGTERM})
     (void)std::signal(signal, [](int /*signal*/) { interrupted = 1; });
 
@@ -148,14 +151,16 @@ int tune(const Options& options, test::TestDevice& device) {
     (void)std::fprintf(stderr, "[%zu/%zu] %s\n", done + 1, options.cases.size(), item.name.c_str());
     if (!key.empty() && !seen.insert(key).second) continue;
     const auto share = (end - Clock::now()) / static_cast<int64_t>(options.cases.size() - done);
-    const Outcome outcome = Tuner(item, options, device, Clock::now() + share * 4 / 5).run();
+    const std::optional<Choice> held = choice_in(options.output, where, key);
+    const bool is_of_another_build = held && held->variant == nullptr;
+    const Outcome outcome = within_memory(item, [&] {
+      Tuner tuner(item, options, device, Clock::now() + share * 4 / 5);
+      return tuner.run(held && !is_of_another_build ? &*held : nullptr);
+    });
     if (interrupted != 0) break;
     outcomes.push_back(outcome);
-    entries.erase(std::remove_if(entries.begin(), entries.end(),
-                                 [&](const TuningEntry& e) { return e.device == where && e.key == key; }),
-                  entries.end());
-    if (outcome.winner) entries.push_back({where, key, named(outcome.winner->outline.choice), item.name, ""});
-    save(options.output, entries);
+    const NamedChoice choice = outcome.winner ? named(outcome.winner->outline.choice) : NamedChoice{};
+    if (outcome.winner || !is_of_another_build) save(options.output, {where, key, choice, item.name, ""});
   }
   print_table(outcomes);
   if (done < options.cases.size())

@@ -8,7 +8,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE LTO ${sources})
 target_include_directories(_core PRIVATE .)
 # A call copies many lists of a few extents, and plain loops do that faster than memmove or vectors.
 target_compile_options(_core PRIVATE -fno-tree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
-target_link_libraries(_core PRIVATE riffle riffle_internal ${CMAKE_DL_LIBS})
+target_link_libraries(_core PRIVATE riffle_commands ${CMAKE_DL_LIBS})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 endif()

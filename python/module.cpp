@@ -1,10 +1,13 @@
 // riffle._core. call.h has the way of a call, and riffle/_core.pyi says what each function does.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "arrays/numpy.h"
 #include "arrays/torch.h"
 #include "call.h"
+#include "commands.h"
 #include "stand_in.h"
 
 namespace riffle::python {
@@ -80,6 +83,20 @@ void define_calls(nb::module_& m) {
       .def("check", &StandIn::check);
 }
 
+void define_tuning(nb::module_& m) {
+  m.def("load_tuning", [](const std::filesystem::path& path) {
+    require(load_tuning(path.c_str()));
+    ++tuning_generation;
+  });
+  m.def("clear_tuning", [] {
+    clear_tuning();
+    ++tuning_generation;
+  });
+  m.def("run_harness", [](const std::vector<std::filesystem::path>& words) {
+    return bench::run_command_line({words.begin(), words.end()});
+  });
+}
+
 void define(nb::module_& m) {
   nb::set_leak_warnings(false);  // the libraries are kept for ever, as daemon threads may still use them
   nb::class_<Library>(m, "Library").def(nb::init<nb::object>());
@@ -87,6 +104,7 @@ void define(nb::module_& m) {
   nb::class_<TorchLibrary, Library>(m, "TorchLibrary").def(nb::init<nb::object>());
   m.def("set_library_finder", set_library_finder);
   define_calls(m);
+  define_tuning(m);
   m.attr("ROW_MAJOR") = static_cast<int>(Format::row_major);
   m.attr("CHANNELS_LAST") = static_cast<int>(Format::channels_last);
   m.attr("LIKE_INPUT") = static_cast<int>(Format::like_input);

@@ -39,8 +39,8 @@ std::shared_ptr<const RecentRoutes::Known> RecentRoutes::find(const Array& x, co
                                                               Format format) const {
   const Entry& entry = entries_[place_of(x, steps)];
   const bool is_known = entry.element == x.element.name && entry.gpu == x.gpu && entry.format == format &&
-                        entry.shape == x.shape && entry.strides == x.strides &&
-                        are_same(entry.steps.ptr(), steps.ptr());
+                        entry.generation == tuning_generation && entry.shape == x.shape &&
+                        entry.strides == x.strides && are_same(entry.steps.ptr(), steps.ptr());
   return is_known ? entry.known : nullptr;
 }
 
@@ -50,7 +50,8 @@ void RecentRoutes::keep(const Array& x, const nb::tuple& steps, const Steps& rea
   auto known = std::make_shared<Known>();
   known->steps.list = read.list;
   known->route = std::move(route);
-  entries_[place_of(x, steps)] = {steps, x.element.name, x.gpu, format, x.shape, x.strides, std::move(known)};
+  entries_[place_of(x, steps)] = {steps,   x.element.name, x.gpu,           format, tuning_generation,
+                                  x.shape, x.strides,      std::move(known)};
 }
 
 }  // namespace riffle::python

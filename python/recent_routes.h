@@ -29,6 +29,7 @@ class RecentRoutes {
     const std::string* element = nullptr;
     int gpu = kHost;
     Format format = Format::row_major;
+    int generation = 0;
     Dims shape, strides;
     std::shared_ptr<const Known> known;
   };

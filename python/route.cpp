@@ -21,7 +21,8 @@ class Key {
  public:
   void start(const Array& x, const Steps& steps, Format format) {
     words_.clear();
-    add({x.gpu, x.element.size, static_cast<int>(format), static_cast<int64_t>(steps.list.size())});
+    add({tuning_generation, x.gpu, x.element.size, static_cast<int>(format),
+         static_cast<int64_t>(steps.list.size())});
     add(x);
     for (const Step& step : steps.list) {
       add({static_cast<int>(step.op), step.count, static_cast<int>(step.layout), static_cast<int>(step.order),

@@ -18,9 +18,24 @@ riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cp
   cpp/errors_test.cpp cpp/golden_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/overlap_test.cpp
   cpp/planner_test.cpp cpp/released_test.cpp cpp/tuning_test.cpp)
 target_compile_definitions(riffle-tests PRIVATE RIFFLE_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-foreach(backend IN LISTS RIFFLE_TEST_BACKENDS)
-  target_sources(riffle-tests PRIVATE cpp/${backend}_test.cpp)
-endforeach()
+
+# The tests of a driver's own objects, such as streams and events, need its SDK's header.
+function(riffle_driver_tests name header)
+  string(TOUPPER ${name} upper)
+  if(NOT name IN_LIST RIFFLE_TARGETS)
+    return()
+  endif()
+  find_path(RIFFLE_${upper}_INCLUDE_DIR ${header} PATHS ${ARGN} PATH_SUFFIXES include)
+  if(RIFFLE_${upper}_INCLUDE_DIR)
+    target_sources(riffle-tests PRIVATE cpp/${name}_test.cpp)
+    target_include_directories(riffle-tests SYSTEM PRIVATE ${RIFFLE_${upper}_INCLUDE_DIR})
+  else()
+    message(NOTICE "Riffle: ${header} was not found, so ${name}_test.cpp is left out")
+  endif()
+endfunction()
+riffle_driver_tests(cuda cuda.h ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
+riffle_driver_tests(opencl CL/cl.h ENV OPENCL_ROOT)
+
 riffle_test_program(riffle-thread-tests riffle cpp/stack_test.cpp cpp/threads_test.cpp)
 riffle_test_program(riffle-allocation-tests riffle cpp/allocation_test.cpp)
 
@@ -58,7 +73,7 @@ foreach(target IN LISTS RIFFLE_TARGETS)
     riffle_test(${target}-kernels riffle-tests "Kernel.*/${name}_*${others}")
   endif()
 endforeach()
-if("opencl" IN_LIST RIFFLE_TEST_BACKENDS)
+if("opencl" IN_LIST RIFFLE_TARGETS)
   riffle_test(small-work-groups riffle-tests
               "Chains.OfRealNetworksFuse/opencl:OpenClImages.TakeChains*:Gradients.HaveTheSameBits*/opencl"
               POCL_MAX_WORK_GROUP_SIZE=16)
@@ -68,9 +83,15 @@ riffle_test(lowest-level riffle-tests "Movement.*/cpu:Rectifier.*/cpu:Gradients.
             RIFFLE_MAX_ISA=baseline)
 
 if(RIFFLE_BUILD_FUZZERS)
-  foreach(name planner case_file tuning_file)
+  set(fuzzers planner case_file tuning_file onnx_node)
+  if("opencl" IN_LIST RIFFLE_TARGETS)
+    list(APPEND fuzzers opencl_cache)
+  endif()
+  foreach(name IN LISTS fuzzers)
     add_executable(riffle-fuzz-${name} fuzz/${name}.cpp)
     set_target_properties(riffle-fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
     target_link_libraries(riffle-fuzz-${name} PRIVATE riffle_trial riffle -fsanitize=fuzzer)
   endforeach()
+  set(node "${PROJECT_SOURCE_DIR}/integrations/onnxruntime")
+  target_sources(riffle-fuzz-onnx_node PRIVATE "${node}/engine.cpp" "${node}/recipe.cpp" "${node}/route.cpp")
 endif()

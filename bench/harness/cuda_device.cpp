@@ -74,6 +74,17 @@ class CudaDevice final : public TestDevice {
     return milliseconds * 1e-3;
   }
 
+  std::function<void()> empty_launch() override {
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    RIFFLE_CU(cuModuleLoadData, &module,
+              ".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry empty() { ret; }\n");
+    RIFFLE_CU(cuModuleGetFunction, &function, module, "empty");
+    return [this, function] {
+      RIFFLE_CU(cuLaunchKernel, function, 1, 1, 1, 32, 1, 1, 0, stream_, nullptr, nullptr);
+    };
+  }
+
  private:
   // Looked up early, because that may throw.
   decltype(&cuEventDestroy) destroy_event_ = RIFFLE_CU_FUNCTION(cuEventDestroy);

@@ -1,4 +1,4 @@
-// The CUDA driver, for code that needs more than a TestDevice. Only if RIFFLE_TEST_CUDA is 1.
+// The CUDA driver, for code that needs more than a TestDevice. Only if RIFFLE_HAS_CUDA is 1.
 #pragma once
 
 #include <cuda.h>
@@ -6,7 +6,8 @@
 #include "harness/device.h"
 #include "harness/driver.h"
 
-#define RIFFLE_CU_FUNCTION(name) RIFFLE_DRIVER_FUNCTION("libcuda.so.1", name)
+#define RIFFLE_CU_FUNCTION(name) \
+  RIFFLE_DRIVER_FUNCTION(::riffle::detail::gpu::Library({"libcuda.so.1"}), name)
 // Calls the function, and throws if it fails.
 #define RIFFLE_CU(name, ...) ::riffle::test::check_driver(RIFFLE_CU_FUNCTION(name)(__VA_ARGS__), #name)
 

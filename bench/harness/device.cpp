@@ -6,10 +6,10 @@
 #include <new>
 #include <stdexcept>
 
-#if RIFFLE_TEST_CUDA
+#if RIFFLE_HAS_CUDA
 #include "harness/cuda_device.h"
 #endif
-#if RIFFLE_TEST_OPENCL
+#if RIFFLE_HAS_OPENCL
 #include "harness/opencl_device.h"
 #endif
 
@@ -47,13 +47,13 @@ class CpuDevice final : public TestDevice {
 Opened open_device(Backend backend) {
   try {
     if (backend == Backend::cpu) return {std::make_unique<CpuDevice>(), ""};
-#if RIFFLE_TEST_CUDA
+#if RIFFLE_HAS_CUDA
     if (backend == Backend::cuda) return {open_cuda(), ""};
 #endif
-#if RIFFLE_TEST_OPENCL
+#if RIFFLE_HAS_OPENCL
     if (backend == Backend::opencl) return {open_opencl(), ""};
 #endif
-    return {nullptr, "this program was built without the back end or without its SDK's headers"};
+    return {nullptr, "this program was built without the back end"};
   } catch (const std::runtime_error& error) {
     return {nullptr, error.what()};
   }

@@ -72,6 +72,9 @@ class TestDevice {
   // The seconds that the work queued by `work` takes: between two events on a GPU, else by the clock.
   virtual double time(const std::function<void()>& work) = 0;
 
+  // Queues a kernel that does nothing. Empty but for CUDA.
+  virtual std::function<void()> empty_launch() { return {}; }
+
   virtual Images* images() { return nullptr; }
 };
 

@@ -1,16 +1,15 @@
 #include "harness/driver.h"
 
-#include <dlfcn.h>
-
 #include <stdexcept>
 #include <string>
 
 namespace riffle::test {
 
-void* driver_function(const char* library, const char* name) {
-  void* handle = dlopen(library, RTLD_NOW);
-  void* function = handle == nullptr ? nullptr : dlsym(handle, name);
-  if (function == nullptr) throw std::runtime_error(dlerror());
+void* driver_function(detail::gpu::Library library, const char* name) {
+  if (!library.loaded()) throw std::runtime_error("the driver cannot be loaded");
+  void* function = nullptr;
+  library.find(name, function);
+  if (function == nullptr) throw std::runtime_error(std::string("the driver lacks ") + name);
   return function;
 }
 

@@ -1,4 +1,4 @@
-// The OpenCL driver, for code that needs more than a TestDevice. Only if RIFFLE_TEST_OPENCL is 1.
+// The OpenCL driver, for code that needs more than a TestDevice. Only if RIFFLE_HAS_OPENCL is 1.
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -6,8 +6,9 @@
 
 #include "harness/device.h"
 #include "harness/driver.h"
+#include "opencl/driver_library.h"
 
-#define RIFFLE_CL_FUNCTION(name) RIFFLE_DRIVER_FUNCTION("libOpenCL.so.1", name)
+#define RIFFLE_CL_FUNCTION(name) RIFFLE_DRIVER_FUNCTION(::riffle::detail::opencl::open_library(), name)
 // Calls the function, and throws if it fails.
 #define RIFFLE_CL(name, ...) ::riffle::test::check_driver(RIFFLE_CL_FUNCTION(name)(__VA_ARGS__), #name)
 // The same for a clCreate function: it gives a shared_ptr to the new object.

@@ -4,22 +4,15 @@
 #include <set>
 
 #include "operators/tensors.h"
+#include "operators/type_names.h"
 
 namespace riffle::python {
 namespace {
 
-constexpr std::pair<std::string_view, DType> kNumbers[] = {{"bool", boolean},       {"int8", i8},
-                                                           {"int16", i16},          {"int32", i32},
-                                                           {"int64", i64},          {"uint8", u8},
-                                                           {"uint16", u16},         {"uint32", u32},
-                                                           {"uint64", u64},         {"float8_e4m3fn", f8e4m3},
-                                                           {"float8_e5m2", f8e5m2}, {"float16", f16},
-                                                           {"bfloat16", bf16},      {"float32", f32},
-                                                           {"float64", f64},        {"complex32", c32},
-                                                           {"complex64", c64},      {"complex128", c128}};
+using detail::kLongTypeNames;
 
 DType dtype_named(std::string_view name, int64_t size) {
-  for (const auto& [known, dtype] : kNumbers) {
+  for (const auto& [known, dtype] : kLongTypeNames) {
     if (known == name) return dtype;
   }
   if (size == 1 && name.substr(0, 6) == "float8") return f8;
@@ -37,14 +30,14 @@ Element Element::named(std::string_view name, int64_t size) {
 }
 
 std::optional<Element> Element::of_numbers(std::string_view name) {
-  for (const auto& [known, dtype] : kNumbers) {
+  for (const auto& [known, dtype] : kLongTypeNames) {
     if (name == known || name == name_of(dtype)) return named(known, static_cast<int64_t>(size_of(dtype)));
   }
   return {};
 }
 
 bool Element::holds_numbers() const {
-  return std::any_of(std::begin(kNumbers), std::end(kNumbers),
+  return std::any_of(std::begin(kLongTypeNames), std::end(kLongTypeNames),
                      [&](const auto& number) { return number.first == *name; });
 }
 

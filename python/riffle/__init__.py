@@ -6,6 +6,7 @@ raise ValueError or TypeError. `riffle.torch` adds autograd.
 """
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any, TypeVar
 
 from . import _core, _libraries
@@ -18,8 +19,10 @@ __all__ = [
     "backends",
     "channel_shuffle",
     "channel_unshuffle",
+    "clear_tuning",
     "contiguous",
     "get_num_threads",
+    "load_tuning",
     "pixel_shuffle",
     "pixel_unshuffle",
     "prelu",
@@ -96,6 +99,16 @@ def get_num_threads() -> int:
     Until set_num_threads is called, a call on PyTorch's tensors takes PyTorch's number instead.
     """
     return _core.get_num_threads()
+
+
+def load_tuning(path: str | PathLike[str]) -> None:
+    """Adds the entries of a file from `riffle-bench tune`. They count from the next call on."""
+    _core.load_tuning(path)
+
+
+def clear_tuning() -> None:
+    """Forgets every entry, those of RIFFLE_TUNING too."""
+    _core.clear_tuning()
 
 
 def backends() -> list[str]:

@@ -1,26 +1,17 @@
 #include "opencl/driver.h"
 
-#include <cstdlib>
-
-#include "gpu/library.h"
+#include "opencl/driver_library.h"
 #include "operators/error.h"
 
 namespace riffle::detail::opencl {
 namespace {
 
 Status load(Driver& d) {
-  const char* named = std::getenv("RIFFLE_OPENCL_LIBRARY");
-  const bool is_named = named != nullptr && *named != '\0';
-  // The loaders of Linux, the drivers of Android's makers, and Apple's.
-  gpu::Library library = is_named ? gpu::Library({named})
-                                  : gpu::Library({"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so",
-                                                  "libGLES_mali.so", "libmali.so", "libPVROCL.so",
-                                                  "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
-  if (!library.loaded() && is_named)
+  gpu::Library library = open_library();
+  if (const char* named = named_library(); named != nullptr && !library.loaded())
     return error(Code::unavailable, "RIFFLE_OPENCL_LIBRARY names '%s', which cannot be loaded", named);
   if (!library.loaded())
     return {Code::unavailable, "no OpenCL driver is installed: libOpenCL cannot be loaded"};
-  library.ask_through("enableOpenCL", "loadOpenCLPointer");  // a Pixel's
   library.find("clGetPlatformIDs", d.platforms);
   library.find("clGetDeviceIDs", d.devices);
   library.find("clGetDeviceInfo", d.device_info);

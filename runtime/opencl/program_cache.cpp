@@ -11,7 +11,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
 
 #include "operators/error.h"
 
@@ -85,6 +84,16 @@ std::string binary_of(ProgramId program, DeviceId device) {
 
 }  // namespace
 
+std::string cache_file_of(const std::string& key, const std::string& binary) {
+  return key + binary + hash_of(binary);
+}
+
+std::string_view binary_in(std::string_view file, std::string_view key) {
+  if (file.size() <= key.size() + kHashDigits || file.substr(0, key.size()) != key) return {};
+  const std::string_view binary = file.substr(key.size(), file.size() - key.size() - kHashDigits);
+  return hash_of(binary) == file.substr(file.size() - kHashDigits) ? binary : std::string_view();
+}
+
 Status set_cache_folder(const char* path) {
   struct stat about {};
   if (path != nullptr && stat(path, &about) != 0)
@@ -111,18 +120,18 @@ CachedProgram::CachedProgram(const Place& place, const char* source, const std::
 Owned<ProgramObject> CachedProgram::load() const {
   Owned<ProgramObject> program(nullptr, driver().release_program);
   const std::string file = path_.empty() ? "" : read_file(path_);
-  if (file.size() <= key_.size() + kHashDigits || file.compare(0, key_.size(), key_) != 0) return program;
-  const size_t size = file.size() - key_.size() - kHashDigits;
-  const char* binary = file.data() + key_.size();
-  if (hash_of({binary, size}) == binary + size)
+  const std::string_view binary = binary_in(file, key_);
+  const size_t size = binary.size();
+  const char* bytes = binary.data();
+  if (size != 0)
     program.reset(
-        driver().create_from_binary(place_.context, 1, &place_.device, &size, &binary, nullptr, nullptr));
+        driver().create_from_binary(place_.context, 1, &place_.device, &size, &bytes, nullptr, nullptr));
   return program;
 }
 
 void CachedProgram::store(ProgramId built) const {
   const std::string binary = path_.empty() ? "" : binary_of(built, place_.device);
-  if (!binary.empty()) replace_file(path_, key_ + binary + hash_of(binary));
+  if (!binary.empty()) replace_file(path_, cache_file_of(key_, binary));
 }
 
 }  // namespace riffle::detail::opencl

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "opencl/kernels.h"
 
@@ -10,6 +11,10 @@ namespace riffle::detail::opencl {
 
 // See set_opencl_cache.
 Status set_cache_folder(const char* folder);
+
+std::string cache_file_of(const std::string& key, const std::string& binary);
+// Empty unless the file is whole, and has this key.
+std::string_view binary_in(std::string_view file, std::string_view key);
 
 // The file of one program.
 class CachedProgram {

@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "operators/tensors.h"
+#include "operators/type_names.h"
 #include "tuning/case_file.h"
 #include "tuning/text.h"
 
@@ -33,13 +34,20 @@ std::string unknown_operator(std::string_view word) {
   return message;
 }
 
+// Riffle's name for a type, or one such as "float32", "torch.float32" or "fp32".
 DType read_type(Fields& fields, const char* key) {
-  std::vector<const char*> types;
-  for (int type = 0; size_of(static_cast<DType>(type)) != 0; ++type) {
-    types.push_back(name_of(static_cast<DType>(type)));
-  }
   fields.require(key);
-  return static_cast<DType>(fields.one_of(key, types.data(), types.size()).value_or(f32));
+  const std::string given = normalize(fields.text(key).value_or(""));
+  const std::string_view name = std::string_view(given).substr(given.rfind('.') + 1);
+  for (const auto& [long_name, type] : kLongTypeNames) {
+    if (name == long_name) return type;
+  }
+  std::vector<const char*> names;
+  for (auto type = DType{}; size_of(type) != 0; type = static_cast<DType>(type + 1)) {
+    names.push_back(name_of(type));
+    if (name.substr(0, 2) == "fp" && "f" + std::string(name.substr(2)) == names.back()) return type;
+  }
+  return static_cast<DType>(fields.one_of(key, names.data(), names.size()).value_or(f32));
 }
 
 int64_t read_required(Fields& fields, const char* key) {

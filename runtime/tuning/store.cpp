@@ -6,7 +6,6 @@
 #include <new>
 #include <utility>
 
-#include "kernels/registry.h"
 #include "tuning/compiled_in.h"
 #include "tuning/hooks.h"
 #include "tuning/lock.h"
@@ -57,8 +56,7 @@ Store* started_store() {
 
 TuningMatch match_of(const TuningEntry& entry) {
   TuningMatch match;
-  match.choice = entry.choice.parameters;
-  match.choice.variant = find_variant(entry.choice.kernel);
+  match.choice = resolved(entry.choice);
   match.found = match.choice.variant != nullptr;
   match.note = "entry " + entry.place;
   if (!match.found) match.note += " skipped: this build lacks the kernel " + entry.choice.kernel;

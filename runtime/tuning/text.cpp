@@ -17,6 +17,40 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
+// A '#' starts a comment, but for one within a name, as in "name=layer#1 perm=1,0". Prose after it shows that
+// it is a comment after all: "name=layer#the first".
+size_t comment_start(std::string_view line) {
+  size_t hash = line.find('#');
+  while (hash != std::string_view::npos) {
+    const size_t first = line.find_last_of(" \t\f\v|", hash) + 1;
+    std::string_view rest = line.substr(hash);
+    const size_t word_end = hash + take_word(rest).size();
+    const std::string_view next = take_word(rest);
+    const bool is_prose = !next.empty() && next.find_first_of("=|#") == std::string_view::npos;
+    if (normalize(line.substr(first, 5)) != "name=" || word_end == hash + 1 || is_prose) break;
+    hash = line.find('#', word_end);
+  }
+  return hash;
+}
+
+// Whether a list goes on in the next word, as in "1, 3" or "[ 1, 3 ]".
+bool goes_on(std::string_view list, std::string_view next) {
+  if (next.empty() || next.find('=') != std::string_view::npos) return false;
+  const bool is_open = list.find_first_of("[({") != std::string_view::npos &&
+                       list.find_first_of("])}") == std::string_view::npos;
+  return is_open || list.back() == ',' || next.front() == ',';
+}
+
+// "[1, 3]" is "1, 3", and Python's "(8,)" is "8".
+std::string_view without_brackets(std::string_view list) {
+  for (const std::string_view pair : {"[]", "()", "{}"}) {
+    if (list.size() < 2 || list.front() != pair[0] || list.back() != pair[1]) continue;
+    list = trim(list.substr(1, list.size() - 2));
+    return list.size() > 1 && list.back() == ',' ? list.substr(0, list.size() - 1) : list;
+  }
+  return list;
+}
+
 Status file_error(std::string_view source, const std::string& cause) {
   return {Code::invalid_argument, (std::string(source) + ": " + cause).c_str()};
 }
@@ -80,7 +114,7 @@ bool Lines::next() {
       // Files that were joined, indented or saved twice have marks that are not the line's first.
       for (line = trim(line); line.substr(0, kByteOrderMark.size()) == kByteOrderMark;)
         line = trim(line.substr(kByteOrderMark.size()));
-      const size_t hash = line.find('#');
+      const size_t hash = comment_start(line);
       line_ = trim(line.substr(0, hash));
       comment_ = hash == std::string_view::npos ? "" : trim(line.substr(hash + 1));
       if (!line_.empty()) return true;
@@ -97,8 +131,7 @@ void Lines::fail(const std::string& cause) {
 
 Fields::Fields(std::string_view text) {
   for (std::string_view word = take_word(text); !word.empty() && error_.empty(); word = take_word(text)) {
-    // A list may have blanks after its commas.
-    while (word.back() == ',' && text.find_first_of("-0123456789") == 0) {
+    while (goes_on(word, text.substr(0, text.find_first_of(kBlanks)))) {
       const std::string_view more = take_word(text);
       word = {word.data(), static_cast<size_t>(more.data() - word.data()) + more.size()};
     }
@@ -154,11 +187,14 @@ std::optional<int64_t> Fields::integer(std::string_view key) {
 std::optional<Dims> Fields::list(std::string_view key) {
   const std::optional<std::string_view> value = text(key);
   if (!value) return std::nullopt;
+  const std::string_view list = without_brackets(*value);
+  // 1x3x8x8 is a list too, but 0x40 is more likely hexadecimal.
+  const bool takes_x = list.find(',') == std::string_view::npos && normalize(list.substr(0, 2)) != "0x";
   Dims values;
-  for (size_t first = 0; !value->empty() && first <= value->size();) {
-    const size_t comma = std::min(value->find(',', first), value->size());
-    values.push_back(to_integer(key, trim(value->substr(first, comma - first))));
-    first = comma + 1;
+  for (size_t first = 0; !list.empty() && first <= list.size();) {
+    const size_t end = std::min(list.find_first_of(takes_x ? "xX" : ",", first), list.size());
+    values.push_back(to_integer(key, trim(list.substr(first, end - first))));
+    first = end + 1;
   }
   if (values.size() <= kMaxRank) return values;
   fail(std::string(key) + ": " + std::to_string(values.size()) + " values are more than the limit of " +

@@ -1,5 +1,6 @@
 // RIFFLE_TRACE: appends each new problem to a case file, which several processes may share.
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -35,7 +36,7 @@ class Trace {
     const bool fits =
         lines_.size() < kMaxCases && size_ + line.size() + kFullMark.size() + 2 <= kMaxFileBytes;
     const std::string text = (unfinished_ ? "\n" : "") + (fits ? line + "\n" : std::string(kFullMark));
-    if (std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0) return failure();
+    if (const Status status = append(fileno(file.get()), text); !status.ok()) return status;
     lines_.insert(line);
     full_ = !fits;
     return {};
@@ -45,6 +46,21 @@ class Trace {
   Status failure() const {
     const char* cause = std::strerror(errno);
     return {Code::invalid_argument, ("RIFFLE_TRACE: cannot write " + path_ + ": " + cause).c_str()};
+  }
+
+  // All of the text or none: half a line could read as another case.
+  Status append(int file, std::string_view text) const {
+    const off_t end = lseek(file, 0, SEEK_END);
+    while (!text.empty()) {
+      const ssize_t written = write(file, text.data(), text.size());
+      if (written < 0 && errno != EINTR) {
+        const Status status = failure();
+        [[maybe_unused]] const int refused = ftruncate(file, end);  // as a pipe does
+        return status;
+      }
+      if (written > 0) text.remove_prefix(written);
+    }
+    return {};
   }
 
   // So that the trace stays in one file if the program changes its directory.

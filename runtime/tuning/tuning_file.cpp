@@ -1,7 +1,9 @@
 #include "tuning/tuning_file.h"
 
 #include <algorithm>
+#include <map>
 
+#include "kernels/registry.h"
 #include "tuning/text.h"
 
 namespace riffle::detail {
@@ -24,7 +26,14 @@ void read_header(Lines& lines) {
   }
 }
 
-void read_entry(Lines& lines, const std::string& device, std::vector<TuningEntry>& entries) {
+// A file's entries, and where they stand in its text.
+struct Contents {
+  std::vector<TuningEntry> entries;
+  std::vector<std::string_view> entry_lines;           // without their comments
+  std::map<std::string, std::string_view> last_lines;  // of each device
+};
+
+void read_entry(Lines& lines, const std::string& device, Contents& contents) {
   const size_t arrow = lines.text().find(kArrow);
   if (arrow == 0 || arrow == std::string_view::npos) {
     return lines.fail("expected 'device NAME' or 'KEY => CHOICE', and found " + quote(lines.text()));
@@ -33,9 +42,81 @@ void read_entry(Lines& lines, const std::string& device, std::vector<TuningEntry
   const Result<NamedChoice> choice = parse_choice(lines.text().substr(arrow + kArrow.size()));
   if (!choice.ok()) return lines.fail(choice.status().message());
   if (choice->kernel.empty()) return lines.fail("kernel= is missing");
-  entries.push_back({device, tuning_name(lines.text().substr(0, arrow)), *choice,
-                     std::string(lines.comment()), lines.place()});
+  contents.entries.push_back({device, tuning_name(lines.text().substr(0, arrow)), *choice,
+                              std::string(lines.comment()), lines.place()});
+  contents.entry_lines.push_back(lines.text());
 }
+
+Status read_contents(std::string_view text, std::string_view source, Contents& contents) {
+  Lines lines(text, source);
+  read_header(lines);
+  std::string device;
+  while (lines.next()) {
+    std::string_view rest = lines.text();
+    const std::string word = normalize(take_word(rest));
+    if (word == "device" && rest.find(kArrow) == std::string_view::npos) {
+      device = tuning_name(rest);
+      if (device.empty() || device.size() > kMaxDeviceBytes) {
+        lines.fail("a device needs a name of 1 to " + std::to_string(kMaxDeviceBytes) + " bytes");
+      }
+    } else if (word == kMagicWord && rest == kVersion) {
+      device.clear();  // files joined end to end
+    } else {
+      read_entry(lines, device, contents);
+    }
+    contents.last_lines[device] = lines.text();
+  }
+  return lines.status();
+}
+
+// Short, and with nothing that would end the line.
+std::string as_comment(std::string_view text) {
+  constexpr size_t kLongest = 256;
+  std::string comment(text.substr(0, kLongest));
+  std::replace_if(
+      comment.begin(), comment.end(), [](unsigned char c) { return c < ' '; }, '?');
+  return comment;
+}
+
+// Changes a copy of a text, at places that are views of the original. Later places must come first.
+class Editor {
+ public:
+  explicit Editor(std::string_view original)
+      : original_(original),
+        line_end_(original.find("\r\n") == std::string_view::npos ? "\n" : "\r\n"),
+        text_(original) {}
+
+  void replace(std::string_view part, const std::string& with) {
+    text_.replace(start_of(part), part.size(), with);
+  }
+
+  // With its comment and its line end.
+  void remove_line(std::string_view part) {
+    const size_t end = end_of_line(part);
+    const size_t line_end = original_.substr(end, 2) == "\r\n" ? 2 : 1;
+    text_.erase(start_of(part), end + line_end - start_of(part));
+  }
+
+  void add_line_after(std::string_view part, const std::string& line) {
+    text_.insert(end_of_line(part), line_end_ + line);
+  }
+
+  void add_line(const std::string& line) {
+    if (text_.back() != '\n') text_ += line_end_;
+    text_ += line + line_end_;
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  size_t start_of(std::string_view part) const { return part.data() - original_.data(); }
+  size_t end_of_line(std::string_view part) const {
+    return std::min(original_.find_first_of("\r\n", start_of(part)), original_.size());
+  }
+
+  std::string_view original_;
+  std::string line_end_, text_;
+};
 
 }  // namespace
 
@@ -79,27 +160,16 @@ NamedChoice named(const Choice& choice) {
   return result;
 }
 
+Choice resolved(const NamedChoice& choice) {
+  Choice result = choice.parameters;
+  result.variant = find_variant(choice.kernel);
+  return result;
+}
+
 Result<std::vector<TuningEntry>> parse_tuning(std::string_view text, std::string_view source) {
-  Lines lines(text, source);
-  read_header(lines);
-  std::vector<TuningEntry> entries;
-  std::string device;
-  while (lines.next()) {
-    std::string_view rest = lines.text();
-    const std::string word = normalize(take_word(rest));
-    if (word == "device" && rest.find(kArrow) == std::string_view::npos) {
-      device = tuning_name(rest);
-      if (device.empty() || device.size() > kMaxDeviceBytes) {
-        lines.fail("a device needs a name of 1 to " + std::to_string(kMaxDeviceBytes) + " bytes");
-      }
-    } else if (word == kMagicWord && rest == kVersion) {
-      device.clear();  // files joined end to end
-    } else {
-      read_entry(lines, device, entries);
-    }
-  }
-  if (!lines.status().ok()) return lines.status();
-  return entries;
+  Contents contents;
+  if (const Status status = read_contents(text, source, contents); !status.ok()) return status;
+  return std::move(contents.entries);
 }
 
 Result<std::vector<TuningEntry>> read_tuning(const char* path) {
@@ -108,16 +178,33 @@ Result<std::vector<TuningEntry>> read_tuning(const char* path) {
   return parse_tuning(*text, path);
 }
 
-std::string print_tuning(const std::vector<TuningEntry>& entries) {
-  std::string text = header() + "\n";
-  std::string_view device;
-  for (const TuningEntry& entry : entries) {
-    if (entry.device != device) text += "\ndevice " + entry.device + "\n";
-    device = entry.device;
-    text += entry.key + " " + std::string(kArrow) + " " + print_choice(entry.choice);
-    text += entry.comment.empty() ? "\n" : "  # " + entry.comment + "\n";
+Result<std::string> with_entry(std::string_view text, std::string_view source, const TuningEntry& entry) {
+  if (text.empty()) return with_entry(header() + "\n", source, entry);
+  Contents contents;
+  if (const Status status = read_contents(text, source, contents); !status.ok()) return status;
+  const std::string line = entry.key + " " + std::string(kArrow) + " " + print_choice(entry.choice);
+  const std::string comment = as_comment(entry.comment);
+  Editor editor(text);
+  bool is_pending = !entry.choice.kernel.empty();
+  for (size_t i = contents.entries.size(); i-- > 0;) {
+    const TuningEntry& old = contents.entries[i];
+    if (old.device != entry.device || old.key != entry.key) continue;
+    if (is_pending || (!old.comment.empty() && old.comment != comment)) {
+      editor.replace(contents.entry_lines[i], is_pending ? line : "");
+    } else {
+      editor.remove_line(contents.entry_lines[i]);
+    }
+    is_pending = false;
   }
-  return text;
+  if (!is_pending) return editor.text();
+
+  const std::string whole = comment.empty() ? line : line + "  # " + comment;
+  if (const auto last = contents.last_lines.find(entry.device); last != contents.last_lines.end()) {
+    editor.add_line_after(last->second, whole);
+  } else {
+    for (const std::string& each : {std::string(), "device " + entry.device, whole}) editor.add_line(each);
+  }
+  return editor.text();
 }
 
 }  // namespace riffle::detail

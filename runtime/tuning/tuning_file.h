@@ -31,10 +31,16 @@ std::string tuning_name(std::string_view text);
 Result<NamedChoice> parse_choice(std::string_view text);
 std::string print_choice(const NamedChoice& choice);
 NamedChoice named(const Choice& choice);
+// Its variant is null if this build has no kernel of that name.
+Choice resolved(const NamedChoice& choice);
 
 // An error reads "source:line: cause".
 Result<std::vector<TuningEntry>> parse_tuning(std::string_view text, std::string_view source);
 Result<std::vector<TuningEntry>> read_tuning(const char* path);
-std::string print_tuning(const std::vector<TuningEntry>& entries);
+
+// The file's text with this entry in place of those for its device and key, or if its choice has no kernel
+// without them. All else stays as it was written, a replaced entry's comment too. An empty text is a new
+// file.
+Result<std::string> with_entry(std::string_view text, std::string_view source, const TuningEntry& entry);
 
 }  // namespace riffle::detail

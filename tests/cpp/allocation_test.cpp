@@ -1,5 +1,6 @@
 // A program of its own, as it replaces operator new.
 #include <cstdlib>
+#include <cstring>
 #include <new>
 
 #include "fixture.h"
@@ -32,20 +33,25 @@ Status with_allocations(int count, Call call) {
   return status;
 }
 
+bool says(const Plan& plan, const char* text) { return std::strstr(plan.describe(), text) != nullptr; }
+
 TEST(Allocation, IsNotNeededToRunAPlanOrAOneShotCallOnTheCpu) {
   std::vector<float> x(1 << 20);
   std::vector<float> y(x.size());
   const TensorDesc desc(f32, {1024, 1024});
   const Plan plan = value_of(Chain(desc).transpose().plan());
+  EXPECT_TRUE(says(plan, "/tile/")) << plan.describe();
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return plan.run(x.data(), y.data()); })));
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return transpose({x.data(), desc}, {y.data(), desc}); })));
 
   // A movement and PReLU in two kernels, with a last piece that is planned as it runs.
   const TensorDesc pixels(f16, {1, 101, 103, 27});
   const Plan tandem = value_of(Chain(pixels).pixel_shuffle({3, Layout::nhwc}).prelu({f16, {1}}).plan());
+  EXPECT_TRUE(says(tandem, "pieces of") && says(tandem, "then rectifies each")) << tandem.describe();
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return tandem.run(x.data(), y.data(), x.data()); })));
 
   const Plan parts = value_of(Chain({u8, {100, 100}}).pad(0, 1, 1).transpose().cast(f32).plan());
+  EXPECT_TRUE(says(parts, "the largest of 3 parts") && says(parts, "moves each")) << parts.describe();
   EXPECT_TRUE(succeeds(with_allocations(0, [&] { return parts.run(x.data(), y.data()); })));
 }
 

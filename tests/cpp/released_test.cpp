@@ -31,8 +31,7 @@ TEST(Released, TuningEntriesStillServeTheTracedCalls) {
     const auto item = std::find_if(cases.begin(), cases.end(),
                                    [&](const Case& c) { return tuning_key(c.problem()) == entry.key; });
     ASSERT_NE(item, cases.end()) << entry.key;
-    Choice choice = entry.choice.parameters;
-    choice.variant = find_variant(entry.choice.kernel);
+    const Choice choice = resolved(entry.choice);
     const Outline outline = outline_on(kZen3, *item, choice);
     EXPECT_EQ(outline.kernel_name, entry.choice.kernel);
     for (const Parameter& parameter : kParameters) {

@@ -1,11 +1,15 @@
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <climits>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "cpu/cores.h"
@@ -48,15 +52,44 @@ void on_new_threads(void* calls, int count, void (*task)(void*, int), void* data
 }
 
 TEST(Threads, GiveTheSameAnswerOnBothSidesOfTheThreshold) {
+  std::set<int> task_counts;
   for (int64_t bytes = 1 << 17; bytes <= 1 << 22; bytes += bytes % 3 == 0 ? bytes / 3 : bytes / 2) {
     for (const int64_t size : {bytes - 1, bytes, bytes + 1}) {
       const Case item = parse_case("transpose dtype=u8 shape=" + std::to_string(size));
-      EXPECT_EQ(
-          Trial(item, *open_device(Backend::cpu).device).check(*value_of(make_plan(item.problem(), {})), {}),
-          "")
-          << size;
+      const Opened cpu = open_device(Backend::cpu);
+      Trial trial(item, *cpu.device);
+      const PlanPointer plan = value_of(make_plan(item.problem(), {}));
+      int tasks = 0;
+      EXPECT_EQ(trial.check(*plan, {}), "") << size;
+      EXPECT_EQ(trial.check(*plan, Cpu{2, on_new_threads, &tasks}), "") << size;
+      task_counts.insert(tasks);
     }
   }
+  EXPECT_EQ(task_counts, (std::set<int>{0, 2}));
+}
+
+// Each page of a new mapping faults on the thread that first writes it.
+TEST(Threads, OfThePoolWriteAPartOfALargeOutput) {
+  if (cpu::usable_cores() < 2) GTEST_SKIP() << "there is one core";
+  constexpr int64_t kSide = 4096, kBytes = kSide * kSide, kManyPages = 64;
+  const auto faults_of_others = [] {
+    rusage all{}, own{};
+    getrusage(RUSAGE_SELF, &all);
+    getrusage(RUSAGE_THREAD, &own);
+    return all.ru_minflt - own.ru_minflt;
+  };
+  const std::vector<uint8_t> x(kBytes, 1);
+  int64_t most = 0;
+  for (int attempt = 0; attempt < 100 && most < kManyPages; ++attempt) {  // the caller may get there first
+    void* y = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(y, kBytes, MADV_NOHUGEPAGE);
+    const int64_t before = faults_of_others();
+    EXPECT_TRUE(succeeds(transpose({x.data(), u8, {kSide, kSide}}, {y, u8, {kSide, kSide}}, {}, Cpu{2})));
+    most = std::max(most, faults_of_others() - before);
+    EXPECT_EQ(std::memcmp(x.data(), y, kBytes), 0);
+    munmap(y, kBytes);
+  }
+  EXPECT_GE(most, kManyPages);
 }
 
 TEST(Threads, OfTheCallerGetAsManyTasksAsAskedForAndNoneForASmallTensor) {

@@ -29,6 +29,28 @@ TEST(CaseFiles, ReadTheSameHoweverTheyWereSaved) {
             plain);
 }
 
+TEST(CaseFiles, TakeListsAndTypesAsPeopleTypeThem) {
+  const std::string plain = reprinted("transpose dtype=f16 shape=1,3,8,8 perm=0,2,3,1");
+  for (const std::string shape : {"[1, 3, 8, 8]", "(1,3,8,8)", "( 1, 3 , 8, 8, )", "{1,3,8,8}", "1x3x8X8"})
+    EXPECT_EQ(reprinted("transpose dtype=f16 shape=" + shape + " perm=[0, 2, 3, 1]"), plain) << shape;
+  for (const std::string type : {"float16", "FP16", "torch.float16", "np.float16"})
+    EXPECT_EQ(reprinted("transpose dtype=" + type + " shape=1,3,8,8 perm=0,2,3,1"), plain) << type;
+  EXPECT_EQ(reprinted("cast dtype=uint8 shape=(8,) type=bfloat16"),
+            reprinted("cast dtype=u8 shape=8 type=bf16"));
+}
+
+TEST(CaseFiles, KeepAHashWithinANameAndTakeAnyOtherAsAComment) {
+  const std::pair<std::string, std::string> names[] = {
+      {"name=layer#1 perm=0,2,1", "layer#1"},     {"perm=0,2,1 name=#1#2 # perm=0,1,2", "#1#2"},
+      {"name=a perm=0,2,1#perm=0,1,2", "a"},      {"perm=0,2,1 name=a# perm=0,1,2", "a"},
+      {"perm=0,2,1 name=a#the first layer", "a"}, {"name=a#1 | transpose perm=2,0,1", "a#1"}};
+  for (const auto& [fields, name] : names) {
+    const Case item = parse_case("transpose dtype=u8 shape=2,3,4 " + fields);
+    EXPECT_EQ(item.name, name);
+    EXPECT_EQ(item.output->shape, (Dims{2, 4, 3})) << fields;
+  }
+}
+
 TEST(CaseFiles, ReadBackWhatTheyPrint) {
   RandomCases random(6);
   for (int i = 0; i < 400; ++i) {
@@ -46,6 +68,9 @@ TEST(CaseFiles, GiveAWrongLinesPlaceAndCause) {
       {"transpose shape=2", "dtype"},
       {"transpose dtype=f33 shape=2", "f33"},
       {"transpose dtype=f32 shape=2,x", "shape"},
+      {"transpose dtype=f32 shape=[2, 3", "shape"},
+      {"transpose dtype=f32 shape=2,2 strides=0x40", "strides"},
+      {"transpose dtype=float shape=2", "float"},
       {"transpose dtype=f32 shape=99999999999999999999", "shape"},
       {"transpose dtype=f32 shape=2 colour=red", "colour"},
       {"transpose dtype=f32 shape=2 shape=3", "shape"},
@@ -74,18 +99,36 @@ constexpr const char* kVersion1 =
     "bits32 64:49:1 49:1:64 => kernel=avx2/tile/32/8x4 in_run=512 out_run=256 order=2 store=3 prefetch=1  # "
     "a layer\n";
 
+std::string edited(const std::string& text, const TuningEntry& entry) {
+  return value_of(with_entry(text, "file", entry));
+}
+
 TEST(TuningFiles, OfVersion1OpenWhole) {
   const auto entries = value_of(parse_tuning(kVersion1, "file"));
   ASSERT_EQ(entries.size(), 1U);
   EXPECT_EQ(entries[0].key,
             tuning_key(parse_case("transpose dtype=f32 shape=1,64,7,7 perm=0,2,3,1").problem()));
   EXPECT_EQ(entries[0].choice.parameters.store, kStreamed);
-  EXPECT_EQ(print_tuning(entries), kVersion1);
+  EXPECT_EQ(edited("", entries[0]), kVersion1);
   const auto resaved = parse_tuning(
       "\xEF\xBB\xBFRIFFLE-TUNING\t1\r\n\r\nDevice CPU/Some  Processor/AVX2\r\nBITS32\t64:49:1 "
       "49:1:64=>Kernel=AVX2/tile/32/8x4 in_run=512 out_run=256 order=2 store=3 prefetch=1 # a layer",
       "file");
-  EXPECT_EQ(print_tuning(value_of(resaved)), kVersion1);
+  EXPECT_EQ(edited("", value_of(resaved).at(0)), kVersion1);
+}
+
+TEST(TuningFiles, KeepAllTheirOtherTextWhenAnEntryChanges) {
+  const std::string head = "# Ours\r\nriffle-tuning 1\r\nDevice  A # the server\r\n";
+  const std::string tail = "\r\n# Theirs\r\ndevice b\r\nKEY => kernel=theirs";
+  const std::string text = head + "key => kernel=old  # slow on Mondays\r\n" + tail;
+  EXPECT_EQ(edited(text, {"a", "key", {"new"}, "name"}),
+            head + "key => kernel=new  # slow on Mondays\r\n" + tail);
+  EXPECT_EQ(edited(text, {"a", "key", {}, "name"}), head + "  # slow on Mondays\r\n" + tail);
+  EXPECT_EQ(edited(text, {"a", "key", {}, "slow on Mondays"}), head + tail);
+  EXPECT_EQ(edited(head + tail, {"a", "key", {"new"}, "two\nlines"}),
+            head + "key => kernel=new  # two?lines\r\n" + tail);
+  EXPECT_EQ(edited(text, {"c", "key", {"new"}}), text + "\r\n\r\ndevice c\r\nkey => kernel=new\r\n");
+  EXPECT_EQ(edited(text, {"c", "key"}), text);
 }
 
 TEST(TuningFiles, KeepNoByteOrderMarkInAKey) {

@@ -1,4 +1,4 @@
-"""Every snippet of the README and the docs."""
+"""Every snippet of the README and the docs, today's and the first release's."""
 
 import re
 import sys
@@ -7,6 +7,7 @@ import pytest
 from helpers import BUILD, ROOT, run
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = ROOT / "tests/released/programs.md"
 WALK_THROUGHS = [ROOT / "docs/tuning.md", ROOT / "docs/schedules.md"]
 
 
@@ -17,7 +18,7 @@ def blocks(page):
 def snippets(*languages):
     return [
         pytest.param(*block, id=f"{page.name}-{i}")
-        for page in PAGES
+        for page in (*PAGES, RELEASED)
         for i, block in enumerate(blocks(page))
         if block[0] in languages
     ]
@@ -67,6 +68,8 @@ def test_every_link_leads_to_a_file():
 def test_the_walk_throughs_tune_regenerate_and_cut_down(prefix, tmp_path):
     (tmp_path / "riffle").symlink_to(ROOT)
     script = "\n".join(text for page in WALK_THROUGHS for language, text in blocks(page) if language == "sh")
+    # If the walk-through's schedule ever changes, the released one needs a build of its own.
+    assert dict(blocks(RELEASED))["schedule"] in script
     output = run("sh", "-ec", f'PATH="{prefix}/bin:{BUILD}:$PATH"\n{script}', cwd=tmp_path)
     assert "gain: geometric mean" in output and "Lines to add:" in output
     assert re.search(r"\d\.\d\d baseline/tile/32/8x4\n", output) and re.search(

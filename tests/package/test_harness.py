@@ -1,7 +1,10 @@
 import json
+import re
+import runpy
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import BUILD, ROOT, run
@@ -68,6 +71,81 @@ def test_the_tuner_keeps_to_its_budget_and_overwrites_no_other_file(cases, tmp_p
     assert "RIFFLE_TUNING: " in run(BENCH, cases, status=1, RIFFLE_TUNING=cases)
 
 
+def slow_entries(cases):
+    """The lines of a tuning file that gives each case the scalar kernel. The tuner drops or replaces them."""
+    device = run(BENCH, cases, "--repeats", "1").split(", threads")[0]
+    shapes = re.findall(r"shape=(\d+),(\d+)\s", cases.read_text())
+    entries = [f"bits32 {a}:{b}:1 {b}:1:{a} => kernel=baseline/gather/32/1x1" for a, b in shapes]
+    return ["riffle-tuning 1", f"device {device}", *entries]
+
+
+def test_tuners_that_share_a_file_lose_no_change(tmp_path):
+    files = [tmp_path / f"cases{i}.txt" for i in range(3)]
+    for i, file in enumerate(files):
+        file.write_text("".join(f"transpose dtype=f32 shape={100 + i},{200 + j}\n" for j in range(4)))
+    tuning = tmp_path / "tuning.txt"
+    tuning.write_text("".join(f"{line}\n" for file in files for line in slow_entries(file)))
+    assert all("/gather/" in run(BENCH, "kernels", file, RIFFLE_TUNING=tuning) for file in files)
+    with ThreadPoolExecutor(len(files)) as pool:
+        list(pool.map(lambda file: run(BENCH, "tune", file, "-o", tuning, "--budget", "5"), files))
+    assert "/gather/" not in tuning.read_text()
+
+
+def test_the_tuner_keeps_a_link_its_files_mode_and_the_comments(cases, tmp_path):
+    real, link = tmp_path / "real.txt", tmp_path / "link.txt"
+    other = "device another\nkey => kernel=theirs # theirs\n"
+    real.write_text("# Ours\n" + "\n".join(slow_entries(cases)) + "  # measured in May\n" + other)
+    real.chmod(0o640)
+    link.symlink_to(real)
+    run(BENCH, "tune", cases, "-o", link, "--budget", "2")
+    text = real.read_text()
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and "/gather/32" not in text
+    assert text.startswith("# Ours\n") and "  # measured in May\n" in text and other in text
+    assert "it is no regular file" in run(BENCH, "tune", cases, "-o", tmp_path, status=1)
+
+
+def test_a_full_disk_is_an_error_and_leaves_whole_lines(cases, tmp_path):
+    for command in "kernels", "bench":
+        output = run("sh", "-c", '"$@" > /dev/full', "-", BENCH, command, cases, status=1)
+        assert "cannot write the output: No space left on device" in output
+    limited = "sh", "-c", 'trap "" XFSZ; ulimit -f 1; "$@"', "-"  # 512 bytes
+    trace, tuning = tmp_path / "trace.txt", tmp_path / "tuning.txt"
+    trace.write_text("#" * 490 + "\n")
+    assert "File too large" in run(*limited, BENCH, "kernels", cases, status=1, RIFFLE_TRACE=trace)
+    assert trace.read_text() == "#" * 490 + "\n"
+    text = "\n".join(["#" * 600, *slow_entries(cases)])
+    tuning.write_text(text)
+    assert "File too large" in run(*limited, BENCH, "tune", cases, "-o", tuning, "--budget", "1", status=1)
+    assert tuning.read_text() == text and sorted(tmp_path.iterdir()) == [cases, trace, tuning]
+
+
+def test_a_case_beyond_memory_is_named_with_its_size(cases):
+    cases.write_text(CASE + "transpose dtype=f32 shape=1000000,1000000\n")
+    assert "cases.txt:2: the case is too large: its tensors take 8000000 MB" in run(BENCH, cases, status=1)
+    assert "/tile/" in run(BENCH, "kernels", cases)
+    cases.write_text("transpose dtype=f32 shape=10000,5000\n")
+    output = run("sh", "-c", 'ulimit -v 200000; "$@"', "-", BENCH, cases, status=1)
+    assert "cases.txt:1: the case is too large: its tensors take 400 MB; the memory ran out" in output
+
+
+@pytest.mark.parametrize("backend", ["cuda", "opencl"])
+def test_the_harnesss_own_declarations_give_the_code_of_the_sdks(backend):
+    sdk = re.search(
+        rf"RIFFLE_{backend.upper()}_INCLUDE_DIR:PATH=(/.*)", (BUILD / "CMakeCache.txt").read_text()
+    )
+    if not sdk:
+        pytest.skip("the SDK's header is not installed")
+
+    def assembly(headers):
+        paths = [f"-I{path}" for path in (headers, "bench", "runtime", "runtime/include")]
+        # CUDA 13 renames this function, and drivers before 12.8 have only the old name.
+        options = "-std=c++17", "-O2", "-S", "-o-", "-DcuEventElapsedTime=cuEventElapsedTime_v2"
+        text = run("c++", *options, *paths, f"bench/harness/{backend}_device.cpp", cwd=ROOT)
+        return re.sub(r"\.L[A-Z]*\d+", ".L", text).splitlines()
+
+    assert assembly("bench/harness/sdk") == assembly(sdk[1])
+
+
 def test_the_peers_give_riffles_bits(cases, tmp_path):
     cases.write_text(
         cases.read_text()
@@ -97,3 +175,9 @@ def test_the_peers_give_riffles_bits(cases, tmp_path):
     assert all(f"| {peer} |" in output for peer in ("opencv", "torchvision", "ncnn"))
     assert "| flipped |" in output and "| across |" in output
     assert "onnxruntime" in (tmp_path / "chart.svg").read_text()
+
+
+def test_a_case_that_no_peer_takes_has_no_ratio():
+    speeds = {"taken": {"riffle": 1, "numpy": 0.5}, "alone": {"riffle": 0.25}}
+    table = runpy.run_path(ROOT / "bench/peers/report.py")["table"](speeds)
+    assert "| taken | 1.00 | 0.50 | 2.00 |" in table and "| alone | 0.25 |  |  |" in table

@@ -25,6 +25,11 @@ def install_and_run(python, requirement, folder):
     run(python, "-m", "venv", "env", **clean)
     run(folder / "env/bin/pip", "install", "numpy", requirement, CMAKE_ARGS=FEW_KERNELS, **clean)
     assert run(folder / "env/bin/python", "-c", PROGRAM, **clean) == "[[1, 3], [2, 4]]\n"
+    run(folder / "env/bin/python", "-c", PROGRAM, RIFFLE_TRACE="trace.txt", **clean)
+    tuned = run(
+        folder / "env/bin/riffle-bench", "tune", "trace.txt", "-o", "tuning.txt", "--budget", "1", **clean
+    )
+    assert "over 1 cases" in tuned
     assert "Halide" not in run("ldd", next((folder / "env").rglob("riffle/_core*.so")))
 
 

@@ -1,6 +1,5 @@
 """What the rewriter takes and leaves, and that the results are stock's."""
 
-import random
 import warnings
 
 import numpy as np
@@ -8,6 +7,7 @@ import onnx
 import pytest
 from onnx import helper
 from onnx_kit import Graph, chains_of, check, image, sandwich, stock, with_library
+from random_graphs import check_random_graph
 
 import riffle.onnx
 from riffle.onnx import _gain, _models, _probe, _rewrite
@@ -205,50 +205,14 @@ def test_onnxs_node_tests_pass(takes_all):
     assert len(seen) == 4 and through_engine >= 12
 
 
-def add_random_layer(g, draw, x, shape):
-    """Gives the new value and its shape. Each keeps rank 4."""
-    n, c, h, w = shape
-    factor, kind = draw.choice([2, 2, 3]), draw.choice("cccpppdstgrm")
-    if kind == "p":
-        slope = draw.choice([[1], [c, 1, 1], [c, 1, 1], [1, c, 1, 1], [w], [c, h, w], [h, 1], []])
-        return g("PRelu", x, g.numbers(*slope)), shape
-    if kind == "d" and c % factor**2 == 0:
-        y = g("DepthToSpace", x, blocksize=factor, mode=draw.choice(["CRD", "DCR"]))
-        return y, [n, c // factor**2, h * factor, w * factor]
-    if kind == "s" and h % factor == w % factor == 0:
-        return g("SpaceToDepth", x, blocksize=factor), [n, c * factor**2, h // factor, w // factor]
-    if kind == "t":
-        perm = [0, *draw.sample([1, 2, 3], 3)]
-        return g("Transpose", x, perm=perm), [shape[axis] for axis in perm]
-    if kind == "g" and c % factor == 0:
-        y = g("Transpose", g("Reshape", x, np.int64([0, factor, -1, h, w])), perm=[0, 2, 1, 3, 4])
-        return g("Reshape", y, np.int64([-1, c, h, w])), shape
-    if kind == "r":
-        return g("Add", x, g.conv(x, c, c)), shape
-    if kind == "m":
-        return g("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4), shape
-    channels = draw.choice([3, 10, 12, 16, 20, 27, 32, 36, 48, 72, 144])
-    return g.conv(x, c, channels), [n, channels, h, w]
-
-
 @pytest.mark.parametrize(("by_gain", "dtype"), [(False, "float32"), (True, "float32"), (False, "float16")])
 def test_random_graphs_agree_with_stock(request, by_gain, dtype):
     if not by_gain:
         request.getfixturevalue("takes_all")
-    steps = []
-    for seed in range(200):
-        g, draw = Graph(seed, dtype), random.Random(seed)
-        first = shape = [2, draw.choice([3, 16, 20, 36]), draw.choice([1, 6, 12]), draw.choice([5, 6, 18])]
-        is_dynamic = draw.random() < 0.5
-        values = [g.input("x", ["n", *shape[1:]] if is_dynamic else shape)]
-        for _ in range(draw.randint(2, 9)):
-            value, shape = add_random_layer(g, draw, values[-1], shape)
-            values.append(value)
-        outputs = dict.fromkeys([values[-1], draw.choice([values[-1], *values[1:]])])
-        feeds = [image(n, *first[1:], dtype=dtype) for n in ((2, 1, 3) if is_dynamic else (2,))]
-        steps += check(g.model(*outputs), *feeds)
+    steps = [chain for seed in range(200) for chain in check_random_graph(seed, dtype)]
     kinds = {step.split()[0] for chain in steps for step in chain.split("|")}
-    assert len(kinds - {"cast"}) == (8 if BLOCK else 6)
+    assert len(kinds - {"cast", "concat", "quantize", "dequantize"}) == (8 if BLOCK else 6)
+    assert by_gain or {"cast", "concat", "quantize", "dequantize"} <= kinds
 
 
 def chain(steps, *operands, shape=(1, 16, 2, 2), dtype="float32"):
