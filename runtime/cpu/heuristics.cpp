@@ -269,6 +269,13 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
   return machine.maker == Maker::intel && v.family != Family::tile;
 }
 
+// Reads gain more from order than streamed stores do. Weaves and unweaves were timed on Zen 5 alone, where
+// large pixel shuffles gain up to 1.5 times.
+bool streams_in_input_order(const Variant& v, const Machine& machine) {
+  return v.family == Family::tile || v.family == Family::rows ||
+         (is_zen5(machine) && traits_of(v.family).ways != kNoAxis);
+}
+
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
 bool has_runs_to_stream(const Match& m, const Situation& s) {
   constexpr int64_t kLeastBytes = 256;
@@ -285,7 +292,9 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
   // Whole planes that follow each other are one run.
   const int next = run == m.size(kX) * y.size ? m.nest.loops.find(kOut, run) : -1;
   if (next >= 0 && m.nest.loops[next].stride[kIn] == run) return true;
-  return run * m.nest.width >= kLeastBytes;
+  // In the input's order, Zen 5 unweaves rows of half that length up to 1.8 times as fast streamed.
+  const bool is_enough_halved = family == Family::unweave && is_zen5(s.machine);
+  return run * m.nest.width >= (is_enough_halved ? kLeastBytes / 2 : kLeastBytes);
 }
 
 // Of the output. Short rows are prefetched well only if a strip has several that follow each other in the
@@ -437,11 +446,10 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
   otherwise(choice.in_run, strip);
-  // Reads gain more from order than streamed stores do. A weave's rows of a line or two are also read in
-  // order.
+  // A weave's rows of a line or two are read in order, however they are stored.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool follows_input =
-      !m.nest.backward && is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows);
+      !m.nest.backward && is_streamed(choice.store) && streams_in_input_order(v, s.machine);
   otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine)};
 }
