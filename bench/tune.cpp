@@ -19,8 +19,10 @@ using Clock = std::chrono::steady_clock;
 using test::PlanPointer;
 using test::value_of;
 
-// A winner must gain this much, with its quartiles clear of the default's, in a race of their own.
+// A winner must gain this much in each final, and in the first have its quartiles clear of the default's. The
+// others have new buffers: which pages they get changes their conflicts in the caches, and so the winner.
 constexpr double kLeastGain = 1.03;
+constexpr int kFinals = 3;
 constexpr int kHeatRepeats = 5;
 constexpr size_t kHeatSize = 6;
 
@@ -36,53 +38,68 @@ struct Outcome {
 class Tuner {
  public:
   Tuner(const Case& item, const Options& options, test::TestDevice& device, Clock::time_point deadline)
-      : stand_(item, options, device), deadline_(deadline), repeats_(std::max(options.repeats, 15)) {}
+      : item_(item),
+        options_(options),
+        hardware_(device),
+        stand_(std::in_place, item, options, device),
+        deadline_(deadline) {}
 
   // `held` is the choice that the file has, or null. It is the one to beat, so that a short run loses no win.
   Outcome run(const Choice* held) {
     const Choice untuned;
-    const PlanPointer standard = best_ = stand_.plan(&untuned);
-    stand_.check(*standard);
+    const PlanPointer standard = best_ = stand_->plan(&untuned);
+    stand_->check(*standard);
     tried_.insert(print_choice(named(standard->outline.choice)));
-    if (const PlanPointer plan = held == nullptr ? nullptr : stand_.plan(held)) {
-      stand_.check(*plan);
+    if (const PlanPointer plan = held == nullptr ? nullptr : stand_->plan(held)) {
+      stand_->check(*plan);
       if (tried_.insert(print_choice(named(plan->outline.choice))).second) best_ = plan;
     }
-    std::vector<Choice> kernels = kernel_candidates(stand_.trial.item().problem(), stand_.device);
+    std::vector<Choice> kernels = kernel_candidates(item_.problem(), stand_->device);
     std::stable_sort(kernels.begin(), kernels.end(),
                      [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
     race(kernels);
     for (int round = 0; round < 4 && race(blocking_candidates(best_->outline.choice));) ++round;
 
-    const auto timings = stand_.time({stand_.run(standard), stand_.run(best_), stand_.copy()}, repeats_);
-    const bool wins = best_ != standard && timings[1].high < timings[0].low &&
-                      timings[1].median * kLeastGain < timings[0].median;
-    const double after = timings[wins ? 1 : 0].median;
-    return {stand_.trial.item().name,
-            timings[0].median,
-            after,
-            timings[2].median,
-            stand_.speed(after, timings[2].median),
-            wins ? best_ : nullptr};
+    Outcome least = final_against(standard, true);
+    for (int count = 1; count < kFinals && least.winner; ++count) {
+      stand_.emplace(item_, options_, hardware_);
+      const Outcome outcome = final_against(standard, false);
+      if (outcome.before / outcome.after < least.before / least.after) least = outcome;
+    }
+    return least;
   }
 
  private:
   bool in_time() const { return interrupted == 0 && Clock::now() < deadline_; }
+
+  Outcome final_against(const PlanPointer& standard, bool is_first) {
+    const auto timings = stand_->time({stand_->run(standard), stand_->run(best_), stand_->copy()},
+                                      std::max(options_.repeats, 15));
+    const bool wins = best_ != standard && (!is_first || timings[1].high < timings[0].low) &&
+                      timings[1].median * kLeastGain < timings[0].median;
+    const double after = timings[wins ? 1 : 0].median;
+    return {item_.name,
+            timings[0].median,
+            after,
+            timings[2].median,
+            stand_->speed(after, timings[2].median),
+            wins ? best_ : nullptr};
+  }
 
   // In heats, each with the best so far. True if there is a new best.
   bool race(const std::vector<Choice>& choices) {
     const PlanPointer before = best_;
     for (size_t next = 0; next < choices.size() && in_time();) {
       std::vector<PlanPointer> heat = {best_};
-      std::vector<Work> works = {stand_.run(best_)};
+      std::vector<Work> works = {stand_->run(best_)};
       for (; next < choices.size() && heat.size() < kHeatSize && in_time(); ++next) {
-        const PlanPointer plan = stand_.plan(&choices[next]);
+        const PlanPointer plan = stand_->plan(&choices[next]);
         if (!plan || !tried_.insert(print_choice(named(plan->outline.choice))).second) continue;
-        stand_.check(*plan);
+        stand_->check(*plan);
         heat.push_back(plan);
-        works.push_back(stand_.run(plan));
+        works.push_back(stand_->run(plan));
       }
-      std::vector<Timing> timings = stand_.time(works, kHeatRepeats);
+      std::vector<Timing> timings = stand_->time(works, kHeatRepeats);
       timings[0].median *= 0.99;  // a tie stays with the holder
       best_ = heat[std::min_element(timings.begin(), timings.end(),
                                     [](Timing a, Timing b) { return a.median < b.median; }) -
@@ -91,9 +108,11 @@ class Tuner {
     return best_ != before;
   }
 
-  Stand stand_;
+  const Case& item_;
+  const Options& options_;
+  test::TestDevice& hardware_;
+  std::optional<Stand> stand_;
   Clock::time_point deadline_;
-  int repeats_;
   PlanPointer best_;
   std::set<std::string> tried_;
 };

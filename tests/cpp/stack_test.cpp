@@ -36,7 +36,11 @@ size_t stack_used_by(std::function<void()> work) {
 }
 
 TEST(Stack, Of64KibHoldsEveryKindOfCall) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifndef __has_feature  // Clang's way to tell, where GCC has macros
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer) || \
+    __has_feature(thread_sanitizer)
   GTEST_SKIP() << "a sanitizer's frames are larger";
 #endif
   const Opened cpu = open_device(Backend::cpu);
