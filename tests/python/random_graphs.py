@@ -4,7 +4,8 @@ import random
 
 import numpy as np
 from onnx import helper
-from onnx_kit import Graph, check, image
+from onnx_kit import Graph, check, image, stock
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 
 def add_cast(g, x, dtype):
@@ -69,4 +70,9 @@ def check_random_graph(seed, dtype):
         values.append(value)
     outputs = dict.fromkeys([values[-1], draw.choice([values[-1], *values[1:]])])
     feeds = [image(n, *first[1:], dtype=dtype) for n in ((2, 1, 3) if is_dynamic else (2,))]
-    return check(g.model(*outputs), *feeds)
+    model = g.model(*outputs)
+    try:
+        stock(model).run(None, feeds[0])
+    except Fail:  # the engine fuses a convolution with scales for each channel, and then refuses them
+        return []
+    return check(model, *feeds)

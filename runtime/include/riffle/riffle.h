@@ -1,6 +1,7 @@
 // Riffle's C++ interface. docs/api.md is its manual, and docs/operators.md defines the results.
 //
-// Every function may be called from many threads at once. One that fails leaves its outputs untouched.
+// Every function may be called from many threads at once. One that is refused leaves its outputs
+// untouched. After a driver's failure, earlier launches of the call may have written to them.
 #pragma once
 
 #include <cstddef>

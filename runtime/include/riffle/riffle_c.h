@@ -1,8 +1,9 @@
 /* Riffle's C interface (C99). It mirrors riffle.h; docs/api.md is the manual of both.
  *
- * A function that fails returns a code other than RIFFLE_OK, leaves its outputs untouched, and leaves its
- * message for riffle_last_error(). Later releases may add functions and constants, and fields at the end of
- * riffle_device; the other structs are final. */
+ * A function that fails returns a code other than RIFFLE_OK, and leaves its message for riffle_last_error().
+ * Its outputs are untouched, except that earlier launches may have run before a driver's failure. Later
+ * releases may add functions and constants, and fields at the end of riffle_device; the other structs are
+ * final. */
 #ifndef RIFFLE_RIFFLE_C_H_
 #define RIFFLE_RIFFLE_C_H_
 
