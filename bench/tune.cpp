@@ -93,7 +93,10 @@ class Tuner {
       std::vector<PlanPointer> heat = {best_};
       std::vector<Work> works = {stand_->run(best_)};
       for (; next < choices.size() && heat.size() < kHeatSize && in_time(); ++next) {
-        const PlanPointer plan = stand_->plan(&choices[next]);
+        // With every parameter, as the file will have it. The rules may fill them in otherwise for memory
+        // that is not aligned.
+        const PlanPointer completed = stand_->plan(&choices[next]);
+        const PlanPointer plan = completed ? stand_->plan(&completed->outline.choice) : nullptr;
         if (!plan || !tried_.insert(print_choice(named(plan->outline.choice))).second) continue;
         stand_->check(*plan);
         heat.push_back(plan);
