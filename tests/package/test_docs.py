@@ -16,12 +16,9 @@ def blocks(page):
 
 
 def snippets(*languages):
-    return [
-        pytest.param(*block, id=f"{page.name}-{i}")
-        for page in (*PAGES, RELEASED)
-        for i, block in enumerate(blocks(page))
-        if block[0] in languages
-    ]
+    """One that has not changed since the first release runs once."""
+    names = {block: f"{page.name}-{i}" for page in (RELEASED, *PAGES) for i, block in enumerate(blocks(page))}
+    return [pytest.param(*block, id=name) for block, name in names.items() if block[0] in languages]
 
 
 @pytest.mark.parametrize(("language", "text"), snippets("cpp", "c"))
