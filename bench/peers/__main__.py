@@ -64,10 +64,9 @@ def as_bytes(array: Any) -> torch.Tensor:
 
 
 def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, list[Contender]]:
-    if p.case.is_strided:
-        return {name: ways for name, ways in strided.contenders(p).items() if name in ("riffle", *peers)}
-    if backward:
-        return pytorch.gradients(p, p.x, p.out)
+    if p.case.is_strided or backward:
+        offered = strided.contenders(p) if p.case.is_strided else pytorch.gradients(p, p.x, p.out)
+        return {name: ways for name, ways in offered.items() if name in ("riffle", *peers)}
     only_permutes = p.case.only_permutes
     known = PEERS if only_permutes else COMPOSITE_PEERS
     found = {"riffle": [pytorch.ours(p) if only_permutes else composite.ours(p)]}

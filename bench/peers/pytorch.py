@@ -98,22 +98,34 @@ def eager(p: Problem) -> Iterator[Contender]:
         )
 
 
-def compiled(p: Problem) -> Iterator[Contender]:
-    """Specialised to the shape. On the CPU it writes into `out`; on a GPU, allocation is free."""
+def compile_for_one_shape(function: Callable[..., Any]) -> Callable[..., Any]:
     torch.compiler.reset()
+    return torch.compile(function, dynamic=False, fullgraph=True)
+
+
+def compiled(p: Problem) -> Iterator[Contender]:
+    """On the CPU it writes into `out`; on a GPU, allocation is free."""
     run = _by_views(p)
     if p.device == "cpu":
-        yield p.rotating(torch.compile(lambda x, out: out.copy_(run(x, None)), dynamic=False, fullgraph=True))
+        yield p.rotating(compile_for_one_shape(lambda x, out: out.copy_(run(x, None))))
     else:
-        yield p.rotating(torch.compile(lambda x, _: run(x, None), dynamic=False, fullgraph=True))
+        yield p.rotating(compile_for_one_shape(lambda x, _: run(x, None)))
 
 
 def gradients(p: Problem, x: Tensor, dy: Tensor) -> dict[str, list[Contender]]:
-    """Both give dx and dslope in new tensors."""
+    """All give dx and dslope in new tensors."""
     options = {key: p.first.options[key] for key in ("layout", "mode") if key in p.first.options}
     leaves = x.detach().requires_grad_(), p.slope.detach().requires_grad_()
     y = prelu_of(p.first, *leaves)
+    slope = p.slope.view(p.first.slope_shape())
+
+    # Autograd would first copy dy into the layout that it compiled for.
+    @compile_for_one_shape
+    def formula(x: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.where(x > 0, dy, slope * dy), torch.where(x > 0, 0, x * dy).sum_to_size(slope.shape)
+
     return {
         "riffle": [lambda: riffle.prelu_backward(x, p.slope, dy, **options)[0]],
         "pytorch": [lambda: torch.autograd.grad(y, leaves, dy, retain_graph=True)[0]],
+        "torch.compile": [lambda: formula(x, dy)[0]],
     }

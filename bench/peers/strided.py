@@ -1,4 +1,4 @@
-"""Cases with strides of their own, on the CPU. Of the peers, only PyTorch and NumPy take such tensors."""
+"""Cases with strides of their own. Of the peers, only PyTorch and NumPy take such tensors."""
 
 import numpy as np
 from torch import Tensor
@@ -7,7 +7,7 @@ import riffle
 
 from .others import bits_of
 from .problem import Contender, Problem
-from .pytorch import gradients
+from .pytorch import compile_for_one_shape, gradients
 
 
 def _strides(p: Problem, key: str) -> list[int]:
@@ -27,27 +27,38 @@ def _transpositions(p: Problem) -> dict[str, list[Contender]]:
     shape, perm, result = p.first.pieces()
     x, out = _tensor(p, shape, "strides"), _tensor(p, result, "out_strides")
     flipped = tuple(axis for axis, stride in enumerate(_strides(p, "strides")) if stride < 0)
-    source, target = np.flip(bits_of(x), flipped), bits_of(out)
-    permuted = source.transpose(perm)
+    chain = riffle.Chain(x)
+    for axis in flipped:
+        chain.flip(axis)
+    chain.transpose(perm)
+
+    def in_pytorch(x: Tensor, out: Tensor) -> Tensor:
+        return out.copy_((x.flip(flipped) if flipped else x).permute(perm))
+
+    compiled = compile_for_one_shape(in_pytorch)
+    found: dict[str, list[Contender]] = {
+        "riffle": [lambda: chain(x, out=out)],
+        "pytorch": [lambda: in_pytorch(x, out)],
+        "torch.compile": [lambda: compiled(x, out)],
+    }
+    if p.device != "cpu":
+        return found
+    permuted, target = np.flip(bits_of(x), flipped).transpose(perm), bits_of(out)
 
     def in_numpy() -> Tensor:
         np.copyto(target, permuted)
         return out
 
-    return {
-        "riffle": [lambda: riffle.transpose(source, perm, out=target)],
-        "pytorch": [lambda: out.copy_((x.flip(flipped) if flipped else x).permute(perm))],
-        "numpy": [in_numpy],
-    }
+    return found | {"numpy": [in_numpy]}
 
 
 def contenders(p: Problem) -> dict[str, list[Contender]]:
     step = p.first
     unflippable = ("out_strides",) if step.op == "transpose" else ("strides", "dy_strides")
-    can_run = p.device == "cpu" and len(p.case.steps) == 1 and step.op in ("transpose", "prelu_backward")
+    can_run = len(p.case.steps) == 1 and step.op in ("transpose", "prelu_backward")
     if not can_run or any(stride < 0 for key in unflippable for stride in _strides(p, key)):
         raise SystemExit(
-            f"{p.case.name}: with strides, the peers take one transpose or prelu_backward on the CPU,"
+            f"{p.case.name}: with strides, the peers take one transpose or prelu_backward,"
             " and only a transpose's input may be reversed"
         )
     if step.op == "transpose":
