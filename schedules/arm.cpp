@@ -10,6 +10,12 @@ void add_prelu_with_long_cells(Catalog& c, Target target, Number number) {
   add_prelu(c, target, number, 16);
   for (const Slope slope : {Slope::uniform, Slope::dense})
     c.add(rows(target, Prelu{number, slope}, {.lanes = 64 / detail::width_of(number)}));
+  if (number != f32 && target != neon_f16) return;  // the arithmetic of the others hides what these gain
+  const Prelu uniform{number, Slope::uniform};
+  const int lanes = 32 / detail::width_of(number);
+  c.add(tile(target, uniform, {.x = lanes / 2, .y = lanes}));
+  c.add(weave(target, uniform, {.ways = 2, .lanes = lanes}));
+  for (const int ways : {2, 4}) c.add(unweave(target, uniform, {.ways = ways, .lanes = lanes}));
 }
 
 void add_neon(Catalog& c) {
@@ -31,6 +37,11 @@ void add_neon(Catalog& c) {
   c.add(tile(neon, Width{2}, {.x = 4, .y = 4}));
   c.add(tile(neon, Width{4}, {.x = 4, .y = 4}));
   c.add(tile(neon, Width{8}, {.x = 2, .y = 2}));
+  // For one short side. A cell that is twice as long on the other takes up to half the cycles for a byte.
+  for (const auto [width, side] : {std::pair{1, 8}, {2, 4}, {8, 2}}) {
+    c.add(tile(neon, Width{width}, {.x = side, .y = 2 * side}));
+    c.add(tile(neon, Width{width}, {.x = 2 * side, .y = side}));
+  }
   for (const int width : {1, 2, 4}) {
     for (const int ways : {2, 3, 4}) {  // one of ld2 to ld4, or of st2 to st4
       c.add(weave(neon, Width{width}, {.ways = ways, .lanes = 16 / width}));
