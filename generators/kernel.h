@@ -31,7 +31,8 @@ struct Stages {
   Halide::Var lane_x{"lane_x"}, lane_y{"lane_y"}, cell_x{"cell_x"}, cell_y{"cell_y"}, z{"z"};
   Halide::Func loaded{"loaded"}, value{"value"};
   Halide::Var place{"place"};
-  Halide::Func shared{"shared"};      // a brick: the input's element at a place of cell_y and z
+  // A brick: the input's element at a place of cell_y and z. A skewed tile: a word at a place of a row.
+  Halide::Func shared{"shared"};
   Halide::Func gradient{"gradient"};  // backward: dy's element
   Halide::Func total{"total"};        // sum: one update over `terms`
   Halide::RDom terms;
@@ -43,9 +44,12 @@ struct Stages {
 
   // Each of these has one update, which stores at every point: loops over r.
   Halide::Func output, sums;
-  struct {
+  struct Loops {
     Halide::RVar lane_x, lane_y, cell_x, cell_y, z;
   } r;
+  // A skewed tile: the cells that cross an end of their row, and their loops.
+  Halide::Func ends;
+  Loops r_ends;
 
   Halide::Expr group_size;  // threads in a GPU block, where the launch decides
   // CPU: whether the plan wants each cell to prefetch the lines that it stores to, or to store past the
@@ -82,7 +86,7 @@ class Kernel : public Halide::Generator<Derived> {
   }
 
   void schedule() {
-    for (const Halide::Func& f : {stages.output, stages.sums}) {
+    for (const Halide::Func& f : {stages.output, stages.sums, stages.ends}) {
       if (f.defined() && f.has_update_definition()) declare_independent(f);
     }
     spec.schedule(stages);
@@ -96,10 +100,14 @@ class Kernel : public Halide::Generator<Derived> {
   }
 
   void declare(const Halide::Type& input_type) {
+    declare(input_type, storage_type(spec.variant.number, spec.variant.width_in(detail::kOut)));
+  }
+
+  void declare(const Halide::Type& input_type, const Halide::Type& output_type) {
     input.set_type(input_type);
     slope.set_type(element_type());
     grad.set_type(element_type());
-    output.set_type(storage_type(spec.variant.number, spec.variant.width_in(detail::kOut)));
+    output.set_type(output_type);
     scalars.set_array_size(detail::scalar_count(spec.variant));
   }
 
@@ -167,6 +175,7 @@ class Kernel : public Halide::Generator<Derived> {
 };
 
 Generator make_move(const Specification& specification, const Halide::Target& target);
+Generator make_skewed_tile(const Specification& specification, const Halide::Target& target);
 Generator make_backward(const Specification& specification, const Halide::Target& target);
 Generator make_convert(const Specification& specification, const Halide::Target& target);
 Generator make_sum(const Specification& specification, const Halide::Target& target);

@@ -13,8 +13,10 @@ namespace riffle::schedules {
 using detail::Algorithm;
 using detail::Family;
 using detail::Formulas;
+using detail::Gathered;
 using detail::Number;
 using detail::OtherWays;
+using detail::Realigned;
 using detail::Slope;
 using detail::Target;
 using generators::Stages;

@@ -53,7 +53,8 @@ Halide::Func in_registers(const Variant& v, Stages& s, Halide::Func f, const Hal
 }
 
 // Loads a cell into registers, in the widest vectors that the family allows.
-void load_cell(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLevel& thread) {
+void load_cell(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLevel& thread,
+               Operand operand = kIn) {
   const bool along_y = v.family == Family::tile || v.family == Family::weave || v.family == Family::unweave;
   Var along = along_y ? s.lane_y : s.lane_x;
   const Var across = along_y ? s.lane_x : s.lane_y;
@@ -65,7 +66,7 @@ void load_cell(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLe
   } else {
     f.unroll(across);
   }
-  in_vectors(f, along, run_of(v, kIn), vector_of(v, kIn));
+  in_vectors(f, along, run_of(v, operand), vector_of(v, operand));
   if (s.is_fill.defined()) f.specialize(s.is_fill);
 }
 
@@ -132,6 +133,19 @@ std::string spell(const char* function, Target target, Element element, Weave p)
                               (p.gap != 0 ? ", .gap = " + to_string(p.gap) : ""));
 }
 
+std::string spell(Gathered input) {
+  if (input == Gathered::none) return "";
+  return std::string(", .gathered = Gathered::") + (input == Gathered::x ? "x" : "dy");
+}
+
+void gather_input(Gathered input, Declaration& d) {
+  const Operand operand = input == Gathered::x ? kIn : kGrad;
+  d.variant.gathered = input;
+  d.layout.access[operand][kX] = {Access::any};
+  d.layout.alignment[operand] = 1;
+  d.name += input == Gathered::x ? "-any-x" : "-any-dy";
+}
+
 void schedule_tile(const Variant& v, Tile p, Stages& s) {
   const RVar bx("block_x"), by("block_y"), x("x"), y("y"), near("near"), far("far");  // NOLINT
   Halide::Stage store = s.output.update();
@@ -176,6 +190,50 @@ void schedule_tile(const Variant& v, Tile p, Stages& s) {
   store.gpu_blocks(first, second, s.r.z).never_partition_all();
 }
 
+void schedule_skewed_tile(const Variant& v, Tile p, Stages& s) {
+  const RVar bx("block_x"), by("block_y"), bz("block_z"), x("x"), y("y");  // NOLINT
+  const RVar near("near"), far("far");                                     // NOLINT
+  const auto spread = [&](Halide::Func f, const Stages::Loops& r) {
+    return f.update()
+        .split(r.cell_x, bx, x, p.block_x, TailStrategy::GuardWithIf)
+        .split(r.cell_y, by, y, p.block_y, TailStrategy::GuardWithIf)
+        .rename(r.z, bz)
+        .split(y, far, near, p.threads / p.block_x / p.y)
+        .reorder(r.lane_x, far, x, r.lane_y, near, bx, by, bz)
+        .gpu_threads(x, r.lane_y, near)
+        .gpu_blocks(bx, by, bz)
+        .never_partition_all();
+  };
+  spread(s.output, s.r).vectorize(s.r.lane_x);
+  spread(s.ends, s.r_ends).unroll(s.r_ends.lane_x).compute_with(s.output.update(), far);
+  for (const Var& single : {s.lane_y, s.cell_x, s.cell_y, s.z}) s.value.bound_extent(single, 1);
+  s.value.compute_at(s.output, far)
+      .store_in(MemoryType::Register)
+      .bound(s.lane_x, 0, p.x * v.width / kWordBytes)
+      .unroll(s.lane_x);
+
+  // The same threads load the block along y, and a sector more of x for the skew.
+  const int columns = (p.block_x * p.x * v.width + kSectorBytes) / kWordBytes;
+  const Var column("column"), pass("pass"), all("all"), tx("tx"), ty("ty"), tz("tz");  // NOLINT
+  s.shared.compute_at(s.output, bx)
+      .store_in(MemoryType::GPUShared)
+      .bound_extent(s.place, columns)
+      .bound(s.lane_y, 0, p.y)
+      .bound_extent(s.cell_y, p.block_y)
+      .bound_extent(s.z, 1)
+      .reorder_storage(s.place, s.cell_y, s.lane_y)
+      .bound_storage(s.place, columns + 1)
+      .split(s.place, pass, column, p.threads / p.block_y, TailStrategy::ShiftInwards)
+      .reorder(s.lane_y, pass, s.cell_y, column)
+      .fuse(s.cell_y, column, all)
+      .split(all, ty, tx, p.block_x)
+      .split(ty, tz, ty, p.y)
+      .unroll(s.lane_y)
+      .unroll(pass)
+      .gpu_threads(tx, ty, tz)
+      .never_partition_all();
+}
+
 }  // namespace
 
 Declaration rows(Target target, Element element, Flat p) {
@@ -184,6 +242,14 @@ Declaration rows(Target target, Element element, Flat p) {
 
 Declaration gather(Target target, Element element, Flat p) {
   return flat("gather", Family::gather, target, element, p);
+}
+
+Declaration broadcast(Target target, Width width, Flat p) {
+  Declaration d = flat("broadcast", Family::rows, target, width, p);
+  d.variant.step = d.layout.access[kIn][kX].step = 0;
+  d.layout.alignment[kIn] = 1;
+  d.name += "-step0";
+  return flat(std::move(d), p.depth, p.rows > 1 ? 1 : 0);
 }
 
 Declaration gather_rows(Target target, Convert widths, Flat p) {
@@ -235,6 +301,22 @@ Declaration tile(Target target, Element element, Tile p) {
   return d;
 }
 
+Declaration skewed_tile(Target target, Width width, Realigned realigned, Tile p) {
+  Declaration d = tile(target, width, p);
+  Variant& v = d.variant;
+  v.realigned = realigned;
+  v.depth[kX] = 2;  // every word that it loads takes a decoding
+  v.shared_bytes = p.block_y * p.y * (p.block_x * p.x * v.width + kSectorBytes + kWordBytes);
+  d.layout = {};
+  const bool both = realigned == Realigned::both;
+  d.name += both ? "-skewed-any" : "-skewed";
+  d.line.replace(0, d.line.find(", {"),
+                 std::string("skewed_tile(") + name_of(target) + ", Width{" + to_string(width.bytes) +
+                     "}, Realigned::" + (both ? "both" : "output"));
+  d.schedule = [v, p](Stages& s) { schedule_skewed_tile(v, p, s); };
+  return d;
+}
+
 Declaration brick(Target target, Element element, Brick p) {
   Declaration d = declare_gpu(target, Family::brick, element, p.points, 1, p.cost);
   Variant& v = d.variant;
@@ -271,12 +353,15 @@ Declaration brick(Target target, Element element, Brick p) {
 
 Declaration backward(Target target, Number number, Backward p) {
   const Family family = p.lanes == 1 ? Family::gather : Family::rows;
-  const float cost = (p.lanes == 1 ? 2.F : 1.F) + static_cast<float>(p.depth - p.rows) / 16;
+  const float of_loads = p.lanes == 1 ? 2.F : p.gathered != Gathered::none ? 1.5F : 1.F;
+  const float cost = of_loads + static_cast<float>(p.depth - p.rows) / 16;
   Declaration d =
       declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, p.rows, cost, Algorithm::backward);
-  d.line = schedules::spell("backward", target, number,
-                            ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows));
+  d.line = schedules::spell(
+      "backward", target, number,
+      ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) + spell(p.gathered));
   d.name += "-depth" + to_string(p.depth) + (p.skips_sums ? "-dx" : "");
+  if (p.gathered != Gathered::none) gather_input(p.gathered, d);
   d.variant.skips_sums = p.skips_sums;
   d.variant.depth[kX] = p.depth;
   d.variant.depth[kY] = 2;
@@ -302,7 +387,7 @@ Declaration backward(Target target, Number number, Backward p) {
     }
     const Halide::LoopLevel row(v.skips_sums ? s.output : s.sums, s.r.cell_y);
     load_cell(v, s, s.loaded, row);
-    load_cell(v, s, s.gradient, row);
+    load_cell(v, s, s.gradient, row, kGrad);
     store_cell(v, s, row);
   };
   return d;

@@ -17,6 +17,8 @@ struct Flat {
 };
 Declaration rows(Target target, Element element, Flat parameters);
 Declaration gather(Target target, Element element, Flat parameters);
+// Rows that repeat one element of the input.
+Declaration broadcast(Target target, Width width, Flat parameters);
 // A thread goes through a few rows that share their part of the input, such as the planes of its pixels. The
 // planner chooses how many.
 Declaration gather_rows(Target target, Convert widths, Flat parameters);
@@ -39,6 +41,10 @@ struct Tile {
 };
 Declaration tile(Target target, Element element, Tile parameters);
 
+// A tile whose rows may start anywhere: generators/skewed_tile.cpp. It has `threads`, and never goes down. A
+// cell's sides are whole words.
+Declaration skewed_tile(Target target, Width width, Realigned realigned, Tile parameters);
+
 // Any permutation through shared memory, element by element: generators/brick.h.
 struct Brick {
   int points;  // of a brick, for each thread
@@ -52,6 +58,7 @@ struct Backward {
   int rows = 1;  // whose loads are in flight together
   int depth = 4;
   bool skips_sums = false;
+  Gathered gathered = Gathered::none;
 };
 Declaration backward(Target target, Number number, Backward parameters);
 // With `down`, neighbouring threads share a slope.

@@ -84,13 +84,14 @@ void add_hot_conversions(Catalog& c, Target t) {
 
 void add_flat(Catalog& c, Target t) {
   c.add(rows(t, Width{4}, {.lanes = 4, .depth = 6}));
+  for (const int width : {1, 2}) c.add(broadcast(t, Width{width}, {.lanes = 16 / width}));
   for (const int width : {1, 2, 4, 8}) {
     const auto bytes = static_cast<float>(width);
     c.add(gather(t, Width{width}, {.lanes = 1, .depth = 6, .cost = 1 + 2.5F / bytes}));
     c.add(gather(t, Width{width}, {.lanes = 1, .rows = 4, .cost = 1.02F + 0.45F / bytes}));
     if (width == 8) continue;
     // Odd rows and odd weaves: the stores are vectors, and the cache joins the loads.
-    c.add(gather(t, Width{width}, {.lanes = 4, .cost = 1 + 0.5F / bytes / bytes}));
+    c.add(gather(t, Width{width}, {.lanes = 4, .cost = 1 + 0.6F / bytes / bytes}));
     c.add(
         gather(t, Width{width}, {.lanes = 4, .rows = 4, .depth = 6, .cost = 1.04F + 0.14F / bytes / bytes}));
     for (const int ways : {2, 3, 4, 8}) {
@@ -110,7 +111,7 @@ void add_tiles(Catalog& c, Target t) {
   c.add(tile(t, Width{1}, {.x = 4, .y = 4, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.04F}));
   c.add(tile(t, Width{2}, {.x = 2, .y = 2, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.02F}));
   // Any extents and alignment.
-  c.add(tile(t, Width{1}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 2}));
+  c.add(tile(t, Width{1}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 2.4F}));
   c.add(tile(t, Width{2}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.25F}));
   const int most = t == cuda ? 512 : 256;  // NVIDIA's OpenCL offers no more
   c.add(tile(t, Width{4}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = most, .cost = 1.02F}));
@@ -119,15 +120,31 @@ void add_tiles(Catalog& c, Target t) {
   // Vector stores whatever the input's rows, which may be as short as a few channels.
   for (const int width : {1, 2, 4}) {
     const int lanes = std::min(8, 16 / width);
-    const float cost = 1.02F + 0.3F / static_cast<float>(width * width);
+    const float cost = 1.02F + 0.36F / static_cast<float>(width * width);
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
   }
 }
 
+// For rows that start within a sector of the output, or within a word of the input.
+void add_skewed_tiles(Catalog& c, Target t) {
+  using enum Realigned;
+  const auto add = [&](int width, Realigned realigned, Tile p) {
+    c.add(skewed_tile(t, Width{width}, realigned, p));
+  };
+  add(1, output, {.x = 16, .y = 4, .block_x = 8, .block_y = 32, .threads = 256, .cost = 1.08F});
+  add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.07F});
+  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.25F});
+  add(1, both, {.x = 8, .y = 8, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.24F});
+  add(2, output, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F});
+  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.26F});
+  add(4, output, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F});
+  add(4, output, {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.06F});
+}
+
 // For short sides, which leave most of a tile idle.
 void add_bricks(Catalog& c, Target t) {
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.6F}));
+  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.95F}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
   c.add(brick(t, Width{4}, {.points = 8, .cost = 1.2F}));
 }
@@ -149,6 +166,8 @@ void add_prelu(Catalog& c, Target t, Number number) {
   c.propose(backward(t, number, {.lanes = lanes, .rows = 2}));
   for (const int count : {1, 2, 4}) c.propose(backward(t, number, {.lanes = lanes / 2, .rows = count}));
   if (number == f64) return;
+  for (const Gathered input : {Gathered::x, Gathered::dy})
+    c.add(backward(t, number, {.lanes = lanes, .depth = 5, .gathered = input}));
   c.add(gather(t, any, {.lanes = 4, .cost = 1 + 0.4F / bytes}));
   c.add(weave(t, uniform, {.ways = 2, .lanes = lanes / 2, .cost = 1.01F}));
   c.add(unweave(t, uniform, {.ways = 4, .lanes = lanes / 2, .cost = 1.01F}));
@@ -203,6 +222,7 @@ const Registration kGpu([](Catalog& c) {
     add_fallbacks(c, t);
     add_flat(c, t);
     add_tiles(c, t);
+    add_skewed_tiles(c, t);
     add_bricks(c, t);
     for (const Number number : kNumbers) add_prelu(c, t, number);
     for (const int from : kConvertedWidths) {

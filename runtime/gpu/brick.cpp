@@ -7,8 +7,6 @@
 namespace riffle::detail::gpu {
 namespace {
 
-constexpr int kSectorBytes = 32;
-
 // The share of its own bytes that a brick touches besides, in the sectors at the ends of its runs.
 float sector_waste(const Boxes& boxes, const BoxSteps& steps, Operand side, const Variant& v) {
   const int64_t bytes = boxes.run_in(side, steps, 1).points * v.width_in(side);
@@ -17,7 +15,7 @@ float sector_waste(const Boxes& boxes, const BoxSteps& steps, Operand side, cons
 
 // Fitted on an H100. Idle and repeated points cost instructions but no traffic, and the cache joins many of
 // the sectors that two bricks share.
-float cost_of(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
+float cost_of_shape(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
   const float slots = boxes.overlap_of(steps) * static_cast<float>(v.threads * v.cell[kX]) /
                       static_cast<float>(boxes.points_in(steps));
   return (1 + slots) / 2 *
@@ -34,7 +32,7 @@ bool map_brick(const Nest& nest, Mapping& m) {
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
   boxes.for_each(int64_t{v.threads} * v.cell[kX], 1, [&](const BoxSteps& box) {
-    const float cost = cost_of(boxes, box, v);
+    const float cost = cost_of_shape(boxes, box, v);
     if (cost < least) steps = box;
     least = std::min(least, cost);
   });
@@ -67,11 +65,12 @@ bool map_brick(const Nest& nest, Mapping& m) {
 
 void encode_brick(const Mapping& m, int32_t* scalars) {
   // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
+  // Single bytes gain up to 8% from 16 of them.
   constexpr int64_t kLeastBlocks = 2000;
-  constexpr int64_t kMostBricks = 4;
+  const int64_t most_bricks = m.variant->width == 1 && m.variant->converted_width == 0 ? 16 : 4;
   const Loops& bricks = m.axis[kZ];
   scalars[kBricksInBlock] =
-      static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, kMostBricks));
+      static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, most_bricks));
   // Neighbouring threads read shared memory this far apart. Only four words or more gain from the swizzle.
   const int64_t apart = m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width;
   scalars[kSwizzleMask] = apart % 16 == 0 ? 31 : 0;

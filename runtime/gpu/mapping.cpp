@@ -1,8 +1,11 @@
 #include "gpu/mapping.h"
 
 #include <cstdlib>
+#include <numeric>
 
 #include "gpu/brick.h"
+#include "gpu/costs.h"
+#include "gpu/skew.h"
 #include "kernels/registry.h"
 #include "planning/simplify.h"
 
@@ -48,12 +51,13 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   }
   const FamilyTraits& family = traits_of(v.family);
   for (const Operand operand : {kIn, kOut}) {
-    const bool has_runs = family.run_axis(operand) != kNoAxis;
+    const bool has_runs = family.run_axis(operand) != kNoAxis && !v.gathers(operand) && !v.realigns(operand);
     const bool is_woven = family.is_woven(operand);
     const Axis along = has_runs && !is_woven ? family.run_axis(operand) : family.vectors;
-    if (!suits(m, limits, operand, along, is_woven ? v.pitch() : 1, has_runs)) return false;
+    if (!suits(m, limits, operand, along, is_woven ? v.pitch() : operand == kIn ? v.step : 1, has_runs))
+      return false;
   }
-  if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1)) return false;
+  if (v.algorithm == Algorithm::backward && !suits(m, limits, kGrad, kX, 1, !v.gathers(kGrad))) return false;
   if (v.algorithm == Algorithm::convert && v.slope == Slope::none) {
     const auto is_still = [](const Loop& loop) { return loop.stride[kSlope] == 0; };
     return std::all_of(m.axis, m.axis + kAxes,
@@ -61,29 +65,6 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   }
   if (v.slope != Slope::uniform && v.slope != Slope::dense) return true;
   return suits(m, limits, kSlope, v.vector_axis(), v.slope == Slope::dense ? 1 : 0);
-}
-
-// Moves the loop that continues `group` in the operand's memory out of `rest`.
-bool extend(Loops& group, Loops& rest, Operand operand) {
-  const int next = rest.find(operand, group.points());
-  if (next < 0) return false;
-  group.push_back(rest[next]);
-  rest.erase(next);
-  return true;
-}
-
-// A gather wastes the part of each 32-byte sector that the `points` next to it in the output do not also
-// want.
-float scatter_penalty(const Nest& nest, int64_t points) {
-  Loops near;
-  for (int64_t room = points; near.size() < nest.loops.size() && room > 1; room /= near.back().extent) {
-    near.push_back(nest.loops[near.size()]);
-    near.back().extent = std::min(near.back().extent, room);
-    near.back().stride[kIn] = std::abs(near.back().stride[kIn]);
-  }
-  Loops run;
-  while (extend(run, near, kIn)) continue;
-  return std::max(1.F, 32.F / static_cast<float>(run.points() * nest.width));
 }
 
 bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
@@ -108,48 +89,6 @@ bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
   return false;
 }
 
-// Of a flat kernel: what it fetches of the input, over what a block uses.
-float sector_waste(const Mapping& m) {
-  const Variant& v = *m.variant;
-  Loops near = m.axis[kY];
-  int64_t room = int64_t{256} * v.cell[kX];
-  for (const Loop* loop = m.axis[kX].begin(); loop != m.axis[kX].end() && room > 1;
-       room /= near.back().extent) {
-    near.push_back(*loop++);
-    near.back().extent = std::min(near.back().extent, room);
-  }
-  near.sort(kIn);
-  const int64_t sector = 32 / v.width;
-  int64_t span = 1;
-  int64_t used = 1;
-  for (const Loop& loop : near) {
-    if (std::abs(loop.stride[kIn]) > std::max(sector, span)) break;
-    span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
-    used *= loop.extent;
-  }
-  return std::max(1.F, static_cast<float>(std::max(sector, span)) / static_cast<float>(used));
-}
-
-// The first-level cache takes a cycle for each line that a warp's load touches. This is the cost that
-// results on an H100, for a kernel that loads its elements one by one.
-float cost_of_lines(const Mapping& m) {
-  constexpr int kWarp = 32, kLineBytes = 128;
-  const Variant& v = *m.variant;
-  int64_t lines[kWarp];
-  for (int thread = 0; thread < kWarp; ++thread) {
-    int64_t offset = 0;
-    int64_t index = int64_t{thread} * v.cell[kX];
-    for (const Loop& loop : m.axis[kX]) {
-      offset += index % loop.extent * std::abs(loop.stride[kIn]);
-      index /= loop.extent;
-    }
-    lines[thread] = offset * v.width / kLineBytes;
-  }
-  std::sort(lines, lines + kWarp);
-  const auto touched = static_cast<float>(std::unique(lines, lines + kWarp) - lines);
-  return 0.47F * touched / static_cast<float>(v.width + v.width_in(kOut));
-}
-
 // If the kernel has a y, that is a short loop which stays within the input's sectors, as a pixel's channels
 // do.
 bool map_any_rows(const Nest& nest, const Limits& limits, Mapping& m) {
@@ -167,27 +106,6 @@ bool map_any_rows(const Nest& nest, const Limits& limits, Mapping& m) {
     m.axis[kX].merge();
   }
   return keeps_promises(m, limits);
-}
-
-bool map_converting(const Nest& nest, const Limits& limits, Mapping& m) {
-  if (!(m.variant->cell[kY] > 1 ? map_flat : map_any_rows)(nest, limits, m)) return false;
-  m.cost *= sector_waste(m);
-  if (m.variant->family == Family::gather) m.cost = std::max(m.cost, cost_of_lines(m) + 0.1F * m.cost);
-  return true;
-}
-
-// If the rest of each sector is wanted soon after, the second-level cache still has it. On an H100 that cache
-// is under twice as fast as memory, so a pixel shuffle of bytes that fetches each sector three times reaches
-// 0.86.
-bool map_moving(const Nest& nest, const Limits& limits, Mapping& m) {
-  constexpr int64_t kNeighbours = 256, kPointsInFlight = 1 << 16;
-  if (!map_flat(nest, limits, m)) return false;
-  const float cost = m.cost;
-  m.cost *= scatter_penalty(nest, kNeighbours);
-  if (m.cost > cost && scatter_penalty(nest, kPointsInFlight) == 1)
-    m.cost =
-        std::min(m.cost, std::max(cost * std::max(1.1F, 0.28F * (1 + sector_waste(m))), cost_of_lines(m)));
-  return true;
 }
 
 bool map_ways(const Nest& nest, const Limits& limits, Mapping& m) {
@@ -219,27 +137,42 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
   };
   while (x.points() <= y.points() ? grow(kX) || grow(kY) : grow(kY) || grow(kX)) continue;
 
-  if (z.points() > kMaxGridSide) return false;
+  if (z.points() > kMaxGridSide || (v.is_skewed() && !can_skew(m, limits))) return false;
   for (const Axis axis : {kX, kY}) {
-    const int64_t points = m.axis[axis].points();
-    const int64_t side = int64_t{v.block[axis]} * v.cell[axis];
-    const int64_t blocks = divide_up(points, side);
-    if (blocks > kMaxGridSide && axis != (v.down ? kY : kX)) return false;
-    // An idle thread costs no bandwidth, so a little waste is nearly free.
-    const float waste = static_cast<float>(blocks * side) / static_cast<float>(points);
-    m.cost *= std::max(1 + (waste - 1) / 4, waste * 0.75F);
+    if (blocks_along(m, axis) > kMaxGridSide && axis != (v.down ? kY : kX)) return false;
   }
   return keeps_promises(m, limits);
 }
 
-bool is_flat(const Variant& v) { return v.family == Family::rows || v.family == Family::gather; }
+// Where an input runs along another loop than dx, that loop follows the first line of dx's row. The threads
+// of a block then use whole sectors of both.
+void interleave_runs(Loops& x, Operand input, int width) {
+  constexpr int64_t kLineBytes = 128;
+  const int run = x.find(input, 1);
+  if (run <= 0 || x[0].stride[input] == 0) return;
+  const int64_t line = std::gcd(x[0].extent, kLineBytes / width);
+  if (x[0].extent * width > kLineBytes && line * width >= kVectorBytes) {
+    x.push_back(x[0].outside(line));
+    x[0].extent = line;
+    std::rotate(x.begin() + 1, x.end() - 1, x.end());
+  }
+  Loop* const moved = x.begin() + x.find(input, 1);
+  std::rotate(x.begin() + 1, moved, moved + 1);
+}
 
 bool map_family(const Nest& nest, const Limits& limits, Mapping& m) {
   const Variant& v = *m.variant;
-  if (is_flat(v)) return (nest.converts() ? map_converting : map_moving)(nest, limits, m);
-  if (v.family == Family::tile) return map_tile(nest, limits, m);
-  if (v.family != Family::brick) return map_ways(nest, limits, m);
-  return limits.fixed_blocks && limits.fit(v) && map_brick(nest, m) && keeps_promises(m, limits);
+  switch (v.family) {
+    case Family::tile:
+      return map_tile(nest, limits, m);
+    case Family::weave:
+    case Family::unweave:
+      return map_ways(nest, limits, m);
+    case Family::brick:
+      return limits.fixed_blocks && limits.fit(v) && map_brick(nest, m) && keeps_promises(m, limits);
+    default:
+      return (nest.converts() && v.cell[kY] == 1 ? map_any_rows : map_flat)(nest, limits, m);
+  }
 }
 
 void start(Mapping& m, const Variant& variant, const Nest& nest) {
@@ -257,6 +190,30 @@ bool is_worth_trying(const Variant& v, const Limits& limits, const Variant* only
 
 }  // namespace
 
+bool extend(Loops& group, Loops& rest, Operand operand) {
+  const int next = rest.find(operand, group.points());
+  if (next < 0) return false;
+  group.push_back(rest[next]);
+  rest.erase(next);
+  return true;
+}
+
+int64_t blocks_along(const Mapping& tile, Axis axis) {
+  const Variant& v = *tile.variant;
+  const int64_t skew = axis == kX && v.is_skewed() ? most_skew(tile) : 0;
+  return divide_up(tile.axis[axis].points() + skew, int64_t{v.block[axis]} * v.cell[axis]);
+}
+
+Reach Mapping::reach(Operand operand) const {
+  Reach reach{base[operand], base[operand]};
+  for (const auto& cut : overlap) (cut[operand] < 0 ? reach.low : reach.high) -= cut[operand];
+  for (const Loops& loops : axis) {
+    for (const Loop& loop : loops)
+      (loop.stride[operand] < 0 ? reach.low : reach.high) += (loop.extent - 1) * loop.stride[operand];
+  }
+  return reach;
+}
+
 void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best) {
   best.variant = nullptr;
   Mapping m;
@@ -271,7 +228,9 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
       if (!v.takes(nest) || !is_worth_trying(v, limits, only, best)) continue;
       if (v.family == Family::brick && only == nullptr && nest.bytes() < kLeastBrickBytes) continue;
       start(m, v, form);
-      if (map_family(form, limits, m) && (best.variant == nullptr || m.cost < best.cost)) best = m;
+      if (!map_family(form, limits, m)) continue;
+      m.cost = cost_of(form, m);
+      if (best.variant == nullptr || m.cost < best.cost) best = m;
     }
   }
 }
@@ -285,6 +244,9 @@ void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits
     start(m, v, nest);
     m.axis[kX] = x;
     m.axis[kY] = y;
+    for (const Operand input : {kIn, kGrad}) {
+      if (v.gathers(input)) interleave_runs(m.axis[kX], input, v.width);
+    }
     if (y.points() % v.cell[kY] == 0 && keeps_promises(m, limits)) best = m;
   }
 }

@@ -18,13 +18,25 @@ struct Limits {
   bool fit(const Variant& v) const { return v.threads <= threads && v.shared_bytes <= shared_bytes; }
 };
 
+// The offsets of a launch's lowest and highest elements in a tensor.
+struct Reach {
+  int64_t low, high;
+};
+
 struct Mapping {
+  Reach reach(Operand operand) const;
+
   const Variant* variant = nullptr;  // null: none fits
   float cost = 0;
   Loops axis[kAxes];
   int64_t base[kOperands] = {};
   int64_t overlap[kBrickCuts][kOperands] = {};  // bricks: of the last step of z's first loops
 };
+
+// Moves the loop that continues `group` in the operand's memory out of `rest`. False if there is none.
+bool extend(Loops& group, Loops& rest, Operand operand);
+
+int64_t blocks_along(const Mapping& tile, Axis axis);
 
 // The cheapest way to move a simplified nest in one launch; with `only`, by that variant.
 void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best);

@@ -6,6 +6,7 @@
 
 #include "gpu/brick.h"
 #include "gpu/decoding.h"
+#include "gpu/skew.h"
 #include "kernels/registry.h"
 #include "operators/error.h"
 #include "planning/join_parts.h"
@@ -15,8 +16,8 @@ namespace riffle::detail::gpu {
 namespace {
 
 constexpr int kDefaultGroup = 256;
-// Such a kernel takes many registers, and on an H200 is up to 15% faster in smaller blocks.
-constexpr int kConvertingGroup = 128;
+// A conversion takes many registers, as does backward, and each is up to 15% faster in smaller blocks.
+constexpr int kSmallGroup = 128;
 // What a device moves in the time of one more launch.
 constexpr float kLaunchBytes = 4 << 20;
 
@@ -109,6 +110,7 @@ void bind(const Part& part, Launch& launch) {
   Binding* const bindings = launch.bindings;
   if (part.source != Part::kInput)
     bindings[kIn].source = part.is_fill() ? Binding::kUnused : Binding::kFirstExtra + part.source;
+  if (launch.variant->is_skewed()) bindings[kInputElements] = bindings[kIn];
   int32_t* scalars = launch.scalars.data() + first_formula_scalar(*launch.variant);
   if (part.nest.other_ways == OtherWays::padding) encode_padding_ways(part.nest, scalars);
   if (part.nest.other_ways == OtherWays::second_input) {
@@ -142,7 +144,7 @@ Status add_part(const Part& part, const Limits& limits, Program& program) {
 Status start_program(const Nest& largest, const Limits& limits, const Choice& choice, Program& program) {
   program = {};
   program.choice.variant = choice.variant;
-  const int usual = largest.converts() ? kConvertingGroup : kDefaultGroup;
+  const int usual = largest.converts() || largest.backward ? kSmallGroup : kDefaultGroup;
   program.choice.group = std::min(choice.group == 0 ? usual : choice.group, limits.threads);
   return largest.loops.points() / kMaxSpan >= static_cast<int64_t>(kMaxLaunches) ? too_many_launches()
                                                                                  : Status();
@@ -195,16 +197,18 @@ Launch& Program::add(const Mapping& m, int operands) {
     encode_levels(m.axis[axis], launch.scalars.data() + first_scalar_of(v, axis));
   }
   if (v.family == Family::brick) encode_brick(m, launch.scalars.data() + first_brick_scalar(v));
-  for (int operand = 0; operand < operands; ++operand) {
-    int64_t low = 0;
-    for (const auto& overlap : m.overlap) low -= std::min<int64_t>(0, overlap[operand]);
-    for (const Loops& axis : m.axis) {
-      for (const Loop& loop : axis) low += (loop.extent - 1) * std::min<int64_t>(0, loop.stride[operand]);
-    }
+  if (v.is_skewed()) encode_skew(m, launch.scalars.data() + first_formula_scalar(v));
+  for (int i = 0; i < operands; ++i) {
+    const auto operand = static_cast<Operand>(i);
+    const int64_t start = v.is_skewed() ? start_of_skewed_buffer(m, operand) : m.reach(operand).low;
     const bool sums = operand == kSums || (operand == kIn && v.algorithm == Algorithm::sum);
-    const int width = sums ? width_of(accumulator_of(v.number)) : v.width_in(static_cast<Operand>(operand));
-    launch.scalars[kFirstBase + operand] = static_cast<int32_t>(-low);
-    launch.bindings[operand] = {operand, (m.base[operand] + low) * width};
+    const int width = sums ? width_of(accumulator_of(v.number)) : v.width_in(operand);
+    launch.scalars[kFirstBase + operand] = static_cast<int32_t>(m.base[operand] - start);
+    launch.bindings[operand] = {operand, start * width};
+  }
+  if (v.is_skewed()) {
+    launch.bindings[kInputElements] = launch.bindings[kIn];
+    launch.bindings[kOutputElements] = launch.bindings[kOut];
   }
   launches.push_back(std::move(launch));
   return launches.back();

@@ -56,7 +56,7 @@ class KernelArguments {
         variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
     KernelBuffer* const slope =
         variant.slope == Slope::none && variant.converted_width == 0 ? out : describe(kSlope, code, bits);
-    const bool reads_two = backward || variant.other_ways == OtherWays::second_input;
+    const bool reads_two = backward || variant.other_ways == OtherWays::second_input || variant.is_skewed();
     KernelBuffer* const grad = reads_two ? describe(kGrad, code, bits) : slope;
     table_ = {0,
               nullptr,
@@ -80,6 +80,7 @@ class KernelArguments {
     }
     *next++ = out;
     if (backward) *next = describe(kSums, kFloat, sum_bits);
+    if (variant.is_skewed()) *next = describe(kOutputElements, code, bits);
   }
   KernelArguments(const KernelArguments&) = delete;
   KernelArguments& operator=(const KernelArguments&) = delete;

@@ -31,6 +31,13 @@ enum class Algorithm : uint8_t {
 enum class Slope : uint8_t { none, uniform, dense, any };
 inline constexpr const char* kSlopeNames[] = {"none", "uniform", "dense", "any"};
 
+// The input of a GPU's backward kernel of rows that may have any layout, as it is loaded element by element.
+enum class Gathered : uint8_t { none, x, dy };
+
+// The tensors whose rows may start anywhere for a GPU's skewed tile: generators/skewed_tile.cpp.
+enum class Realigned : uint8_t { none, output, both };
+inline constexpr int kWordBytes = 4, kSectorBytes = 32;
+
 // As a backward kernel's step: x and dy each have any stride along the row.
 inline constexpr int kAnyStep = INT32_MAX;
 // The step of every tile of pixels.
@@ -54,7 +61,7 @@ struct Variant {
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;  // null for the block family
-  // CPU: from one element of the input's run to the next, or for backward of dy's. A tile with a step moves
+  // From one element of the input's run to the next, or for backward of dy's. A tile with a step moves
   // pixels of that many elements whole: its x counts their elements, and its y the pixels.
   int step = 1;
   int converted_width = 0;     // as in Nest
@@ -62,6 +69,8 @@ struct Variant {
   Formulas formulas = Formulas::any;
   OtherWays other_ways = OtherWays::none;
   int gap = 0;  // GPU unweave: elements after each pixel's ways, which it reads and drops
+  Gathered gathered = Gathered::none;
+  Realigned realigned = Realigned::none;
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -70,6 +79,13 @@ struct Variant {
         other_ways == OtherWays::none || (nest.all_ways == cell[kX] && nest.loops[0].extent == cell[kX]);
     return converted_width == nest.converted_width && offers(formulas, nest.formulas) &&
            other_ways == nest.other_ways && has_ways && (gap == 0 || nest.can_read_on);
+  }
+  constexpr bool gathers(Operand operand) const {
+    return operand == kIn ? gathered == Gathered::x : operand == kGrad && gathered == Gathered::dy;
+  }
+  constexpr bool is_skewed() const { return realigned != Realigned::none; }
+  constexpr bool realigns(Operand operand) const {
+    return operand == kOut ? is_skewed() : operand == kIn && realigned == Realigned::both;
   }
   // From one pixel of the woven tensor to the next.
   constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }
@@ -115,7 +131,9 @@ constexpr bool can_prefetch_stores(const Variant& v) {
 // A GPU kernel moves a run in aligned vectors of this many elements.
 inline constexpr int kVectorBytes = 16;
 constexpr int vector_of(const Variant& v, Operand operand) {
-  if (operand == kSlope || operand == kSums) return 1;
+  if (operand == kSlope || operand == kSums || v.gathers(operand) || v.realigns(operand)) return 1;
+  if (operand == kIn && v.step == 0) return 1;
+  if (v.is_skewed()) return kWordBytes / v.width;
   const int run = run_of(v, operand);
   const int power_of_two = run & -run;
   return std::min(power_of_two, kVectorBytes / v.width_in(operand));
@@ -167,6 +185,9 @@ inline void encode_padding_ways(const Nest& nest, int32_t* scalars) {
   scalars[kOwnWays] = nest.own_ways;
   scalars[kPaddingBits] = nest.padding_bits;
 }
+// A skewed tile has these in its place: how many elements a row starts into a sector at most, and the
+// elements from the input's buffer to its end.
+inline constexpr int kMostSkew = 0, kInputLength = 1, kSkewScalars = 2;
 // A CPU's formula is followed by the bytes from each cell to what it prefetches, in the input and the output.
 inline constexpr int kFirstAhead = kFormulaScalars, kAheadScalars = 2;
 // A brick's own scalars come last. It has a part of at most two loops. The last chunk of each is moved back
@@ -181,6 +202,7 @@ constexpr int scalar_count(const Variant& variant) {
   if (variant.family == Family::brick) return first_brick_scalar(variant) + first_scalar_of_cut(kBrickCuts);
   if (variant.algorithm == Algorithm::convert && variant.reads_table())
     return first_formula_scalar(variant) + kFirstAhead + kAheadScalars;
+  if (variant.is_skewed()) return first_formula_scalar(variant) + kSkewScalars;
   if (variant.other_ways == OtherWays::padding) return first_formula_scalar(variant) + kPaddingScalars;
   return first_formula_scalar(variant) + (variant.algorithm == Algorithm::convert ? kFormulaScalars : 0);
 }
@@ -188,5 +210,7 @@ constexpr int scalar_count(const Variant& variant) {
 // A kernel's buffers are the operands, and then the terms.
 inline constexpr int kFirstTerm = kOperands;
 inline constexpr int kBuffers = kFirstTerm + kTerms;
+// A skewed tile takes its tensors as words, and again as elements in the places of backward's operands.
+inline constexpr Operand kInputElements = kGrad, kOutputElements = kSums;
 
 }  // namespace riffle::detail

@@ -80,7 +80,8 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << "F, " << (kernel.declaration.is_generated() ? symbol_of(kernel.declaration) + "_argv" : "nullptr")
         << ", " << v.step << ", " << v.converted_width << ", " << v.streams_cells << ", Formulas{"
         << static_cast<int>(v.formulas) << "}, OtherWays{" << static_cast<int>(v.other_ways) << "}, " << v.gap
-        << "},\n";
+        << ", Gathered{" << static_cast<int>(v.gathered) << "}, Realigned{" << static_cast<int>(v.realigned)
+        << "}},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

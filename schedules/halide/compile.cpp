@@ -133,7 +133,9 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   // In Algorithm's order.
   static constexpr std::array kMakers = {generators::make_move, generators::make_backward,
                                          generators::make_sum, generators::make_convert};
-  const auto make = kMakers[static_cast<int>(declaration.variant.algorithm)];
+  const auto make = declaration.variant.is_skewed()
+                        ? generators::make_skewed_tile
+                        : kMakers[static_cast<int>(declaration.variant.algorithm)];
   // Only the kernels that need cl_khr_fp64 ask for it.
   const bool doubles = declaration.variant.target == opencl && declaration.variant.number == f64;
   const Halide::Target own = doubles ? target.with_feature(Halide::Target::CLDoubles) : target;

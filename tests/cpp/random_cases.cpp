@@ -320,6 +320,17 @@ std::string RandomCases::for_brick(const Variant& v) {
   return converts ? line + " | " + conversion_step(type_of_width(v.converted_width), between(-1, 1)) : line;
 }
 
+// Rows of both tensors start anywhere, as far as the kernel allows, and so does a slice's first.
+std::string RandomCases::with_odd_rows(const Variant& v) {
+  const int64_t unit = v.realigns(kIn) ? 1 : vector_of(v, kIn);
+  const int64_t skipped = one_in(3) ? unit * between(1, 3) : 0;
+  const int64_t y = unit * between(v.cell[kY] / unit, one_in(2) ? 12 : 150);
+  const Shape input{between(1, 3), between(1, 3), between(2, one_in(2) ? 40 : 300), y + skipped};
+  return "slice axis=3 start=" + to_string(skipped) + " dtype=u" + to_string(8 * v.width) +
+         list("shape", input) + padded("strides", input, unit) + " | transpose perm=0,3,1,2" +
+         padded("out_strides", {input[0], y, input[1], input[2]}, 1);
+}
+
 std::string RandomCases::with_other_ways(const Variant& v) {
   const int64_t lanes = v.cell[kY] * between(1, 40) + (is_gpu(v.target) ? 0 : between(0, v.cell[kY]));
   const bool pads = v.other_ways == OtherWays::padding;
@@ -360,6 +371,7 @@ std::string RandomCases::for_variant(const Variant& v) {
   if (v.other_ways != OtherWays::none) return with_other_ways(v);
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
   if (v.family == Family::strided) return with_steps(v.width);
+  if (v.is_skewed()) return with_odd_rows(v);
   if (v.moves_pixels()) return with_pixels(v);
   const bool gpu = is_gpu(v.target);
   const auto length = [&](int axis) -> int64_t {
@@ -397,8 +409,10 @@ std::string RandomCases::for_variant(const Variant& v) {
     return list(key, {y * row, row, step});
   };
   const bool backward = v.algorithm == Algorithm::backward;
+  const Shape across{x * y, 1, y};
   const std::string tensor = " dtype=" + type + list("shape", input) +
-                             (v.step == kAnyStep || (v.step != 1 && !backward) ? stepped("strides")
+                             (v.gathers(kIn)                                     ? list("strides", across)
+                              : v.step == kAnyStep || (v.step != 1 && !backward) ? stepped("strides")
                               : transposes && !gpu && one_in(6) ? list("strides", {x * y, y, -1})
                                                                 : padded("strides", input, multiple));
   if (v.number == Number::bits)
@@ -414,7 +428,9 @@ std::string RandomCases::for_variant(const Variant& v) {
   if (v.algorithm == Algorithm::move)
     return "prelu" + options + " | transpose perm=" + perm + padded("out_strides", output, multiple);
   return "prelu_backward" + options +
-         (v.step != 1 ? stepped("dy_strides") : padded("dy_strides", input, multiple)) +
+         (v.gathers(kGrad) ? list("dy_strides", across)
+          : v.step != 1    ? stepped("dy_strides")
+                           : padded("dy_strides", input, multiple)) +
          " gradients=" + (v.skips_sums ? "dx" : pick({"both", "both", "dslope"}));
 }
 

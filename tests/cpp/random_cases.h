@@ -49,6 +49,7 @@ class RandomCases {
   std::string conversion_step(const std::string& type, int64_t axis);
   std::string type_of_width(int width);
   std::string with_conversion(const detail::Variant& variant);
+  std::string with_odd_rows(const detail::Variant& variant);
   std::string with_other_ways(const detail::Variant& v);
   std::string for_brick(const detail::Variant& v);
   // Planes into pixels whose last channels stay as they are.

@@ -1,0 +1,171 @@
+// A GPU's transposition whose rows may start anywhere. A block that stores part of a 32-byte sector is much
+// slower than one that stores it whole, and single bytes are too little for a thread to load.
+//
+// So the kernel moves aligned 32-bit words. Each row of the output is skewed: its cells start at the sector
+// that holds its first element. A row that starts 3 elements into a sector, with cells of 4, has
+//
+//   x = -3 -2 -1 0 | 1 2 3 4 | 5 6 7 8 | ...
+//
+// and only a cell that crosses an end of its row is stored element by element. Words that start between two
+// aligned ones, in the input or in shared memory, are shifted out of both.
+#include "generators/kernel.h"
+
+namespace riffle::generators {
+namespace {
+
+using namespace detail;
+using Halide::cast;
+using Halide::Expr;
+
+class SkewedTile : public Kernel<SkewedTile> {
+ public:
+  // `input` and `output` count in words. `grad` and this are the same memory, in elements.
+  Output<Flat> ends{"ends"};
+
+  void configure() {
+    declare(Halide::UInt(32), Halide::UInt(32));
+    ends.set_type(element_type());
+  }
+
+  void generate() {
+    const Box box = make_box();
+    input.set_host_alignment(kWordBytes);
+    const Point p = any_point();
+    stages.shared(stages.place, p.lane_y, p.cell_y, p.z) = transposed_word(box, stages.place, p);
+    stages.value(p.arguments()) = skewed_word(cell_at(box, p).x, p);
+
+    const int words = spec.variant.cell[kX] / per_word();
+    Halide::RDom r = every_cell(box, words);
+    stages.r = {r[0], r[1], r[2], r[3], r[4]};
+    const Cell whole = cell_at(box, point_of(r));
+    r.where(whole.is_inside);
+    stages.output = leave_untouched(output, kOut);
+    output.set_host_alignment(words * kWordBytes);
+    const Expr vector = within(output, whole.offset / spec.variant.cell[kX]);
+    output(vector * words + r[0]) = stages.value(point_of(r).arguments());
+
+    Halide::RDom e = every_cell(box, spec.variant.cell[kX]);
+    stages.r_ends = {e[0], e[1], e[2], e[3], e[4]};
+    const Cell partial = cell_at(box, point_of(e));
+    e.where(partial.crosses_an_end);
+    stages.ends = leave_untouched(ends, kOutputElements);
+    const Expr word = stages.value(e[0] / per_word(), e[1], e[2], e[3], e[4]);
+    const Expr element = cast(element_type(), word >> bits_before(e[0]));
+    ends(within(ends, partial.offset + e[0])) =
+        select(cast<uint32_t>(partial.x + e[0]) < cast<uint32_t>(box.extent(kX)), element,
+               Halide::undef(element_type()));
+  }
+
+ private:
+  // Of the output.
+  struct Cell {
+    Expr x, offset;  // of its first element, which may lie before the row
+    Expr is_inside, crosses_an_end;
+  };
+
+  int per_word() const { return kWordBytes / spec.variant.width; }
+  Expr own_scalar(const Box& box, int position) const {
+    return box.scalar(first_formula_scalar(spec.variant) + position);
+  }
+  // In its word, of the element at this index.
+  Expr bits_before(const Expr& index) const {
+    return cast<uint32_t>(index % per_word() * 8 * spec.variant.width);
+  }
+
+  template <class Buffer>
+  static Expr within(Buffer& buffer, const Expr& index) {
+    return unsafe_promise_clamped(index, 0, buffer.dim(0).extent() - 1);
+  }
+
+  // The word that starts at `index`, from the aligned ones that hold its two ends.
+  Expr shifted(const Expr& low, const Expr& high, const Expr& index) const {
+    if (per_word() == 1) return low;
+    return cast<uint32_t>((cast<uint64_t>(high) << 32 | cast<uint64_t>(low)) >> bits_before(index));
+  }
+
+  // The input may end within a word, of which only its own elements are read.
+  Expr word_up_to_the_end(const Box& box, const Expr& index) {
+    const Expr length = own_scalar(box, kInputLength);
+    const Expr whole_words = length / per_word();
+    Expr last = cast<uint32_t>(0);
+    for (int i = 0; i + 1 < per_word(); ++i) {
+      const Expr element = grad(within(grad, min(whole_words * per_word() + i, length - 1)));
+      last = last | cast<uint32_t>(element) << bits_before(i);
+    }
+    return select(index < whole_words, input(within(input, min(index, whole_words - 1))), last);
+  }
+
+  // The cell's `word`th along y, in the input's row x.
+  Expr input_word(const Box& box, const Expr& x, const Point& p, const Expr& word) {
+    // Any row will do for an x before the first or past the last.
+    const Expr row = min(cast<uint32_t>(x), cast<uint32_t>(box.extent(kX) - 1));
+    const Expr offset = box.scalar(kFirstBase + int{kIn}) + box.look_up(kIn, kZ, p.z) +
+                        box.look_up(kIn, kX, row) + box.origin(kY, p.cell_y);
+    const Expr index = offset / per_word() + word;
+    const Expr low = input(within(input, index));
+    if (!spec.variant.realigns(kIn)) return low;
+    const Expr is_last = word == spec.variant.cell[kY] / per_word() - 1;
+    return shifted(low, select(is_last, word_up_to_the_end(box, index + 1), input(within(input, index + 1))),
+                   offset);
+  }
+
+  // The `column`th word along x in the point's row of the output, before any skew. Each round halves the
+  // rows, by taking the wanted elements from two of them.
+  Expr transposed_word(const Box& box, const Expr& column, const Point& p) {
+    std::vector<Expr> rows;
+    for (int i = 0; i < per_word(); ++i)
+      rows.push_back(input_word(box, column * per_word() + i, p, p.lane_y / per_word()));
+    for (int half = per_word() / 2; half > 0; half /= 2) {
+      const int bits = 8 * spec.variant.width * half;
+      const Expr lower(bits == 16 ? 0x0000ffffU : 0x00ff00ffU);
+      for (int i = 0; i < half; ++i) {
+        const Expr &a = rows[i], &b = rows[i + half];
+        rows[i] = select(p.lane_y / half % 2 == 0, (a & lower) | (b << bits & ~lower),
+                         (a >> bits & lower) | (b & ~lower));
+      }
+    }
+    return rows[0];
+  }
+
+  // Two domains can share their loops only if they have one name.
+  Halide::RDom every_cell(const Box& box, int lanes) const {
+    const int size = spec.variant.cell[kX];
+    const Expr cells = (box.extent(kX) + own_scalar(box, kMostSkew) + size - 1) / size;
+    return Halide::RDom(
+        {{0, lanes}, {0, spec.variant.cell[kY]}, {0, cells}, {0, box.cell_count(kY)}, {0, box.extent(kZ)}},
+        "r");
+  }
+
+  static Point point_of(const Halide::RDom& r) { return {r[0], r[1], r[2], r[3], r[4]}; }
+
+  Cell cell_at(const Box& box, const Point& p) const {
+    const int size = spec.variant.cell[kX];
+    const Expr row = box.scalar(kFirstBase + int{kOut}) + box.look_up(kOut, kZ, p.z) +
+                     box.look_up(kOut, kY, box.origin(kY, p.cell_y) + p.lane_y);
+    const Expr x = p.cell_x * size - row % (kSectorBytes / spec.variant.width);
+    const Expr is_inside = x >= 0 && x + size <= box.extent(kX);
+    return {x, row + x, is_inside, !is_inside && x + size > 0 && x < box.extent(kX)};
+  }
+
+  // Of the cell that starts at `x`. The point's lane_x counts words.
+  Expr skewed_word(const Expr& x, const Point& p) {
+    const int words = spec.variant.cell[kX] / per_word();
+    const auto in_shared = [&](const Expr& column) {
+      const Expr first = p.cell_x * words - kSectorBytes / kWordBytes;
+      return stages.shared(unsafe_promise_clamped(column, first, (p.cell_x + 1) * words - 1), p.lane_y,
+                           p.cell_y, p.z);
+    };
+    const Expr column = x / per_word() + p.lane_x;
+    // With no skew, a cell has no use for the word after its last.
+    const Expr next = select(p.lane_x + 1 < words, column + 1, (x - 1) / per_word() + words);
+    return shifted(in_shared(column), in_shared(next), x);
+  }
+};
+
+}  // namespace
+
+Generator make_skewed_tile(const Specification& specification, const Halide::Target& target) {
+  return SkewedTile::make(specification, target);
+}
+
+}  // namespace riffle::generators

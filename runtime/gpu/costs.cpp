@@ -1,0 +1,129 @@
+// Every number here was fitted on an H100, on drawn cases of seeds 1 to 34 and the files of bench/cases.
+#include "gpu/costs.h"
+
+#include <cstdlib>
+
+#include "gpu/skew.h"
+
+namespace riffle::detail::gpu {
+namespace {
+
+constexpr int kWarp = 32, kBlock = 256, kLineBytes = 128;
+
+float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
+
+// Adds as much of these loops, from the first on, as makes `points`.
+void add_first_points(const Loops& loops, int64_t points, Loops& near) {
+  for (const Loop* loop = loops.begin(); loop != loops.end() && points > 1; points /= near.back().extent) {
+    near.push_back(*loop++);
+    near.back().extent = std::min(near.back().extent, points);
+    near.back().stride[kIn] = std::abs(near.back().stride[kIn]);
+  }
+}
+
+// The sectors that these many neighbours in the output read, over the bytes that they want.
+float scatter_penalty(const Nest& nest, int64_t points) {
+  Loops near;
+  add_first_points(nest.loops, points, near);
+  int64_t repeats = 1;
+  for (const Loop& loop : near) repeats *= loop.stride[kIn] == 0 ? loop.extent : 1;
+  Loops run;
+  while (extend(run, near, kIn)) continue;
+  return std::max(1.F, ratio(kSectorBytes, run.points() * repeats * nest.width));
+}
+
+// Of a flat kernel: what a block fetches of the input, over what it uses.
+float sector_waste(const Mapping& m) {
+  const Variant& v = *m.variant;
+  Loops near = m.axis[kY];
+  add_first_points(m.axis[kX], int64_t{kBlock} * v.cell[kX], near);
+  near.sort(kIn);
+  const int64_t sector = kSectorBytes / v.width;
+  int64_t span = 1;
+  int64_t used = 1;
+  for (const Loop& loop : near) {
+    if (std::abs(loop.stride[kIn]) > std::max(sector, span)) break;
+    span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
+    used *= loop.extent;
+  }
+  return std::max(1.F, ratio(std::max(sector, span), used));
+}
+
+// Of a kernel that loads its elements one by one. The first-level cache takes a cycle for each line that a
+// warp's load touches.
+float cost_of_lines(const Mapping& m) {
+  constexpr float kBytesInCycle = 0.47F;  // of a copy's traffic, for each thread of the warp
+  const Variant& v = *m.variant;
+  int64_t lines[kWarp];
+  for (int thread = 0; thread < kWarp; ++thread) {
+    int64_t offset = 0;
+    int64_t index = int64_t{thread} * v.cell[kX];
+    for (const Loop& loop : m.axis[kX]) {
+      offset += index % loop.extent * std::abs(loop.stride[kIn]);
+      index /= loop.extent;
+    }
+    lines[thread] = offset * v.width / kLineBytes;
+  }
+  std::sort(lines, lines + kWarp);
+  return kBytesInCycle * ratio(std::unique(lines, lines + kWarp) - lines, v.width + v.width_in(kOut));
+}
+
+// A conversion has no time to spare, so its arithmetic shows even behind the loads.
+float cost_of_converting(const Mapping& m) {
+  constexpr float kShareBehindLoads = 0.1F;
+  const float cost = m.cost * sector_waste(m);
+  return m.variant->family == Family::gather ? std::max(cost, cost_of_lines(m) + kShareBehindLoads * cost)
+                                             : cost;
+}
+
+// If the rest of each sector is wanted soon after, the second-level cache still has it. That cache is under
+// twice as fast as memory, so a pixel shuffle of bytes that fetches each sector three times reaches 0.86.
+float cost_of_moving(const Nest& nest, const Mapping& m) {
+  constexpr int64_t kPointsInCache = 1 << 17;
+  constexpr float kCachedPass = 0.28F;  // one pass over a tensor in that cache
+  constexpr float kLeastRefetch = 1.1F;
+  const float scatter = scatter_penalty(nest, kBlock);
+  if (scatter == 1 || scatter_penalty(nest, kPointsInCache) > 1) return m.cost * scatter;
+  const auto refetching = [&](float waste) {
+    return m.cost * std::max(kLeastRefetch, kCachedPass * (1 + waste));
+  };
+  if (m.variant->family == Family::weave) return refetching(scatter);
+  return std::min(m.cost * scatter, std::max(refetching(sector_waste(m)), cost_of_lines(m)));
+}
+
+// An idle thread costs no bandwidth, so a little waste is nearly free, until the instructions take longer
+// than the memory.
+float idle_factor(const Mapping& tile, Axis axis) {
+  const Variant& v = *tile.variant;
+  const float waste =
+      ratio(blocks_along(tile, axis) * v.block[axis] * v.cell[axis], tile.axis[axis].points());
+  const bool computes = v.number != Number::bits || v.algorithm == Algorithm::convert;
+  const float busy = computes ? 0.75F : v.width == 1 ? 1.F : 0.6F;  // of a full block's time
+  return std::max(1 + (waste - 1) / 4, waste * busy);
+}
+
+// A sector of the output that two blocks share takes about twice as long as another.
+float split_sector_factor(const Mapping& tile) {
+  constexpr float kSectorsLost = 1.2F;
+  const int64_t blocks = blocks_along(tile, kX);
+  if (tile.variant->is_skewed() || blocks == 1) return 1;
+  return 1 + kSectorsLost * ratio(most_skew(tile) * blocks, tile.axis[kX].points());
+}
+
+}  // namespace
+
+float cost_of(const Nest& nest, const Mapping& m) {
+  switch (m.variant->family) {
+    case Family::tile:
+      return m.cost * idle_factor(m, kX) * idle_factor(m, kY) * split_sector_factor(m);
+    case Family::brick:
+    case Family::unweave:
+      return m.cost;
+    case Family::weave:
+      return nest.converts() ? m.cost : cost_of_moving(nest, m);
+    default:
+      return nest.converts() ? cost_of_converting(m) : cost_of_moving(nest, m);
+  }
+}
+
+}  // namespace riffle::detail::gpu

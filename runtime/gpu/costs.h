@@ -1,0 +1,13 @@
+// How fast a mapping is. None of this can change a result. A brick's own estimate, which also chooses its
+// shape, is in brick.cpp.
+#pragma once
+
+#include "gpu/mapping.h"
+
+namespace riffle::detail::gpu {
+
+// The time for a byte beside a copy's: the mapping's own cost, and what its idle threads and partly used
+// sectors add. `nest` is the one that was mapped.
+float cost_of(const Nest& nest, const Mapping& mapping);
+
+}  // namespace riffle::detail::gpu
