@@ -69,7 +69,8 @@ class ImageExecutable final : public Executable {
     Dims shapes[kGrad] = {
         problem.input->shape, problem.output != nullptr ? problem.output->shape : Dims{}, {}};
     for (size_t i = 0; i < problem.step_count; ++i) {
-      if (problem.steps[i].op == Operator::prelu) shapes[kSlope] = problem.steps[i].slope.shape;
+      // The chain is not composite, so all that its steps can read is one slope.
+      for (const StepTensor& slope : tensors_of(problem.steps[i])) shapes[kSlope] = slope.desc.shape;
     }
     Loops loops = request.nest.loops;
     for (const Operand operand : {kIn, kOut, kSlope}) {
