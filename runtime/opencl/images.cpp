@@ -14,8 +14,12 @@ constexpr char kSource[] =
 #include "image_source.inc"
     ;
 
-constexpr int kRows = 4;
-constexpr int kThreads = 128;
+constexpr int kSides = kSlope + 1;  // the input, the output and the slope
+constexpr int kRows = 4;            // that a work item makes
+constexpr int kThreads = 128;       // in a work-group
+constexpr int kMostColumns = 32;    // of a work-group; its other threads take further rows
+constexpr int kBufferWidth = 256;   // an output buffer's loops count as its width until that is this long
+constexpr int kLevelWords = 8;      // of image.cl's Level
 constexpr int64_t kMaxElements = int64_t{1} << 31;
 constexpr int kMaxLevels = 24;  // with these, the arguments fill the 1024 bytes that every device takes
 
@@ -66,7 +70,7 @@ class ImageExecutable final : public Executable {
 
   Status plan(const Request& request, const Place& place) {
     const Problem& problem = request.problem;
-    Dims shapes[kGrad] = {
+    Dims shapes[kSides] = {
         problem.input->shape, problem.output != nullptr ? problem.output->shape : Dims{}, {}};
     for (size_t i = 0; i < problem.step_count; ++i) {
       // The chain is not composite, so all that its steps can read is one slope.
@@ -122,7 +126,7 @@ class ImageExecutable final : public Executable {
 
     const int64_t threads = int64_t{1} << (31 - __builtin_clz(std::min(kThreads, kernel->most_threads)));
     const int64_t columns = (axes_[kChannels].points() + 3) / 4 * axes_[kWidth].points();
-    const uint32_t column_bits = bits_for(std::min<int64_t>({columns, threads, 32}));
+    const uint32_t column_bits = bits_for(std::min<int64_t>({columns, threads, kMostColumns}));
     const int64_t groups = ((columns - 1) >> column_bits) + 1;
     const int64_t group_rows = (threads >> column_bits) * kRows;
     const int64_t items = groups * divide_up(axes_[kHeight].points(), group_rows) * threads;
@@ -145,7 +149,7 @@ class ImageExecutable final : public Executable {
   bool is_input_channel(const Loop& loop) const {
     const Side& in = sides_[kIn];
     return in.kind == kFollowedImage && loop.stride[kIn] == int64_t{1} << bits_for(in.shape->w) &&
-           loop.stride[kGrad] == 0;
+           loop.stride[row_operand(kIn)] == 0;
   }
 
   // An output image has its own axes. For a buffer, a work item takes the four lanes of an input pixel.
@@ -155,7 +159,7 @@ class ImageExecutable final : public Executable {
       int axis = stride >= kImageRowStride ? kHeight : stride >= kImageChannelStride ? kChannels : kWidth;
       if (sides_[kOut].kind == kBuffer)
         axis = is_input_channel(loop) && axes_[kChannels].empty() ? kChannels
-               : axes_[kWidth].points() < 256                     ? kWidth
+               : axes_[kWidth].points() < kBufferWidth            ? kWidth
                                                                   : kHeight;
       axes_[axis].push_back(loop);
     }
@@ -226,14 +230,14 @@ class ImageExecutable final : public Executable {
              levels[i][kMagic], levels[i][kShift]});
       }
     }
-    words.resize(words.size() + 8);  // one more level, as an array cannot be empty
+    words.resize(words.size() + kLevelWords);  // one more level, as an array cannot be empty
     return words;
   }
 
   Footprint footprint_;
   bool half_;
-  Side sides_[kGrad];
-  int64_t start_[kGrad] = {};
+  Side sides_[kSides];
+  int64_t start_[kSides] = {};
   Loops axes_[3];
   std::string options_;
 };

@@ -262,14 +262,15 @@ class Composer {
 
   // The index of a step's parameters has these strides along the axes. Any earlier ones must have it too.
   Status index_parameters(const Dims& strides) {
-    RIFFLE_TRY(fused(recount(parts_, digits_of(shape_, strides), 0, kGrad)));
+    constexpr Operand kNewIndex = kGrad;  // free in a forward nest
+    RIFFLE_TRY(fused(recount(parts_, digits_of(shape_, strides), 0, kNewIndex)));
     for (Part& part : parts_) {
       const Term* terms = part.pointwise.terms;
       const bool is_taken = std::any_of(terms, terms + kTerms, [](const Term& term) { return term.varies; });
       bool agrees = true;
       const auto take = [&](int64_t* counts) {
-        agrees = agrees && counts[kSlope] == counts[kGrad];
-        counts[kSlope] = std::exchange(counts[kGrad], 0);
+        agrees = agrees && counts[kSlope] == counts[kNewIndex];
+        counts[kSlope] = std::exchange(counts[kNewIndex], 0);
       };
       take(part.nest.base);
       for (Loop& loop : part.nest.loops) take(loop.stride);

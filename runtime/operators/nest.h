@@ -6,7 +6,8 @@
 
 namespace riffle::detail {
 
-// Backward reads x as `in` and dy as `grad`, and writes dx as `out`. The sums are the slope's gradient.
+// Backward reads x as `in` and dy as `grad`, and writes dx as `out`. The sums are the slope's gradient. A
+// forward nest has no strides in those last two.
 enum Operand : uint8_t { kIn, kOut, kSlope, kGrad, kSums };
 inline constexpr int kOperands = 5;
 // The parameters of a nest that converts: pointwise.h.
@@ -126,8 +127,8 @@ struct Nest {
   int64_t bytes() const { return loops.points() * width; }
   bool converts() const { return converted_width != 0; }
   bool only_moves() const { return number == Number::bits && !converts(); }
-  // kIn up to this one are the operands in use.
-  int operand_count() const { return backward ? kOperands : only_moves() ? kSlope : kGrad; }
+  // The operands in use are the first so many.
+  int operand_count() const { return 1 + (backward ? kSums : only_moves() ? kOut : kSlope); }
 };
 
 // Makes one of the nest's loops run from its other end.
