@@ -11,6 +11,10 @@ namespace riffle::detail {
 namespace {
 
 // Another way to count the same elements in row-major order, with one stride for each count.
+//
+// It does for one nest what recount() in positions.h does for a list of parts. The nest's loops always cover
+// the whole tensor in its order, so they only have to be split. That needs no allocation, which one-shot
+// calls count on.
 class Axes {
  public:
   Axes() {}  // NOLINT(modernize-use-equals-default): as for Loops
@@ -78,6 +82,7 @@ bool apply(const Rearrangement& r, Loops& loops) {
   return true;
 }
 
+// With a slope's strides. `slope_axes` is as match_slope gives it.
 Axes along(const Dims& shape, const Dims& slope_axes, const Dims& strides) {
   Axes axes;
   for (size_t i = shape.size(); i-- > 0;)

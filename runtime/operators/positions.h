@@ -4,6 +4,9 @@
 // position as *digits*, such as its indices along the axes, and builds a new position from those. That keeps
 // a part a nest only if none of its loops carries from one digit into the next, so parts are cut until none
 // does. With digits of 8, the 58 positions from 0 become 7 x 8 of them, and 2 more.
+//
+// A part starts anywhere and may skip positions. A chain that is not composite has one nest over all of them,
+// which is never cut: the cheaper Axes of describe.cpp serves that.
 #pragma once
 
 #include <vector>
