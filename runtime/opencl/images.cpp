@@ -45,11 +45,11 @@ bool follow(Operand operand, const ImageShape& s, Loops& loops) {
       const int64_t steps = std::min(loop.extent, ends[axis] / std::abs(stride));
       if (stride < 0 || stride % start != 0 || ends[axis] % stride != 0 || loop.extent % steps != 0)
         return false;
-      Loop part = loop;
-      part.extent = steps;
-      part.stride[operand] = axis == 0 ? stride : axis == 2 ? stride / start << bits_for(s.w) : 0;
-      part.stride[row_operand(operand)] = axis == 1 ? stride / start : axis == 3 ? stride / start * s.h : 0;
-      split.push_back(part);
+      Loop inner = loop;
+      inner.extent = steps;
+      inner.stride[operand] = axis == 0 ? stride : axis == 2 ? stride / start << bits_for(s.w) : 0;
+      inner.stride[row_operand(operand)] = axis == 1 ? stride / start : axis == 3 ? stride / start * s.h : 0;
+      split.push_back(inner);
       loop = loop.outside(steps);
     }
     if (loop.extent > 1) split.push_back(loop);

@@ -11,7 +11,7 @@ namespace {
 struct StagedImage {
   const char* name;
   TensorDesc desc;
-  size_t place;  // among the call's inputs, or kOutput
+  size_t index;  // among the call's inputs, or kOutput
   std::unique_ptr<const Executable> copy;
 
   static constexpr size_t kOutput = SIZE_MAX;
@@ -19,7 +19,7 @@ struct StagedImage {
 
 Status plan_copy(const Place& place, StagedImage& image) {
   const TensorDesc dense(image.desc.dtype, image.desc.shape);
-  const bool is_output = image.place == StagedImage::kOutput;
+  const bool is_output = image.index == StagedImage::kOutput;
   const Problem problem{is_output ? &dense : &image.desc, nullptr, 0, is_output ? &image.desc : &dense};
   Description description;
   RIFFLE_TRY(describe(problem, description));
@@ -43,8 +43,8 @@ class StagedExecutable final : public Executable {
     RIFFLE_TRY(take_buffers(place, device.opencl().queue, buffers));
     std::vector<Arguments> copies;
     for (const StagedImage& image : images) {
-      const bool is_output = image.place == StagedImage::kOutput;
-      ConstMemory& memory = is_output ? output : inputs[image.place];
+      const bool is_output = image.index == StagedImage::kOutput;
+      ConstMemory& memory = is_output ? output : inputs[image.index];
       RIFFLE_TRY(check_image(image.name, memory, ImageShape(image.desc.shape), image.desc.dtype == f16));
       const ClBuffer dense{buffers.dense[copies.size()].get()};
       copies.push_back(is_output ? Arguments{{dense, memory}} : Arguments{{memory, dense}});
@@ -56,8 +56,8 @@ class StagedExecutable final : public Executable {
     on_buffers.extra_count = arguments.extra_count;
     const bool copies_output = footprint.image[kOut];
     Submission submission(device.opencl());
-    const auto queue = [&](const Executable& part, const Arguments& tensors, bool last) {
-      return submission.add(last, [&](const OpenCl& own) { return part.run(tensors, own); });
+    const auto queue = [&](const Executable& pass, const Arguments& tensors, bool last) {
+      return submission.add(last, [&](const OpenCl& own) { return pass.run(tensors, own); });
     };
     for (size_t i = 0; i < images.size() - (copies_output ? 1 : 0); ++i)
       RIFFLE_TRY(queue(*images[i].copy, copies[i], false));
@@ -108,14 +108,14 @@ class StagedExecutable final : public Executable {
 
 std::vector<StagedImage> images_of(const Problem& problem, const Footprint& footprint) {
   std::vector<StagedImage> images;
-  const auto add = [&](const char* name, const TensorDesc& desc, size_t place) {
+  const auto add = [&](const char* name, const TensorDesc& desc, size_t index) {
     if (desc.storage == Storage::image && element_count(desc.shape) > 0)
-      images.push_back({name, desc, place});
+      images.push_back({name, desc, index});
   };
-  size_t place = 0;
-  add(footprint.name_of(kIn), *problem.input, place++);
+  size_t index = 0;
+  add(footprint.name_of(kIn), *problem.input, index++);
   for (size_t i = 0; i < problem.step_count; ++i) {
-    for (const StepTensor& tensor : tensors_of(problem.steps[i])) add(tensor.name, tensor.desc, place++);
+    for (const StepTensor& tensor : tensors_of(problem.steps[i])) add(tensor.name, tensor.desc, index++);
   }
   if (problem.output != nullptr) add(footprint.name_of(kOut), *problem.output, StagedImage::kOutput);
   return images;

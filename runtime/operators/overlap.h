@@ -8,11 +8,11 @@ namespace riffle::detail {
 // Where a tensor's elements lie within its span.
 class Spacing {
  public:
-  struct Step {
-    int64_t bytes, most;  // an axis takes from 0 to `most` steps
+  struct Axis {
+    int64_t bytes, most;  // it takes from 0 to `most` steps
   };
 
-  Spacing() {}  // NOLINT(modernize-use-equals-default): one-shot calls have no time to clear the steps
+  Spacing() {}  // NOLINT(modernize-use-equals-default): one-shot calls have no time to clear the axes
 
   // Of a valid tensor. Until then it is dense.
   void set(const TensorDesc& tensor);
@@ -26,7 +26,7 @@ class Spacing {
   static constexpr int kCapacity = 9;  // a tensor with more axes counts as dense
 
   int count_ = 0;  // 0: dense
-  Step steps_[kCapacity];
+  Axis axes_[kCapacity];
 };
 
 }  // namespace riffle::detail

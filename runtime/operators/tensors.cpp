@@ -53,6 +53,9 @@ Status check_storage(const char* name, const TensorDesc& tensor) {
   return tensor.strides.empty() ? Status() : invalid("%s is an image, which takes no strides", name);
 }
 
+// The search for two elements at one address gives up after so many.
+constexpr int kMostTries = 1 << 20;
+
 struct Reach {
   int64_t stride, most;  // of an axis, in increasing order of stride; `most` is extent - 1
   int64_t below;         // what the axes before it reach together
@@ -135,7 +138,7 @@ Status check_distinct(const char* name, const TensorDesc& tensor) {
     nested = nested && axes[i].stride > axes[i].below;
   }
   // Axes that interleave, as strides 2 and 3 do, may still be distinct. In general that is NP-hard to decide.
-  int budget = 1 << 20;
+  int budget = kMostTries;
   if (nested || (axes[0].stride != 0 && !reaches(axes, count, 0, false, budget))) return {};
   return invalid("%s %s itself: its shape is %s and its strides are %s", name,
                  budget < 0 ? "may overlap" : "overlaps", ListText(tensor.shape).c_str(),
