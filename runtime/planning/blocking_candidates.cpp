@@ -8,7 +8,7 @@ std::vector<Choice> blocking_candidates(const Choice& choice) {
   if (choice.variant == nullptr) return choices;
   const auto vary = [&](int Choice::*member, std::initializer_list<int> values) {
     for (const int value : values) {
-      if (value == choice.*member || value < 1 || value > 1 << 20) continue;
+      if (value == choice.*member || value < 1 || value > kMostRunBytes) continue;
       choices.push_back(choice);
       choices.back().*member = value;
     }

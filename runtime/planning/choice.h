@@ -8,8 +8,8 @@ namespace riffle::detail {
 // Null or 0 leaves a decision to the rules. Every value within kParameters' limits gives the right result.
 struct Choice {
   const Variant* variant = nullptr;
-  int in_run = 0;    // CPU: contiguous input bytes that a block aims for
-  int out_run = 0;   // CPU: contiguous output bytes that a kernel call aims for
+  int in_run = 0;    // CPU: contiguous input bytes that a strip aims for
+  int out_run = 0;   // CPU: likewise in the output
   int order = 0;     // LoopOrder
   int store = 0;     // CPU: StoreMode
   int prefetch = 0;  // CPU: PrefetchMode
@@ -23,15 +23,17 @@ enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3, kPrefetched = 4,
 constexpr bool is_streamed(int store) { return store == kStreamed || store == kStreamedCells; }
 enum PrefetchMode : int { kNoPrefetch = 1, kPrefetchInput = 2, kPrefetchBoth = 3 };
 
+inline constexpr int kMostRunBytes = 1 << 20;
+
 struct Parameter {
   const char* name;
   int Choice::*member;
   int most;
 };
 inline constexpr Parameter kParameters[] = {
-    {"in_run", &Choice::in_run, 1 << 20}, {"out_run", &Choice::out_run, 1 << 20},
-    {"order", &Choice::order, 2},         {"store", &Choice::store, 5},
-    {"prefetch", &Choice::prefetch, 3},   {"group", &Choice::group, 1024},
+    {"in_run", &Choice::in_run, kMostRunBytes},     {"out_run", &Choice::out_run, kMostRunBytes},
+    {"order", &Choice::order, kOutputOrder},        {"store", &Choice::store, kStreamedCells},
+    {"prefetch", &Choice::prefetch, kPrefetchBoth}, {"group", &Choice::group, 1024},
 };
 
 }  // namespace riffle::detail
