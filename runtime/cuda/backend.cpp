@@ -81,16 +81,16 @@ Status queue(const gpu::Launch& launch, const Arguments& arguments, CUstream_st*
     if (binding.source == gpu::Binding::kUnused) continue;
     handles[i] = reinterpret_cast<uintptr_t>(binding.memory(arguments).handle()) + binding.offset;
   }
-  int group = 256;  // fits however many registers the kernel takes
-  if (launch.scalars[kGroupSize] > group) {
-    constexpr int kMaxThreadsPerBlock = 0;
+  int most_threads = 256;  // so many fit however many registers the kernel takes
+  if (launch.scalars[kGroupSize] > most_threads) {
+    constexpr int kMaxThreadsAttribute = 0;  // CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
     void* function = nullptr;
     RIFFLE_TRY(driver().check(driver().kernel_function(&function, kernel), "cuKernelGetFunction"));
-    RIFFLE_TRY(driver().check(driver().function_attribute(&group, kMaxThreadsPerBlock, function),
+    RIFFLE_TRY(driver().check(driver().function_attribute(&most_threads, kMaxThreadsAttribute, function),
                               "cuFuncGetAttribute"));
   }
   int code = 0;
-  gpu::prepare_call(launch, handles, group, [&](const gpu::KernelCall& c) {
+  gpu::prepare_call(launch, handles, most_threads, [&](const gpu::KernelCall& c) {
     code = driver().launch(kernel, c.blocks[0], c.blocks[1], c.blocks[2], c.threads[0], c.threads[1],
                            c.threads[2], c.shared_bytes, stream, c.arguments, nullptr);
   });

@@ -25,7 +25,7 @@ class ContextScope {
   const Driver& driver_ = driver();
   Context context_ = nullptr;
   bool pushed_ = false;
-  int retained_ = -1;
+  int retained_ = -1;  // the device whose primary context this holds, if any
 };
 
 // What is queued on `later` from now on waits for all that `earlier` has. Both are on the device of `memory`.

@@ -167,9 +167,10 @@ class OpenClBackend final : public BackendImpl {
   }
 
   Result<std::string> device_key(const Device& device) const override {
+    constexpr size_t kLongestName = 200;  // so that the key fits a tuning file's device line
     Place place;
     RIFFLE_TRY(find_place(device.opencl(), place));
-    return "opencl/" + text_of(place.device, kDeviceName).substr(0, 200);
+    return "opencl/" + text_of(place.device, kDeviceName).substr(0, kLongestName);
   }
 
   Status plan(const Request& request, const Device& device, std::unique_ptr<const Executable>& executable,

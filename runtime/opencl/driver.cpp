@@ -37,14 +37,16 @@ Status load(Driver& d) {
   return error(Code::unavailable, "the OpenCL driver lacks %s; Riffle needs OpenCL 1.2", library.missing());
 }
 
+constexpr int kAllocationFailure = -4, kOutOfHostMemory = -6;
+
 struct CodeName {
   int code;
   const char* name;
 };
 constexpr CodeName kCodeNames[] = {
-    {-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"},
+    {kAllocationFailure, "CL_MEM_OBJECT_ALLOCATION_FAILURE"},
     {-5, "CL_OUT_OF_RESOURCES"},
-    {-6, "CL_OUT_OF_HOST_MEMORY"},
+    {kOutOfHostMemory, "CL_OUT_OF_HOST_MEMORY"},
     {-11, "CL_BUILD_PROGRAM_FAILURE"},
     {-30, "CL_INVALID_VALUE"},
     {-34, "CL_INVALID_CONTEXT"},
@@ -77,8 +79,9 @@ Status check(int code, const char* call) {
   if (code == 0) return {};
   const char* name = "an error";
   for (const CodeName& known : kCodeNames) name = known.code == code ? known.name : name;
-  return error(code == -4 || code == -6 ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)",
-               call, name, code);
+  const bool lacks_memory = code == kAllocationFailure || code == kOutOfHostMemory;
+  return error(lacks_memory ? Code::out_of_memory : Code::device_error, "%s failed with %s (%d)", call, name,
+               code);
 }
 
 }  // namespace riffle::detail::opencl
