@@ -210,9 +210,7 @@ riffle_code riffle_plan_run(const riffle_plan* plan, const riffle_memory* input,
   const Memory in = call.memory("input", input);
   const Memory out = call.memory("output", output);
   const Memory slopes = call.memory("slope", slope);
-  return call.finish([&] {
-    return slope ? plan->plan.run(in, out, slopes, call.device()) : plan->plan.run(in, out, call.device());
-  });
+  return call.finish([&] { return plan->plan.run(in, out, slopes, call.device()); });
 }
 
 riffle_code riffle_plan_run_with(const riffle_plan* plan, const riffle_memory* inputs, size_t count,

@@ -60,12 +60,13 @@ void add_byte_axis(Leg& leg, int64_t bytes) {
 // before it.
 Result<std::vector<Leg>> cut_into_legs(const TensorDesc& input, const std::vector<Step>& steps,
                                        const TensorDesc& output, int64_t run_bytes) {
-  const Result<TensorDesc> result = output_of({&input, steps.data(), steps.size()});
+  const Problem whole{&input, steps.data(), steps.size()};
+  const Result<TensorDesc> result = output_of(whole);
   RIFFLE_TRY(result.status());
   Span span;
   if (const Status status = check_like("the output", output, result->dtype, result->shape, span);
       !status.ok())
-    return within(steps.size() == 1 ? name_of(steps[0].op) : "chain", status);
+    return within(name_of(whole), status);
 
   const size_t last_stop = steps.size() + 2;
   const auto steps_before = [&](size_t stop) { return stop == 0 ? 0 : std::min(stop - 1, steps.size()); };
