@@ -5,8 +5,9 @@
 
 namespace riffle::detail {
 
-// As describe(), whose errors these do not name yet. The second only finds the type and the shape.
+// As describe(), but an error does not start with the problem's name.
 Status describe_composite(const Problem& problem, Description& description) noexcept;
+// Likewise, and it only finds the type and the shape.
 Status outline_composite(const Problem& problem, Description& description) noexcept;
 
 }  // namespace riffle::detail

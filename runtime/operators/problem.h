@@ -10,6 +10,7 @@
 
 namespace riffle::detail {
 
+// The order counts: a step from pad on makes a chain composite, and one from cast on converts.
 enum class Operator : uint8_t {
   reshape,
   transpose,
@@ -144,8 +145,9 @@ inline const char* name_of(const Problem& problem) {
 }
 const char* parameter_name(Operator conversion, int i);
 
-// Errors. In a chain of several steps, the first names the step.
+// Names step i before the message, if the chain has several.
 [[gnu::cold]] Status within_step(const Problem& problem, size_t i, const Status& status);
+// The errors of a step, and of an output, that no nest can follow.
 [[gnu::cold]] Status no_single_pass();
 [[gnu::cold]] Status no_single_pass_into_output(const Problem& problem);
 

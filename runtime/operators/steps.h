@@ -1,4 +1,4 @@
-// What each permutation is: a way to split the axes, and an order to put the pieces in.
+// What permutations, PReLU and packing do to a tensor's axes, and the checks of their arguments.
 #pragma once
 
 #include "operators/nest.h"
@@ -6,8 +6,9 @@
 
 namespace riffle::detail {
 
+// A permutation: a way to split the axes, and an order to put the pieces in.
 struct Rearrangement {
-  static constexpr int kMaxPieces = kMaxRank + 2;
+  static constexpr int kMaxPieces = kMaxRank + 2;  // a pixel shuffle splits three axes into five
 
   // The input's elements in row-major order, as pieces of its axes. None: the order does not change.
   int count = 0;

@@ -7,8 +7,8 @@
 namespace riffle::detail {
 namespace {
 
-// It covers the extent in as few chunks as `most` does: 133 in chunks of at most 100 gives 67, or with a unit
-// of 64 it gives 96.
+// The size of nearly equal chunks of at most `most` steps, rounded up to `unit`, its half or its quarter
+// where that fits: 133 in chunks of at most 100 gives 67, or with a unit of 64 it gives 96.
 int64_t chunk_of(int64_t extent, int64_t most, int64_t unit) {
   if (most < extent && most >= unit) most -= most % (most >= 4 * unit ? unit : divide_up(unit, 2));
   const int64_t even = divide_up(extent, divide_up(extent, most));

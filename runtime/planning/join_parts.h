@@ -8,7 +8,8 @@
 
 namespace riffle::detail {
 
-// Of simplified parts. The first stays within the first. Empty if no two can be joined.
+// Of simplified parts. The result starts with the first of them, joined or not. It is empty if no two can be
+// joined.
 std::vector<Part> join_parts(const std::vector<Part>& parts);
 
 }  // namespace riffle::detail

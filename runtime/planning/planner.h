@@ -1,4 +1,5 @@
-// The planner's entry points for Riffle's own tools and tests, which may overrule its choices.
+// The planner's entry points: for the public interfaces, and for Riffle's own tools and tests, which may
+// overrule its choices.
 #pragma once
 
 #include <memory>
@@ -29,7 +30,7 @@ class PlanImpl {
   std::string description;
 };
 
-// Plans and runs. On the CPU it allocates nothing.
+// Plans and runs. On the CPU it allocates nothing, but for a trace, tuning entries or a composite chain.
 Status run_once(const Problem& problem, const Arguments& arguments, const Device& device) noexcept;
 
 // With `forced`, no tuning entry is consulted (so an empty Choice gives the untuned plan), and a variant that
