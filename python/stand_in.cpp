@@ -127,7 +127,7 @@ std::optional<StandIn::Needs> StandIn::needs_of(std::initializer_list<nb::handle
     }
   }
   const Needs needs{has_slope && !is_cast && is_true(call(is_autocast_enabled_)), needs_gradient};
-  if (needs.autocast && joins_or_converts) return {};  // autocast then applies to PReLU alone
+  if (needs.autocast && joins_or_converts) return {};
   if ((needs.autocast || needs.autograd) && !is_cast && !pays_for_python(torch_, *tensors.begin(), has_slope))
     return {};
   return needs;

@@ -86,7 +86,7 @@ def check_like(name: str, argument: str, tensor: object, x: Tensor) -> None:
 
 
 def autocast(x: Tensor, steps: Steps) -> tuple[Tensor, Steps]:
-    """Casts x and the slopes as PyTorch's prelu does."""
+    """Casts x and the slopes as PyTorch's prelu does, and with x the other inputs of a concat."""
     device = x.device.type
     if not (torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)):
         return x, steps
@@ -96,9 +96,12 @@ def autocast(x: Tensor, steps: Steps) -> tuple[Tensor, Steps]:
         eligible = isinstance(value, Tensor) and value.is_floating_point() and value.dtype != torch.float64
         return value.to(dtype) if eligible else value
 
-    return cast(x), tuple(
-        ("prelu", cast(step[1]), *step[2:]) if step[0] == "prelu" else step for step in steps
-    )
+    def cast_step(step: Step) -> Step:
+        if step[0] == "concat":
+            return "concat", step[1], tuple(map(cast, step[2]))
+        return ("prelu", cast(step[1]), *step[2:]) if step[0] == "prelu" else step
+
+    return cast(x), tuple(map(cast_step, steps))
 
 
 def keeps_channels_last(like: Tensor, name: str) -> bool:
