@@ -64,23 +64,22 @@ def checked(x: Tensor, steps: Steps) -> tuple[Tensor, Steps]:
 
 def _check_arrays(x: Tensor, step: Step) -> None:
     """In a chain that converts, their types are for the planner to check."""
-    arguments = step[2:4] if step[0] in _pieces.CONVERSIONS else step[1:2] if step[0] == "prelu" else ()
-    for argument in arguments:
-        if argument is None or isinstance(argument, (int, float, tuple)):
-            continue
-        if not isinstance(argument, Tensor):
-            raise TypeError(
-                f"{step[0]}: got a {type(argument).__name__}; expected numbers or a PyTorch tensor"
-            )
-        if argument.device != x.device:
-            raise ValueError(f"{step[0]}: a parameter is on {argument.device}, and x is on {x.device}")
+    if step[0] == "prelu" and type(step[1]) not in (int, float):
+        _check_device("prelu", "slope", step[1], x)
+    for parameter in step[2:4] if step[0] in _pieces.CONVERSIONS else ():
+        if parameter is not None and not isinstance(parameter, (float, tuple)):
+            _check_device(step[0], "a parameter", parameter, x)
 
 
-def check_like(name: str, argument: str, tensor: object, x: Tensor) -> None:
+def _check_device(name: str, argument: str, tensor: object, x: Tensor) -> None:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{name}: {argument} is a {type(tensor).__name__}; expected a PyTorch tensor")
     if tensor.device != x.device:
         raise ValueError(f"{name}: {argument} is on {tensor.device}, and x is on {x.device}")
+
+
+def check_like(name: str, argument: str, tensor: Tensor, x: Tensor) -> None:
+    _check_device(name, argument, tensor, x)
     if tensor.dtype != x.dtype:
         raise TypeError(f"{name}: {argument} has type {tensor.dtype}; expected x's, {x.dtype}")
 
