@@ -1,6 +1,15 @@
 #include "arguments.h"
 
 namespace riffle::python {
+namespace {
+
+// If Python's pending error is a TypeError, clears it for one in Riffle's words. Raises any other.
+void clear_type_error() {
+  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+  PyErr_Clear();
+}
+
+}  // namespace
 
 bool is_plain_number(nb::handle value) {
   return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
@@ -9,8 +18,7 @@ bool is_plain_number(nb::handle value) {
 int64_t read_integer(const char* function, const char* argument, nb::handle value) {
   const nb::object index = nb::steal(PyNumber_Index(value.ptr()));
   if (!index.is_valid()) {
-    if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
-    PyErr_Clear();
+    clear_type_error();
     refuse_type(function, argument + (" has the value " + repr_of(value)) + "; expected an integer");
   }
   int overflows = 0;
@@ -23,8 +31,7 @@ int64_t read_integer(const char* function, const char* argument, nb::handle valu
 Dims read_integers(const char* function, const char* argument, nb::handle values) {
   const auto items = nb::steal<nb::tuple>(PySequence_Tuple(values.ptr()));
   if (!items.is_valid()) {
-    if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
-    PyErr_Clear();
+    clear_type_error();
     refuse_type(function, argument + (" is " + repr_of(values)) + "; expected a sequence of integers");
   }
   Dims list;
@@ -35,8 +42,7 @@ Dims read_integers(const char* function, const char* argument, nb::handle values
 double read_number(const char* function, const char* argument, nb::handle value) {
   const double number = PyFloat_AsDouble(value.ptr());
   if (PyErr_Occurred() == nullptr) return number;
-  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
-  PyErr_Clear();
+  clear_type_error();
   refuse_type(function, argument + (" has the value " + repr_of(value)) + "; expected a real number");
 }
 

@@ -189,11 +189,4 @@ SharedRoute find_backward_route(const Array& x, const Steps& steps, const Array&
   return cache.get([&] { return make_backward_route(x, steps, dy, wanted, format); });
 }
 
-Dims output_shape(const Array& x, const Steps& steps) {
-  const TensorDesc input(x.element.dtype, x.shape);
-  const Result<TensorDesc> output = detail::output_of({&input, steps.list.data(), steps.list.size()});
-  require(output.status());
-  return output->shape;
-}
-
 }  // namespace riffle::python

@@ -49,7 +49,4 @@ SharedRoute find_backward_route(const Array& x, const Steps& steps, const Array&
 // Counts the changes of the tuning entries. A route serves only until the next. The GIL guards it.
 inline int tuning_generation = 0;
 
-// Checks the steps, and gives the result's shape.
-Dims output_shape(const Array& x, const Steps& steps);
-
 }  // namespace riffle::python

@@ -31,13 +31,10 @@ nb::handle item_of(nb::handle step, Py_ssize_t i) {
 }
 
 // The planner reads an empty perm as no perm, which reverses the axes. In Python only None does that.
-void refuse_empty_perm(const Array& x, const std::vector<detail::Step>& steps) {
-  const TensorDesc input(x.element.dtype, x.shape);
-  const Result<TensorDesc> output = detail::output_of({&input, steps.data(), steps.size()});
-  require(output.status());
-  if (output->shape.empty()) return;
-  refuse("transpose",
-         "perm [] has 0 axes; expected the input's rank, " + std::to_string(output->shape.size()));
+void refuse_empty_perm(const Array& x, const Steps& steps) {
+  const size_t rank = output_shape(x, steps).size();
+  if (rank != 0)
+    refuse("transpose", "perm [] has 0 axes; expected the input's rank, " + std::to_string(rank));
 }
 
 detail::Step read_slice(nb::handle given) {
@@ -168,7 +165,7 @@ void StepReader::add(nb::handle given) {
     case Operator::transpose:
       if (first.is_none()) return;
       step.list = read_integers(name, "perm", first);
-      if (step.list.empty()) refuse_empty_perm(x_, steps_.list);
+      if (step.list.empty()) refuse_empty_perm(x_, steps_);
       return;
     case Operator::channel_shuffle:
     case Operator::channel_unshuffle:
@@ -228,6 +225,13 @@ Steps read_steps(const nb::tuple& steps, const Array& x, const Open& open, Readi
   StepReader reader(x, open, reading, read);
   for (const nb::handle step : steps) reader.add(step);
   return read;
+}
+
+Dims output_shape(const Array& x, const Steps& steps) {
+  const TensorDesc input(x.element.dtype, x.shape);
+  const Result<TensorDesc> output = detail::output_of({&input, steps.list.data(), steps.list.size()});
+  require(output.status());
+  return output->shape;
 }
 
 Operator operator_of(nb::handle step) {

@@ -39,6 +39,9 @@ enum class Reading { whole, outlines };
 // Checks the arguments' Python types and words. Their values are the planner's to check.
 Steps read_steps(const nb::tuple& steps, const Array& x, const Open& open, Reading reading = Reading::whole);
 
+// Checks the steps, and gives the result's shape.
+Dims output_shape(const Array& x, const Steps& steps);
+
 detail::Operator operator_of(nb::handle step);
 
 // Of a PReLU.
