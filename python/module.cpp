@@ -1,4 +1,4 @@
-// riffle._core. call.h has the way of a call, and riffle/_core.pyi says what each function does.
+// riffle._core. call.h has the way of a call, and riffle/_core.pyi has each function's signature.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>

@@ -40,7 +40,7 @@ bool only_ties(const TorchLibrary& torch, nb::handle x, const nb::tuple& steps, 
   return records || (torch.bytes_in(x) < kHugePageArrayBytes && torch.is_row_major(x));
 }
 
-// Those two modules lose on a small tensor whatever else is true of the call, so no more is asked.
+// PReLU and ChannelShuffle lose on a small tensor whatever else is true of the call, so no more is asked.
 bool is_too_small(const TorchLibrary& torch, nb::handle x, const nb::tuple& steps) {
   if (steps.size() != 1 || !torch.has_plain_type(x)) return false;
   const Operator op = operator_of(PyTuple_GET_ITEM(steps.ptr(), 0));
@@ -49,23 +49,22 @@ bool is_too_small(const TorchLibrary& torch, nb::handle x, const nb::tuple& step
          torch.is_on_cpu(x);
 }
 
-bool is_shuffle(Operator op) { return op != Operator::prelu; }
-
 // PyTorch's shuffles lack the other types, on some devices or in some releases.
-bool has_every_shuffle(const Element& element) {
+bool every_shuffle_takes(const Element& element) {
   const DType type = element.dtype;
   return type == u8 ? *element.name == "uint8"
                     : type != f8 && type != f8e4m3 && type != f8e5m2 && type != u16 && type != u32 &&
                           type != u64 && type != c32;
 }
 
-// Where Riffle takes more than torch.nn's module does.
+// Whether torch.nn's modules take these steps, which are shuffles and PReLUs. Riffle takes more.
 bool pytorch_takes(const Array& x, const nb::tuple& given, const Steps& steps) {
   for (size_t i = 0; i < steps.list.size(); ++i) {
     const detail::Step& step = steps.list[i];
-    const bool takes = is_shuffle(step.op) ? x.shape.size() > 2 && has_every_shuffle(x.element) &&
-                                                 PyLong_CheckExact(PyTuple_GET_ITEM(given[i].ptr(), 1))
-                                           : step.slope.shape.size() <= 1;
+    const bool takes = step.op == Operator::prelu
+                           ? step.slope.shape.size() <= 1
+                           : x.shape.size() > 2 && every_shuffle_takes(x.element) &&
+                                 PyLong_CheckExact(PyTuple_GET_ITEM(given[i].ptr(), 1));
     if (!takes) return false;
   }
   return true;
@@ -103,9 +102,9 @@ bool StandIn::is_watched() const {
   return torch_.is_in_forward_mode();
 }
 
-// Nothing for the cheap reasons to leave a call to PyTorch. is_watched() has the others.
+// Nothing if the tensors' types or sizes leave the call to PyTorch. That is cheaper to ask than is_watched().
 std::optional<StandIn::Needs> StandIn::needs_of(std::initializer_list<nb::handle> tensors,
-                                                const nb::tuple& steps, bool is_cast) {
+                                                const nb::tuple& steps, bool after_autocast) {
   bool needs_gradient = false;
   const auto is_plain = [&](nb::handle tensor) {
     if (!torch_.has_plain_type(tensor)) return false;
@@ -126,9 +125,10 @@ std::optional<StandIn::Needs> StandIn::needs_of(std::initializer_list<nb::handle
       has_slope = true;
     }
   }
-  const Needs needs{has_slope && !is_cast && is_true(call(is_autocast_enabled_)), needs_gradient};
-  if (needs.autocast && joins_or_converts) return {};
-  if ((needs.autocast || needs.autograd) && !is_cast && !pays_for_python(torch_, *tensors.begin(), has_slope))
+  const Needs needs{has_slope && !after_autocast && is_true(call(is_autocast_enabled_)), needs_gradient};
+  if (needs.autocast && joins_or_converts) return {};  // run_in_pytorch knows what to cast
+  if ((needs.autocast || needs.autograd) && !after_autocast &&
+      !pays_for_python(torch_, *tensors.begin(), has_slope))
     return {};
   return needs;
 }
@@ -178,14 +178,16 @@ std::optional<Format> StandIn::format_of_module(const Array& x, const Steps& ste
   return {};
 }
 
-nb::object StandIn::offer(nb::handle x, const nb::tuple& steps, Role role, Format asked, bool is_cast) {
+nb::object StandIn::offer(nb::handle x, const nb::tuple& steps, Role role, Format asked,
+                          bool after_autocast) {
   static const Name autocast("autocast");
   static const Name record("record");
   if (has_function_mode()) return nb::none();
-  if (role == Role::module && !is_cast && is_too_small(torch_, x, steps)) return nb::none();
-  const std::optional<Needs> needs = needs_of({x}, steps, is_cast);
+  if (role == Role::module && !after_autocast && is_too_small(torch_, x, steps)) return nb::none();
+  const std::optional<Needs> needs = needs_of({x}, steps, after_autocast);
   if (!needs) return nb::none();
-  if (role == Role::module && !is_cast && only_ties(torch_, x, steps, needs->autograd)) return nb::none();
+  if (role == Role::module && !after_autocast && only_ties(torch_, x, steps, needs->autograd))
+    return nb::none();
   if (is_watched()) return nb::none();
   if (needs->autocast) {
     const nb::object cast = call_method(helpers_, autocast, x, steps);

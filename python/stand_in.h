@@ -35,9 +35,10 @@ class StandIn {
   };
   enum class Role { function, module, module_in_place };
 
-  nb::object offer(nb::handle x, const nb::tuple& steps, Role role, Format asked, bool is_cast = false);
+  nb::object offer(nb::handle x, const nb::tuple& steps, Role role, Format asked,
+                   bool after_autocast = false);
   std::optional<Needs> needs_of(std::initializer_list<nb::handle> tensors, const nb::tuple& steps,
-                                bool is_cast);
+                                bool after_autocast);
   bool has_function_mode() const;
   bool is_watched() const;
   bool view(nb::handle tensor, Array& array);

@@ -1,7 +1,6 @@
 // A blocked tensor is a strided one of shape [N, blocks, lanes, H, W], so its reorder is only a reshape in
-// the chain. That fails where the last block is partly padding: 28 channels are one block of 16 lanes and one
-// of
-// 12. Such a tensor is two boxes, each with its own plan, and nothing but a PReLU shares their pass.
+// the chain. That fails where the last block is partly padding: 28 channels are a block of 16 lanes and a
+// block of 12. Such a tensor is two boxes, each with its own plan, and nothing but a PReLU shares their pass.
 #include "route.h"
 
 #include <algorithm>
@@ -68,7 +67,11 @@ Status read_shape(const TensorView& given, bool allows_zero, const Dims& input, 
 class Router {
  public:
   Router(const Recipe& recipe, const std::vector<TensorView>& inputs, Route& route)
-      : recipe_(recipe), inputs_(inputs), route_(route), dtype_(inputs[0].dtype), last_type_(dtype_) {}
+      : recipe_(recipe),
+        inputs_(inputs),
+        route_(route),
+        first_type_(inputs[0].dtype),
+        last_type_(first_type_) {}
 
   Status make() {
     RIFFLE_TRY(follow_shapes());
@@ -120,7 +123,7 @@ class Router {
   Status follow_shapes() {
     RIFFLE_TRY(read_first_shape());
     last_shape_ = first_shape_;
-    make_room({dtype_, first_shape_});
+    make_room({first_type_, first_shape_});
     steps_ = recipe_.steps;
     auto operand = inputs_.begin() + 1;
     for (Step& step : steps_) {
@@ -168,7 +171,7 @@ class Router {
       return invalid("to_blocks: the block is %" PRId64 "; expected from_blocks's", output_block);
     const int64_t block = std::max(input_block, output_block);
     const int64_t whole = nchw[1] / block;
-    const DType dtype = input_block != 0 ? dtype_ : last_type_;
+    const DType dtype = input_block != 0 ? first_type_ : last_type_;
     const auto width = static_cast<int64_t>(size_of(dtype));
     const int64_t plane = nchw[2] * nchw[3] * width;
     Pass& pass = route_.passes.emplace_back();
@@ -200,7 +203,7 @@ class Router {
       const int64_t lanes = std::min(shape[1], block);
       return view_of({0, shape[1] / lanes, lanes}, dtype, shape, block);
     };
-    const TensorDesc input = tensor_of(dtype_, first_shape_, input_block);
+    const TensorDesc input = tensor_of(first_type_, first_shape_, input_block);
     const TensorDesc output = tensor_of(last_type_, last_shape_, output_block);
     std::vector<Step> steps;
     if (input_block != 0) steps.push_back(make_step(Operator::reshape, first_shape_));
@@ -220,7 +223,7 @@ class Router {
   const Recipe& recipe_;
   const std::vector<TensorView>& inputs_;
   Route& route_;
-  DType dtype_, last_type_;
+  DType first_type_, last_type_;
   std::vector<Step> steps_;
   Dims first_shape_, last_shape_;  // with no padding
 };

@@ -45,10 +45,11 @@ int64_t Array::bytes() const { return detail::element_count(shape) * element.siz
 
 bool Array::is_misaligned() const {
   if (element.dtype == u8) return false;
-  uint64_t steps = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) steps |= shape[axis] > 1 ? strides[axis] : 0;
+  uint64_t stride_bits = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) stride_bits |= shape[axis] > 1 ? strides[axis] : 0;
   const uintptr_t alignment = detail::alignment_of(element.dtype);
-  return (steps & (element.size - 1)) != 0 || (reinterpret_cast<uintptr_t>(data) & (alignment - 1)) != 0;
+  return (stride_bits & (element.size - 1)) != 0 ||
+         (reinterpret_cast<uintptr_t>(data) & (alignment - 1)) != 0;
 }
 
 TensorDesc Array::desc() const {

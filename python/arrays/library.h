@@ -10,12 +10,12 @@ namespace riffle::python {
 struct Geometry {
   Geometry() = default;
   // From strides in elements of this size.
-  Geometry(const Dims& extents, const Dims& steps, int64_t size)
+  Geometry(const Dims& extents, const Dims& in_elements, int64_t size)
       : shape(extents),
-        strides(scaled(steps, size)),
-        element_strides(steps),
+        strides(scaled(in_elements, size)),
+        element_strides(in_elements),
         shape_tuple(tuple_of(extents)),
-        strides_tuple(tuple_of(steps)) {}
+        strides_tuple(tuple_of(in_elements)) {}
 
   Dims shape, strides;  // as in Array
   Dims element_strides;

@@ -142,7 +142,7 @@ bool TorchLibrary::try_outline(nb::handle tensor, Array& array) {
 
 Array TorchLibrary::empty(const Array& like, const Geometry& geometry) {
   static const Name new_empty_strided("new_empty_strided");
-  constexpr int64_t kSmallBytes = 64 << 10;
+  constexpr int64_t kMostShimBytes = 64 << 10;  // a larger allocation may fail, and the shim cannot say why
   Array array;
   array.library = this;
   array.type = like.type;
@@ -152,7 +152,7 @@ Array TorchLibrary::empty(const Array& like, const Geometry& geometry) {
   array.gpu = like.gpu;
   const bool on_cpu = like.gpu == kHost;
   const bool is_plain = has_plain_type(like.object);
-  if (shim_ && is_plain && on_cpu && array.bytes() <= kSmallBytes) {
+  if (shim_ && is_plain && on_cpu && array.bytes() <= kMostShimBytes) {
     shim_->allocate(array, geometry.element_strides);
     return array;
   }
