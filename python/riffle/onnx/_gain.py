@@ -1,6 +1,6 @@
 """Where the engine's own nodes are at least as fast as Riffle's.
 
-The rules are from random single runs with ONNX Runtime 1.32, on Zen 5 and Sapphire Rapids.
+The rules are from random single chains with ONNX Runtime 1.32, on Zen 5 and Sapphire Rapids.
 """
 
 import math
@@ -46,7 +46,7 @@ def _why_not_transpose(shape: Shape, perm: list[int], width: int) -> str | None:
 def without_slow_conversions(
     nodes: list[onnx.NodeProto], values: Mapping[str, Value]
 ) -> list[onnx.NodeProto]:
-    """The run keeps those that lie between its other nodes."""
+    """The chain keeps those that lie between its other nodes."""
     shape = values.get(nodes[0].input[0], Value()).shape
     if shape is None or _count(shape) >= _LEAST_CONVERTED_ELEMENTS:
         return nodes
@@ -74,7 +74,7 @@ def without_slow_reorders(
 
 
 def why_not(nodes: list[onnx.NodeProto], values: Mapping[str, Value]) -> str | None:
-    """Why a run of nodes should stay the engine's, or None."""
+    """Why a chain of nodes should stay the engine's, or None."""
     passes = [node for node in nodes if node.op_type != "Reshape"]
     if len(passes) > 1:
         return None

@@ -1,7 +1,7 @@
-"""Replaces each run of nodes in the engine's optimised graph by one riffle.Chain node.
+"""Replaces each chain of nodes in the engine's optimised graph by one riffle.Chain node.
 
-A run is nodes that each read the one before, whose results nothing else reads. It may start with a Concat
-or the engine's reorder out of its blocked layout, and end with the one into it. It has at most one PReLU.
+In a chain each node reads the one before, whose result nothing else reads. It may start with a Concat or the
+engine's reorder out of its blocked layout, and end with the one into it. It has at most one PReLU.
 """
 
 from collections import ChainMap
@@ -17,7 +17,7 @@ from ._probe import BLOCKED_DOMAIN, probe
 
 DOMAIN = "riffle"
 
-Run = list[onnx.NodeProto]
+Nodes = list[onnx.NodeProto]
 Values = MutableMapping[str, Value]
 
 
@@ -29,10 +29,10 @@ class Outcome(NamedTuple):
     why_left: str | None = None
 
 
-def _continues(run: Run, node: onnx.NodeProto) -> bool:
-    if run[-1].op_type == "ReorderInput" or node.op_type in ("ReorderOutput", "Concat"):
+def _continues(chain: Nodes, node: onnx.NodeProto) -> bool:
+    if chain[-1].op_type == "ReorderInput" or node.op_type in ("ReorderOutput", "Concat"):
         return False
-    return node.op_type != "PRelu" or all(each.op_type != "PRelu" for each in run)
+    return node.op_type != "PRelu" or all(each.op_type != "PRelu" for each in chain)
 
 
 class _Rewriter:
@@ -48,35 +48,37 @@ class _Rewriter:
                 self.rewrite(inner, inner_twin, values)
 
         removed: set[str] = set()
-        for run in self._runs(graph, values):
-            output, why_left = run[-1].output[0], _gain.why_not(run, values)
-            self.outcomes.append(Outcome(tuple(node.op_type for node in run), output, why_left))
+        for chain in self._chains(graph, values):
+            output, why_left = chain[-1].output[0], _gain.why_not(chain, values)
+            self.outcomes.append(Outcome(tuple(node.op_type for node in chain), output, why_left))
             if why_left is None:
-                _describe(graph, output, self._result(run[-1], values))
-                removed.update(node.output[0] for node in run[:-1])
-                run[-1].CopyFrom(self._chain(run, values))  # there, all its inputs are ready
+                _describe(graph, output, self._result(chain[-1], values))
+                removed.update(node.output[0] for node in chain[:-1])
+                chain[-1].CopyFrom(self._node_for(chain, values))  # there, all its inputs are ready
         _remove(graph, removed)
 
-    def _runs(self, graph: onnx.GraphProto, values: Values) -> list[Run]:
+    def _chains(self, graph: onnx.GraphProto, values: Values) -> list[Nodes]:
         readers = _graphs.count_readers(graph)
-        open_runs: dict[str, Run] = {}  # by output
+        open_chains: dict[str, Nodes] = {}  # by output
         for node in filter(_steps.is_known, graph.node):
             values.setdefault(node.output[0], Value(_steps.type_of(node, values)))
             try:
                 _steps.steps_of(node, values, self.block)
             except _steps.Unsupported as why:
-                if _steps.is_own_operator(node) or _steps.is_reorder(node):
+                if _steps.is_main_operator(node) or _steps.is_reorder(node):
                     self.outcomes.append(Outcome((node.op_type,), node.output[0], str(why)))
                 continue
             x = node.input[0]
-            continues = x in open_runs and readers[x] == 1 and _continues(open_runs[x], node)
-            open_runs[node.output[0]] = [*(open_runs.pop(x) if continues else []), node]
-        runs = [
-            _gain.without_slow_conversions(run, values)
-            for run in open_runs.values()
-            if any(map(_steps.is_own_operator, run))
+            continues = x in open_chains and readers[x] == 1 and _continues(open_chains[x], node)
+            open_chains[node.output[0]] = [*(open_chains.pop(x) if continues else []), node]
+        chains = [
+            _gain.without_slow_conversions(chain, values)
+            for chain in open_chains.values()
+            if any(map(_steps.is_main_operator, chain))
         ]
-        return [_gain.without_slow_reorders(run, values, self.block) for run in runs] if self.block else runs
+        if self.block is None:
+            return chains
+        return [_gain.without_slow_reorders(chain, values, self.block) for chain in chains]
 
     def _result(self, last: onnx.NodeProto, values: Values) -> Value:
         """The engine cannot infer it, and reuses memory only for shapes that it knows."""
@@ -86,11 +88,12 @@ class _Rewriter:
         padded = -(-channels // self.block) * self.block if isinstance(channels, int) else None
         return Value(onnx.TensorProto.FLOAT, (n, padded, *plane))
 
-    def _chain(self, run: Run, values: Values) -> onnx.NodeProto:
-        inputs = [run[0].input[0], *(name for node in run for name in _steps.own_inputs(node))]
-        steps = " | ".join(step for node in run for step in _steps.steps_of(node, values, self.block))
-        name = next(filter(_steps.is_own_operator, run)).name
-        return helper.make_node("Chain", inputs, run[-1].output, name, domain=DOMAIN, steps=steps, probe=b"")
+    def _node_for(self, chain: Nodes, values: Values) -> onnx.NodeProto:
+        inputs = [chain[0].input[0], *(name for node in chain for name in _steps.own_inputs(node))]
+        steps = " | ".join(step for node in chain for step in _steps.steps_of(node, values, self.block))
+        name = next(filter(_steps.is_main_operator, chain)).name
+        outputs = chain[-1].output
+        return helper.make_node("Chain", inputs, outputs, name, domain=DOMAIN, steps=steps, probe=b"")
 
 
 def _remove(graph: onnx.GraphProto, names: set[str]) -> None:
@@ -120,9 +123,9 @@ def rewrite(model: onnx.ModelProto, block: int | None) -> list[Outcome]:
     """Changes the model in place. `block` is the engine's, if its layout is known."""
     rewriter = _Rewriter(block)
     rewriter.rewrite(model.graph, _graphs.with_inferred_shapes(model), {})
-    chain = next((node for node in _graphs.nodes(model) if node.domain == DOMAIN), None)
-    if chain is not None and all(opset.domain != DOMAIN for opset in model.opset_import):
+    first = next((node for node in _graphs.nodes(model) if node.domain == DOMAIN), None)
+    if first is not None and all(opset.domain != DOMAIN for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid(DOMAIN, 1))
-    if chain is not None and block is not None and has_blocked_nodes(model):
-        next(attribute for attribute in chain.attribute if attribute.name == "probe").s = probe(block)
+    if first is not None and block is not None and has_blocked_nodes(model):
+        next(attribute for attribute in first.attribute if attribute.name == "probe").s = probe(block)
     return rewriter.outcomes

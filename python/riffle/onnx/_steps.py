@@ -47,7 +47,7 @@ def is_reorder(node: onnx.NodeProto) -> bool:
     return is_known(node) and node.domain == BLOCKED_DOMAIN
 
 
-def is_own_operator(node: onnx.NodeProto) -> bool:
+def is_main_operator(node: onnx.NodeProto) -> bool:
     """The other known nodes are taken only beside one of these."""
     return is_known(node) and node.op_type in ("PRelu", "DepthToSpace", "SpaceToDepth", "Transpose")
 
