@@ -26,9 +26,8 @@ def main() -> int:
         model = ViTForImageClassification.from_pretrained(NAME).eval()
     except OSError as error:
         raise SystemExit(f"the network cannot be downloaded: {error}") from None
-    picture = (
-        Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BILINEAR)
-    )  # Riffle resizes nothing
+    # Riffle resizes nothing.
+    picture = Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BILINEAR)
     mean, std = 255 * np.array(processor.image_mean), 255 * np.array(processor.image_std)
     chain = riffle.Chain(picture).transpose((2, 0, 1)).normalize("f32", mean.tolist(), std.tolist(), axis=0)
 

@@ -16,7 +16,7 @@ from . import _probe, library_path
 from ._models import Rewritten, open_session
 from ._rewrite import Outcome
 
-_SECONDS = 2
+_TIMED_SECONDS = 2
 # The threads of a session spin for a while after a run, and would slow the other session's.
 _PAUSE_SECONDS = 0.2
 _TURNS = 3
@@ -29,7 +29,7 @@ def _named(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _random_input(text: str) -> tuple[str, list[int]]:
+def _named_shape(text: str) -> tuple[str, list[int]]:
     name, value = _named(text)
     extents = value.strip("[]() ").replace("x", ",").split(",")
     if not all(extent.strip().isdecimal() for extent in extents):
@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     add("model", type=Path, metavar="MODEL")
     add("-o", "--output", type=Path, required=True, metavar="OUT")
     many: dict[str, Any] = {"action": "append", "default": []}
-    add("--shape", type=_random_input, metavar="NAME=1,3,8,8", help="of an input, for the timing", **many)
+    add("--shape", type=_named_shape, metavar="NAME=1,3,8,8", help="of an input, for the timing", **many)
     add("--input", type=_named, metavar="NAME=FILE.npy", help="its values; by default random", **many)
     add("--threads", type=int, default=0, help="for the timing; by default the engine's number")
     return parser
@@ -71,9 +71,8 @@ def _make_input(given: Any, shape: list[int] | None) -> Any:
         )
     type = onnx.TensorProto.DataType.Value(given.type.removeprefix("tensor(").removesuffix(")").upper())
     dtype = onnx.helper.tensor_dtype_to_np_dtype(type)
-    return (np.random.default_rng(0).standard_normal(shape) if dtype.kind == "f" else np.zeros(shape)).astype(
-        dtype
-    )
+    values = np.random.default_rng(0).standard_normal(shape) if dtype.kind == "f" else np.zeros(shape)
+    return values.astype(dtype)
 
 
 def _median_seconds(sessions: list[Any], feed: dict[str, Any]) -> list[float]:
@@ -81,7 +80,7 @@ def _median_seconds(sessions: list[Any], feed: dict[str, Any]) -> list[float]:
     for session, taken in list(zip(sessions, times, strict=True)) * _TURNS:
         time.sleep(_PAUSE_SECONDS)
         session.run(None, feed)
-        end = time.perf_counter() + _SECONDS / (len(sessions) * _TURNS)
+        end = time.perf_counter() + _TIMED_SECONDS / (len(sessions) * _TURNS)
         while (start := time.perf_counter()) < end:
             session.run(None, feed)
             taken.append(time.perf_counter() - start)
@@ -90,7 +89,7 @@ def _median_seconds(sessions: list[Any], feed: dict[str, Any]) -> list[float]:
 
 def _print_times(arguments: argparse.Namespace) -> None:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = arguments.threads, 4
+    options.intra_op_num_threads, options.log_severity_level = arguments.threads, _probe.LOG_FATAL
     options.register_custom_ops_library(library_path())
     before, after = (open_session(path, options) for path in (arguments.model, arguments.output))
     inputs, shapes = {given.name: given for given in before.get_inputs()}, dict(arguments.shape)

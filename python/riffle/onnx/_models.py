@@ -85,7 +85,7 @@ class Rewritten:
         if weights_apart:
             _keep_weights_apart(self._options)
         # Saving a graph with blocked operators draws a warning.
-        quiet = {"log_severity_level": 3, "enable_profiling": False}
+        quiet = {"log_severity_level": _probe.LOG_ERROR, "enable_profiling": False}
         open_session(source, self._options, optimized_model_filepath=str(self._path), **quiet)
         return onnx.load(self._path, load_external_data=False)
 

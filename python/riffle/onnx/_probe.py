@@ -13,6 +13,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 BLOCKED_DOMAIN = "com.microsoft.nchwc"
+LOG_ERROR, LOG_FATAL = 3, 4  # of the engine's log_severity_level
 
 _BLOCKS = (16, 8, 4, 32)
 _CHANNELS = 64  # whole blocks of any size, so that a probe for the wrong size stays within its tensors
@@ -75,7 +76,7 @@ def probe(block: int) -> bytes:
 
 def _agrees(block: int) -> bool:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads, options.log_severity_level = 1, LOG_FATAL
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     model = probe(block)
     try:

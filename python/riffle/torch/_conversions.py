@@ -56,9 +56,8 @@ def convert(
         t = t if first is None else t * _along(x, axis, first)
         t = t if second is None else t + _along(x, axis, second)
         if clamp is not None:
-            t = t.masked_fill(t < clamp[0], clamp[0]).masked_fill(
-                t > clamp[1], clamp[1]
-            )  # keeps a zero's sign
+            low, high = clamp
+            t = t.masked_fill(t < low, low).masked_fill(t > high, high)  # keeps a zero's sign
         y = _store(t, dtype, rounding, saturate)
         return y.clone() if y is x else y
     a, b = _along(x, axis, first), _along(x, axis, 0.0 if second is None else second)

@@ -37,10 +37,8 @@ def prelu_gradients(x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str
 
 
 def _is_native(step: Step) -> bool:
-    return step[0] in ("pixel_shuffle", "pixel_unshuffle") and (step[2].lower(), step[3].lower()) == (
-        "nchw",
-        "crd",
-    )
+    """Whether it is one of PyTorch's own pixel shuffles."""
+    return step[0].startswith("pixel") and step[2].lower() == "nchw" and step[3].lower() == "crd"
 
 
 def _slice(x: Tensor, axis: int, *bounds: int | None) -> Tensor:
