@@ -7,7 +7,8 @@ import sys
 import pytest
 from helpers import BUILD, ROOT, run
 
-FEW_KERNELS = "-DRIFFLE_TARGETS=baseline -DRIFFLE_TYPES=8 -DCMAKE_BUILD_TYPE=None"
+# Few kernels, and no optimiser. scikit-build-core ignores a build type in CMAKE_ARGS.
+QUICK_BUILD = {"CMAKE_ARGS": "-DRIFFLE_TARGETS=baseline -DRIFFLE_TYPES=8", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
 PROGRAM = """
 import ctypes, importlib.metadata, importlib.resources, importlib.util, numpy, riffle
 assert importlib.metadata.version("riffle-kernels") == riffle.__version__
@@ -23,9 +24,9 @@ def install_and_run(python, requirement, folder):
     path = [entry for entry in os.environ["PATH"].split(os.pathsep) if not entry.startswith(str(ROOT))]
     clean = {"PATH": os.pathsep.join([str(folder / "env/bin"), *path]), "PYTHONPATH": "", "cwd": folder}
     run(python, "-m", "venv", "env", **clean)
-    run(folder / "env/bin/pip", "install", "numpy", requirement, CMAKE_ARGS=FEW_KERNELS, **clean)
-    assert run(folder / "env/bin/python", "-c", PROGRAM, **clean) == "[[1, 3], [2, 4]]\n"
-    run(folder / "env/bin/python", "-c", PROGRAM, RIFFLE_TRACE="trace.txt", **clean)
+    run(folder / "env/bin/pip", "install", "numpy", requirement, **QUICK_BUILD, **clean)
+    printed = run(folder / "env/bin/python", "-c", PROGRAM, RIFFLE_TRACE="trace.txt", **clean)
+    assert printed == "[[1, 3], [2, 4]]\n"
     tuned = run(
         folder / "env/bin/riffle-bench", "tune", "trace.txt", "-o", "tuning.txt", "--budget", "1", **clean
     )
@@ -44,7 +45,7 @@ def test_pip_installs_from_a_folder_for_another_python(repository, tmp_path):
 
 
 def test_dev_makes_a_manylinux_wheel(tmp_path):
-    options = f"-DRIFFLE_KERNEL_OBJECTS={BUILD / 'kernels'} -DCMAKE_BUILD_TYPE=None"
+    options = f"-DRIFFLE_KERNEL_OBJECTS={BUILD / 'kernels'}"
     run(sys.executable, ROOT / "dev", "wheel", tmp_path / "dist", RIFFLE_CMAKE_ARGS=options)
     (wheel,) = (tmp_path / "dist").iterdir()
     assert wheel.name.startswith("riffle_kernels-") and "manylinux" in wheel.name
