@@ -35,6 +35,8 @@ struct Outcome {
   PlanPointer winner;  // null: the default stays
 };
 
+std::string choice_text(const PlanImpl& plan) { return print_choice(named(plan.outline.choice)); }
+
 class Tuner {
  public:
   Tuner(const Case& item, const Options& options, test::TestDevice& device, Clock::time_point deadline)
@@ -49,11 +51,8 @@ class Tuner {
     const Choice untuned;
     const PlanPointer standard = best_ = stand_->plan(&untuned);
     stand_->check(*standard);
-    tried_.insert(print_choice(named(standard->outline.choice)));
-    if (const PlanPointer plan = held == nullptr ? nullptr : stand_->plan(held)) {
-      stand_->check(*plan);
-      if (tried_.insert(print_choice(named(plan->outline.choice))).second) best_ = plan;
-    }
+    tried_.insert(choice_text(*standard));
+    if (const PlanPointer plan = held == nullptr ? nullptr : plan_if_new(*held)) best_ = plan;
     std::vector<Choice> kernels = kernel_candidates(item_.problem(), stand_->device);
     std::stable_sort(kernels.begin(), kernels.end(),
                      [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
@@ -71,6 +70,16 @@ class Tuner {
 
  private:
   bool in_time() const { return interrupted == 0 && Clock::now() < deadline_; }
+
+  // A checked plan, or null if the choice cannot serve or has been tried. The first plan only fills in the
+  // parameters, as the file will have them all: left open, they may differ for memory that is not aligned.
+  PlanPointer plan_if_new(const Choice& choice) {
+    const PlanPointer completed = stand_->plan(&choice);
+    PlanPointer plan = completed ? stand_->plan(&completed->outline.choice) : nullptr;
+    if (!plan || !tried_.insert(choice_text(*plan)).second) return nullptr;
+    stand_->check(*plan);
+    return plan;
+  }
 
   Outcome final_against(const PlanPointer& standard, bool is_first) {
     const auto timings = stand_->time({stand_->run(standard), stand_->run(best_), stand_->copy()},
@@ -93,12 +102,8 @@ class Tuner {
       std::vector<PlanPointer> heat = {best_};
       std::vector<Work> works = {stand_->run(best_)};
       for (; next < choices.size() && heat.size() < kHeatSize && in_time(); ++next) {
-        // With every parameter, as the file will have it. The rules may fill them in otherwise for memory
-        // that is not aligned.
-        const PlanPointer completed = stand_->plan(&choices[next]);
-        const PlanPointer plan = completed ? stand_->plan(&completed->outline.choice) : nullptr;
-        if (!plan || !tried_.insert(print_choice(named(plan->outline.choice))).second) continue;
-        stand_->check(*plan);
+        const PlanPointer plan = plan_if_new(choices[next]);
+        if (!plan) continue;
         heat.push_back(plan);
         works.push_back(stand_->run(plan));
       }
@@ -146,8 +151,7 @@ void print_table(const std::vector<Outcome>& outcomes) {
   for (const Outcome& o : outcomes) {
     gains.push_back(o.before / o.after);
     std::printf("%-44s %10.1f %10.1f %10.1f %6.2f %8.2f  %s\n", o.name.c_str(), o.before * 1e6, o.after * 1e6,
-                o.copy * 1e6, gains.back(), o.speed,
-                o.winner ? print_choice(named(o.winner->outline.choice)).c_str() : "default");
+                o.copy * 1e6, gains.back(), o.speed, o.winner ? choice_text(*o.winner).c_str() : "default");
   }
   if (!gains.empty())
     std::printf("gain: geometric mean %.3f, over %zu cases\n", geometric_mean(gains), gains.size());
