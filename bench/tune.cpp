@@ -23,8 +23,16 @@ using test::value_of;
 // others have new buffers: which pages they get changes their conflicts in the caches, and so the winner.
 constexpr double kLeastGain = 1.03;
 constexpr int kFinals = 3;
-constexpr int kHeatRepeats = 5;
+constexpr int kLeastFinalRepeats = 15;
+
 constexpr size_t kHeatSize = 6;
+constexpr int kHeatRepeats = 5;
+constexpr double kHoldersBonus = 0.99;  // on its time, so that a tie stays with the best so far
+constexpr int kMostBlockingRounds = 4;
+// Of a case's share of the budget. The finals are never cut short: what they overrun, later cases lose.
+constexpr int kPercentForHeats = 80;
+
+constexpr int kInterruptedStatus = 128 + SIGINT;  // as a shell gives it
 
 volatile std::sig_atomic_t interrupted = 0;
 
@@ -57,10 +65,11 @@ class Tuner {
     std::stable_sort(kernels.begin(), kernels.end(),
                      [](const Choice& a, const Choice& b) { return a.variant->cost < b.variant->cost; });
     race(kernels);
-    for (int round = 0; round < 4 && race(blocking_candidates(best_->outline.choice));) ++round;
+    for (int round = 0; round < kMostBlockingRounds && race(blocking_candidates(best_->outline.choice));)
+      ++round;
 
     Outcome least = final_against(standard, true);
-    for (int count = 1; count < kFinals && least.winner; ++count) {
+    for (int count = 1; count < kFinals && least.winner && interrupted == 0; ++count) {
       stand_.emplace(item_, options_, hardware_);
       const Outcome outcome = final_against(standard, false);
       if (outcome.before / outcome.after < least.before / least.after) least = outcome;
@@ -83,7 +92,7 @@ class Tuner {
 
   Outcome final_against(const PlanPointer& standard, bool is_first) {
     const auto timings = stand_->time({stand_->run(standard), stand_->run(best_), stand_->copy()},
-                                      std::max(options_.repeats, 15));
+                                      std::max(options_.repeats, kLeastFinalRepeats));
     const bool wins = best_ != standard && (!is_first || timings[1].high < timings[0].low) &&
                       timings[1].median * kLeastGain < timings[0].median;
     const double after = timings[wins ? 1 : 0].median;
@@ -108,7 +117,7 @@ class Tuner {
         works.push_back(stand_->run(plan));
       }
       std::vector<Timing> timings = stand_->time(works, kHeatRepeats);
-      timings[0].median *= 0.99;  // a tie stays with the holder
+      timings[0].median *= kHoldersBonus;
       best_ = heat[std::min_element(timings.begin(), timings.end(),
                                     [](Timing a, Timing b) { return a.median < b.median; }) -
                    timings.begin()];
@@ -175,12 +184,12 @@ int tune(const Options& options, test::TestDevice& device) {
     const Case& item = options.cases[done];
     const std::string key = tuning_name(tuning_key(item.problem()));
     (void)std::fprintf(stderr, "[%zu/%zu] %s\n", done + 1, options.cases.size(), item.name.c_str());
-    if (!key.empty() && !seen.insert(key).second) continue;
+    if (!seen.insert(key).second) continue;
     const auto share = (end - Clock::now()) / static_cast<int64_t>(options.cases.size() - done);
     const std::optional<Choice> held = choice_in(options.output, where, key);
     const bool is_of_another_build = held && held->variant == nullptr;
     const Outcome outcome = within_memory(item, [&] {
-      Tuner tuner(item, options, device, Clock::now() + share * 4 / 5);
+      Tuner tuner(item, options, device, Clock::now() + share / 100 * kPercentForHeats);
       return tuner.run(held && !is_of_another_build ? &*held : nullptr);
     });
     if (interrupted != 0) break;
@@ -192,7 +201,7 @@ int tune(const Options& options, test::TestDevice& device) {
   if (done < options.cases.size())
     std::printf("%s: %zu cases were not tuned\n", interrupted != 0 ? "interrupted" : "the budget is spent",
                 options.cases.size() - done);
-  return interrupted != 0 ? 130 : 0;
+  return interrupted != 0 ? kInterruptedStatus : 0;
 }
 
 }  // namespace riffle::bench
