@@ -13,9 +13,18 @@ namespace {
 using namespace detail;
 using test::value_of;
 
-using Contenders = std::vector<std::pair<std::string, Work>>;
+// Work that takes turns with the case's own plan, and gives one column (docs/tuning.md).
+struct Contender {
+  enum Kind {
+    kCopy,      // the column is the plan's speed beside this
+    kChoice,    // it is this one's speed beside the plain copy
+    kOtherWay,  // it is this one's time over the plan's
+  };
 
-constexpr const char* kBesideStreaming = "of_streaming_copy";
+  std::string column;
+  Kind kind;
+  Work work;
+};
 
 Choice choice_of(const std::string& text) {
   const NamedChoice parsed = value_of(parse_choice(text));
@@ -25,15 +34,15 @@ Choice choice_of(const std::string& text) {
   return choice;
 }
 
-void add_movement_alone(Stand& stand, Contenders& contenders) {
+Work movement_alone(Stand& stand) {
   Case moves = stand.trial.item();
   moves.steps.erase(std::remove_if(moves.steps.begin(), moves.steps.end(),
                                    [](const Step& step) { return step.op == Operator::prelu; }),
                     moves.steps.end());
-  contenders.emplace_back("x_moves", stand.run(value_of(make_plan(moves.problem(), stand.device))));
+  return stand.run(value_of(make_plan(moves.problem(), stand.device)));
 }
 
-void add_steps_one_by_one(Stand& stand, test::TestDevice& hardware, Contenders& contenders) {
+Work steps_one_by_one(Stand& stand, test::TestDevice& hardware) {
   std::vector<test::PlanPointer> plans;
   std::vector<test::Buffer> between;
   TensorDesc current = stand.trial.item().input;
@@ -46,7 +55,7 @@ void add_steps_one_by_one(Stand& stand, test::TestDevice& hardware, Contenders& 
     }
     current = value_of(output_of(problem));
   }
-  contenders.emplace_back("x_steps", [&stand, plans, between] {
+  return [&stand, plans, between] {
     Arguments whole = stand.trial.arguments();
     for (size_t i = 0; i < plans.size(); ++i) {
       Arguments arguments = whole;
@@ -59,7 +68,7 @@ void add_steps_one_by_one(Stand& stand, test::TestDevice& hardware, Contenders& 
       whole.extras += takes_slope ? 1 : arguments.extra_count;
       test::require(plans[i]->run(arguments, stand.device));
     }
-  });
+  };
 }
 
 // Some mobile engines read the image back, permute on the host, and write it again. This is the time of the
@@ -72,36 +81,47 @@ double time_through_host(Stand& stand, test::TestDevice& hardware) {
   });
 }
 
-Measurement check_and_time(const Case& item, const Options& options, test::TestDevice& hardware) {
-  Stand stand(item, options, hardware);
-  const test::PlanPointer plan = stand.plan(nullptr);
-  stand.check(*plan);
-  Contenders contenders = {{"", stand.run(plan)}, {"", stand.copy()}};
+// The plain copy is the first.
+std::vector<Contender> contenders_of(Stand& stand, const Options& options, test::TestDevice& hardware) {
+  std::vector<Contender> contenders = {{"of_copy", Contender::kCopy, stand.copy()}};
   for (size_t i = 0; i < options.choices.size(); ++i) {
     const Choice choice = choice_of(options.choices[i]);
     const test::PlanPointer other = stand.plan(&choice);
     if (!other) continue;
     stand.check(*other);
-    contenders.emplace_back("choice" + std::to_string(i + 1), stand.run(other));
+    contenders.push_back({"choice" + std::to_string(i + 1), Contender::kChoice, stand.run(other)});
   }
-  if (const Work streaming = stand.streaming_copy()) contenders.emplace_back(kBesideStreaming, streaming);
+  if (const Work streaming = stand.streaming_copy())
+    contenders.push_back({"of_streaming_copy", Contender::kCopy, streaming});
+  const Case& item = stand.trial.item();
   const bool has_images =
       item.input.storage == Storage::image || (item.output && item.output->storage == Storage::image);
   if (item.steps.size() > 1 && !has_images) {
-    if (!item.problem().is_composite()) add_movement_alone(stand, contenders);
-    add_steps_one_by_one(stand, hardware, contenders);
+    if (!item.problem().is_composite())
+      contenders.push_back({"x_moves", Contender::kOtherWay, movement_alone(stand)});
+    contenders.push_back({"x_steps", Contender::kOtherWay, steps_one_by_one(stand, hardware)});
   }
+  return contenders;
+}
 
-  std::vector<Work> works;
-  for (const auto& contender : contenders) works.push_back(contender.second);
+Measurement check_and_time(const Case& item, const Options& options, test::TestDevice& hardware) {
+  Stand stand(item, options, hardware);
+  const test::PlanPointer plan = stand.plan(nullptr);
+  stand.check(*plan);
+  const std::vector<Contender> contenders = contenders_of(stand, options, hardware);
+  std::vector<Work> works = {stand.run(plan)};
+  for (const Contender& contender : contenders) works.push_back(contender.work);
   const std::vector<Timing> timings = stand.time(works, options.repeats);
+
   const double seconds = timings[0].median;
-  std::map<std::string, double> ratios = {{"of_copy", stand.speed(seconds, timings[1].median)}};
-  for (size_t i = 2; i < timings.size(); ++i) {
-    const std::string& name = contenders[i].first;
-    ratios[name] = name == kBesideStreaming ? stand.speed(seconds, timings[i].median)
-                   : name[0] == 'x'         ? timings[i].median / seconds
-                                            : stand.speed(timings[i].median, timings[1].median);
+  const double copy_seconds = timings[1].median;
+  std::map<std::string, double> ratios;
+  for (size_t i = 0; i < contenders.size(); ++i) {
+    const Contender::Kind kind = contenders[i].kind;
+    const double theirs = timings[i + 1].median;
+    ratios[contenders[i].column] = kind == Contender::kCopy     ? stand.speed(seconds, theirs)
+                                   : kind == Contender::kChoice ? stand.speed(theirs, copy_seconds)
+                                                                : theirs / seconds;
   }
   if (options.images && !item.problem().is_composite())
     ratios["x_host"] = time_through_host(stand, hardware) / seconds;
