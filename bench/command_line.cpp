@@ -76,23 +76,23 @@ bool to_images(Case& item, test::TestDevice& device) {
   return has_image;
 }
 
-int run(const std::vector<std::string>& arguments, Command bench) {
-  const auto asks_for_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
-  if (arguments.empty() || std::any_of(arguments.begin(), arguments.end(), asks_for_help)) {
-    std::printf("%s", kUsage);
-    return arguments.empty() ? 2 : 0;
-  }
+struct CommandLine {
+  Command command;
+  Options options;          // with no cases yet
+  std::vector<Case> cases;  // all that the files have
+  std::regex filter{""};
+  bool backward = false;
+};
+
+CommandLine parse(const std::vector<std::string>& arguments, Command bench) {
   const std::map<std::string, Command> commands = {{"bench", bench},
                                                    {"tune", tune},
                                                    {"search", search},
                                                    {"kernels", list_kernels},
                                                    {"overheads", overheads}};
-  const bool named = !arguments.empty() && commands.count(arguments[0]) != 0;
-  const Command command = named ? commands.at(arguments[0]) : bench;
-  Options options;
-  std::vector<Case> cases;
-  std::regex filter("");
-  bool backward = false;
+  const bool named = commands.count(arguments[0]) != 0;
+  CommandLine line{named ? commands.at(arguments[0]) : bench};
+  Options& options = line.options;
   for (size_t i = named ? 1 : 0; i < arguments.size(); ++i) {
     const std::string& word = arguments[i];
     const auto value = [&]() -> const std::string& {
@@ -104,9 +104,9 @@ int run(const std::vector<std::string>& arguments, Command bench) {
     else if (word == "--threads")
       options.threads = static_cast<int>(number_of(word, value(), 0, 4096));
     else if (word == "--filter")
-      filter = value();
+      line.filter = value();
     else if (word == "--backward")
-      backward = true;
+      line.backward = true;
     else if (word == "--images")
       options.images = true;
     else if (word == "--misalign")
@@ -124,9 +124,18 @@ int run(const std::vector<std::string>& arguments, Command bench) {
     else if (word.rfind('-', 0) == 0)
       throw std::runtime_error(word + " is no option; see --help");
     else
-      for (const Case& item : test::value_of(detail::read_cases(word.c_str()))) cases.push_back(item);
+      for (const Case& item : test::value_of(detail::read_cases(word.c_str()))) line.cases.push_back(item);
   }
+  return line;
+}
 
+int run(const std::vector<std::string>& arguments, Command bench) {
+  const auto asks_for_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
+  if (arguments.empty() || std::any_of(arguments.begin(), arguments.end(), asks_for_help)) {
+    std::printf("%s", kUsage);
+    return arguments.empty() ? 2 : 0;
+  }
+  auto [command, options, cases, filter, backward] = parse(arguments, bench);
   test::require(check_backend(options.backend));
   const test::Opened opened = test::open_device(options.backend);
   if (!opened.device) throw std::runtime_error(opened.why_not);
