@@ -38,7 +38,6 @@ int report_through_google_benchmark(const Options& options, test::TestDevice& de
         for (const auto& [name, ratio] : measurement.ratios) state.counters[name] = ratio;
       }
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
     benchmark::RegisterBenchmark(item.name.c_str(), run)
         ->UseManualTime()
         ->Iterations(1)

@@ -23,7 +23,6 @@ constexpr size_t kRotatedBytes = size_t{400} << 20;
 constexpr double kSampleSeconds = 1e-3;
 
 #if defined(__x86_64__)
-// NOLINTBEGIN(portability-simd-intrinsics)
 [[gnu::target("avx2")]] void stream_bytes(char* to, const char* from, size_t bytes) {
   constexpr size_t kVector = sizeof(__m256i);
   size_t done = std::min(bytes, -reinterpret_cast<uintptr_t>(to) % kVector);
@@ -35,7 +34,6 @@ constexpr double kSampleSeconds = 1e-3;
   std::memcpy(to + done, from + done, bytes - done);
   _mm_sfence();
 }
-// NOLINTEND(portability-simd-intrinsics)
 #endif
 
 void copy_on_threads(void (*copy_bytes)(char*, const char*, size_t), char* to, const char* from, size_t bytes,

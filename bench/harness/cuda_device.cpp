@@ -10,7 +10,6 @@ CUdeviceptr address(ConstMemory memory) { return reinterpret_cast<CUdeviceptr>(m
 class CudaDevice final : public TestDevice {
  public:
   CudaDevice() {
-    RIFFLE_CU(cuCtxGetDevice, &device_);
     RIFFLE_CU(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
     for (CUevent& event : events_) RIFFLE_CU(cuEventCreate, &event, CU_EVENT_DEFAULT);
   }
@@ -22,12 +21,6 @@ class CudaDevice final : public TestDevice {
   }
 
   Device device() const override { return Cuda{stream_}; }
-
-  std::string name() const override {
-    char text[256] = {};
-    RIFFLE_CU(cuDeviceGetName, text, sizeof text - 1, device_);
-    return text;
-  }
 
   Buffer allocate(size_t bytes) override {
     CUdeviceptr pointer = 0;
@@ -89,7 +82,6 @@ class CudaDevice final : public TestDevice {
   // Looked up early, because that may throw.
   decltype(&cuEventDestroy) destroy_event_ = RIFFLE_CU_FUNCTION(cuEventDestroy);
   decltype(&cuStreamDestroy) destroy_stream_ = RIFFLE_CU_FUNCTION(cuStreamDestroy);
-  CUdevice device_ = 0;
   CUstream stream_ = nullptr;
   CUevent events_[2] = {};
 };

@@ -19,7 +19,6 @@ namespace {
 class CpuDevice final : public TestDevice {
  public:
   Device device() const override { return Cpu{}; }
-  std::string name() const override { return "cpu"; }
 
   Buffer allocate(size_t bytes) override {
     constexpr std::align_val_t kPage{4096};

@@ -55,7 +55,6 @@ class TestDevice {
 
   // What to hand to Riffle: on a GPU, a stream or an in-order queue of this object's own.
   virtual Device device() const = 0;
-  virtual std::string name() const = 0;
 
   // Aligned to 128 bytes at least, and not cleared.
   virtual Buffer allocate(size_t bytes) = 0;

@@ -41,12 +41,6 @@ class OpenClDevice final : public TestDevice, Images {
  public:
   Device device() const override { return OpenCl{queue_.get()}; }
 
-  std::string name() const override {
-    char text[1024] = {};
-    RIFFLE_CL(clGetDeviceInfo, id_, CL_DEVICE_NAME, sizeof text - 1, text, nullptr);
-    return text;
-  }
-
   Buffer allocate(size_t bytes) override {
     return {RIFFLE_CL_CREATE(clCreateBuffer, clReleaseMemObject, context_.get(), CL_MEM_READ_WRITE,
                              std::max<size_t>(bytes, 1), nullptr),

@@ -40,7 +40,6 @@ class Trial {
 
   const detail::Case& item() const { return item_; }
   size_t bytes() const;  // half of those of the input's and the output's elements together
-  int copies() const { return static_cast<int>(sets_.size()); }
 
   // Of the next copy of the tensors.
   detail::Arguments arguments(size_t workspace_size = 0);

@@ -122,11 +122,4 @@ Bytes to_pixels(const Bytes& dense, DType dtype, const Dims& shape, uint8_t padd
   return pixels;
 }
 
-Bytes from_pixels(const Bytes& pixels, DType dtype, const Dims& shape) {
-  const size_t size = element_size(dtype);
-  Bytes dense(static_cast<size_t>(element_count(shape)) * size);
-  for_each_lane(shape, size, [&](size_t at, size_t lane) { std::memcpy(&dense[at], &pixels[lane], size); });
-  return dense;
-}
-
 }  // namespace riffle::test

@@ -57,6 +57,5 @@ struct ImageSize {
 ImageSize image_size(const Dims& shape);
 // The lanes past C get the byte `padding`.
 Bytes to_pixels(const Bytes& dense, DType dtype, const Dims& shape, uint8_t padding = 0);
-Bytes from_pixels(const Bytes& pixels, DType dtype, const Dims& shape);
 
 }  // namespace riffle::test

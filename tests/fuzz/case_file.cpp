@@ -5,8 +5,7 @@
 
 #include "planning/planner.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace riffle::detail;
   for (const Case& item : *parse_cases({data, size}, "fuzz")) {
     const std::string key = tuning_key(item.problem());

@@ -111,8 +111,7 @@ void plan_and_run(Reader& reader) {
 }  // namespace
 }  // namespace riffle::test
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   riffle::test::Reader reader(data, size);
   riffle::test::plan_and_run(reader);
   return 0;

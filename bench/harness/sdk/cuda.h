@@ -4,7 +4,6 @@
 
 #include <cstddef>
 
-// NOLINTBEGIN(readability-identifier-naming)
 enum cudaError_enum : unsigned;
 using CUresult = cudaError_enum;
 using CUdevice = int;
@@ -29,9 +28,7 @@ enum { CU_EVENT_DEFAULT = 0, CU_STREAM_NON_BLOCKING = 1 };
 
 CUresult cuInit(unsigned flags);
 CUresult cuDeviceGet(CUdevice*, int ordinal);
-CUresult cuDeviceGetName(char* name, int size, CUdevice);
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice);
-CUresult cuCtxGetDevice(CUdevice*);
 CUresult cuCtxSetCurrent(CUcontext);
 
 CUresult cuStreamCreate(CUstream*, unsigned flags);
@@ -56,4 +53,3 @@ CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char* name);
 CUresult cuLaunchKernel(CUfunction, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                         unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
                         CUstream, void** arguments, void** extra);
-// NOLINTEND(readability-identifier-naming)

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 using cl_int = int32_t;
 using cl_uint = uint32_t;
 using cl_ulong = uint64_t;
@@ -36,8 +35,7 @@ using cl_image_desc = struct _cl_image_desc {
 inline constexpr int CL_SUCCESS = 0, CL_TRUE = 1, CL_MEM_READ_WRITE = 1, CL_QUEUE_PROFILING_ENABLE = 2;
 inline constexpr cl_uint CL_DEVICE_TYPE_GPU = 4, CL_DEVICE_TYPE_ALL = 0xFFFFFFFF;
 inline constexpr int CL_DEVICE_MAX_MEM_ALLOC_SIZE = 0x1010, CL_DEVICE_IMAGE2D_MAX_WIDTH = 0x1011,
-                     CL_DEVICE_IMAGE2D_MAX_HEIGHT = 0x1012, CL_DEVICE_IMAGE_SUPPORT = 0x1016,
-                     CL_DEVICE_NAME = 0x102B;
+                     CL_DEVICE_IMAGE2D_MAX_HEIGHT = 0x1012, CL_DEVICE_IMAGE_SUPPORT = 0x1016;
 inline constexpr int CL_QUEUE_CONTEXT = 0x1090, CL_QUEUE_DEVICE = 0x1091;
 inline constexpr int CL_RGBA = 0x10B5, CL_HALF_FLOAT = 0x10DD, CL_FLOAT = 0x10DE,
                      CL_MEM_OBJECT_IMAGE2D = 0x10F1;
@@ -88,4 +86,3 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue, cl_kernel, cl_uint rank, const s
                               const size_t* items, const size_t* group, cl_uint, const cl_event*, cl_event*);
 
 cl_int clFinish(cl_command_queue);
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
