@@ -13,8 +13,8 @@ namespace {
 
 using namespace detail;
 
-constexpr double kMargin = 1.03;
-constexpr size_t kShown = 8;
+constexpr double kMargin = 1.03;  // speeds within this of each other are a tie
+constexpr size_t kShown = 8;      // kernels for each case
 
 struct Declared {
   std::string line;

@@ -21,6 +21,11 @@ using namespace detail;
 constexpr size_t kRotatedBytes = size_t{400} << 20;
 // Long enough to hide the clock and the first launch.
 constexpr double kSampleSeconds = 1e-3;
+constexpr double kMostCallsInSample = 1e4;
+// After streamed stores, a last-level cache can take several calls to fill again. Larger tensors never fit.
+constexpr int kCpuWarmUps = 4;
+constexpr size_t kMostWarmedBytes = size_t{64} << 20;
+constexpr size_t kLineBytes = 64;
 
 #if defined(__x86_64__)
 [[gnu::target("avx2")]] void stream_bytes(char* to, const char* from, size_t bytes) {
@@ -43,7 +48,7 @@ void copy_on_threads(void (*copy_bytes)(char*, const char*, size_t), char* to, c
     char* to;
     const char* from;
     size_t bytes, share;
-  } copy{copy_bytes, to, from, bytes, (bytes / threads + 64) / 64 * 64};
+  } copy{copy_bytes, to, from, bytes, (bytes / threads / kLineBytes + 1) * kLineBytes};
   const auto task = [](void* data, int i) {
     const Copy& c = *static_cast<Copy*>(data);
     const size_t start = std::min(c.bytes, i * c.share);
@@ -82,7 +87,8 @@ Work Stand::copy() {
 
 Work Stand::streaming_copy() {
 #if defined(__x86_64__)
-  if (device.backend() == Backend::cpu && trial.bytes() >= 32'000'000 && __builtin_cpu_supports("avx2"))
+  constexpr size_t kLeastBytes = 32'000'000;
+  if (device.backend() == Backend::cpu && trial.bytes() >= kLeastBytes && __builtin_cpu_supports("avx2"))
     return copy_by(stream_bytes);
 #endif
   return {};
@@ -135,10 +141,12 @@ std::vector<Timing> Stand::time(const std::vector<Work>& contenders, int repeats
   std::vector<int> calls;
   for (const Work& work : contenders) {
     work();
-    calls.push_back(static_cast<int>(std::clamp(std::ceil(kSampleSeconds / hardware_.time(work)), 1.0, 1e4)));
+    const double wanted = std::ceil(kSampleSeconds / hardware_.time(work));
+    calls.push_back(static_cast<int>(std::clamp(wanted, 1.0, kMostCallsInSample)));
   }
-  // After streamed stores, a last-level cache can take several calls to fill again.
-  const int warm_ups = device.backend() != Backend::cpu ? 1 : trial.bytes() < size_t{64} << 20 ? 4 : 0;
+  const int warm_ups = device.backend() != Backend::cpu   ? 1
+                       : trial.bytes() < kMostWarmedBytes ? kCpuWarmUps
+                                                          : 0;
   std::vector<std::vector<double>> samples(contenders.size());
   for (int repeat = 0; repeat < repeats; ++repeat) {
     for (size_t i = 0; i < contenders.size(); ++i) {

@@ -11,6 +11,11 @@ using namespace detail;
 
 constexpr size_t kGuardBytes = 256;
 constexpr uint8_t kGuard = 0xA5;
+constexpr uint8_t kNan = 0xFF;  // in every byte of a float
+constexpr size_t kMostCopies = 64;
+// Random floats repeat after so many, as making them all would take longer than any case. It is a prime, so
+// that no stride shares the period.
+constexpr size_t kRandomPeriod = 1'000'003;
 
 bool is_image(const std::optional<TensorDesc>& desc) { return desc && desc->storage == Storage::image; }
 
@@ -56,7 +61,7 @@ Trial::Trial(const Case& item, TestDevice& device, const TrialOptions& options)
                           descs_[kOut]->dtype, descs_[kOut]->shape);
   }
 
-  sets_.resize(std::clamp<size_t>(options.footprint / (2 * bytes() + 1) + 1, 1, 64));
+  sets_.resize(std::clamp<size_t>(options.rotated_bytes / (2 * bytes() + 1) + 1, 1, kMostCopies));
   for (Set& set : sets_) {
     for (int operand = 0; operand < kTensors; ++operand) {
       if (!descs_[operand]) continue;
@@ -87,9 +92,7 @@ void Trial::add_tensor(int operand, const TensorDesc& desc) {
   const bool floats = desc.dtype == f16 || desc.dtype == bf16 || desc.dtype == f32 || desc.dtype == f64;
   const bool is_parameter = operand >= kOperands && desc.dtype == f32;
   if (floats && (!options_.any_bits || item_.dslope || is_parameter)) {
-    // One random block over and over, of a length that no stride shares, as converting takes longer than any
-    // case.
-    const size_t block = std::min(span.bytes, size_t{1000003} * size);
+    const size_t block = std::min(span.bytes, kRandomPeriod * size);
     fill_numbers(desc.dtype, &bytes[start], block / size, options_.seed * kOperands + operand);
     for (size_t done = block; done < span.bytes; done += block)
       std::memcpy(&bytes[start + done], &bytes[start], std::min(block, span.bytes - done));
@@ -101,10 +104,9 @@ void Trial::add_tensor(int operand, const TensorDesc& desc) {
 void Trial::send(Set& set, int operand) {
   const Bytes& bytes = initial_[operand];
   if (is_image(descs_[operand])) {
-    constexpr uint8_t kGarbage = 0xFF;  // a NaN in the lanes past C
     device_.images()->upload(set.images[operand],
                              to_pixels({bytes.begin() + kGuardBytes, bytes.end() - kGuardBytes},
-                                       descs_[operand]->dtype, descs_[operand]->shape, kGarbage));
+                                       descs_[operand]->dtype, descs_[operand]->shape, kNan));
   } else if (operand == kOut && !options_.in_place) {
     device_.fill(set.buffers[operand].at(), kGuard, bytes.size());
   } else {
@@ -149,18 +151,17 @@ std::string Trial::check(const PlanImpl& plan, const Device& device) {
   return check([&](const Arguments& call) { return plan.run(call, device); }, plan.outline.workspace_size);
 }
 
-std::string Trial::check(const std::function<Status(const Arguments&)>& run, size_t scratch) {
-  const Arguments call = arguments(scratch);
+std::string Trial::check(const std::function<Status(const Arguments&)>& run, size_t workspace_size) {
+  const Arguments call = arguments(workspace_size);
   Set& set = sets_[turn_];
-  constexpr uint8_t kNan = 0xFF;
-  if (scratch != 0) device_.fill(workspace_.at(), kNan, scratch + kGuardBytes);
+  if (workspace_size != 0) device_.fill(workspace_.at(), kNan, workspace_size + kGuardBytes);
   for (const Operand operand : {kOut, kSums}) {
     if (descs_[operand]) send(set, operand);
   }
   if (const Status status = run(call); !status.ok()) return status.message();
-  if (scratch != 0) {
+  if (workspace_size != 0) {
     Bytes after(kGuardBytes);
-    device_.download(after.data(), workspace_.at(scratch), kGuardBytes);
+    device_.download(after.data(), workspace_.at(workspace_size), kGuardBytes);
     if (after != Bytes(kGuardBytes, kNan)) return "a byte past the workspace was written";
   }
   for (const Operand operand : {kOut, kSums}) {

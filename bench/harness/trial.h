@@ -30,8 +30,7 @@ struct TrialOptions {
   bool in_place = false;  // the output is the input; for backward, dy
   bool any_bits = false;  // NaNs, infinities and subnormals, where the slope's gradient does not need numbers
   uint64_t seed = 1;
-  size_t footprint =
-      0;  // copies of the tensors are made up to about this many bytes, for runs to rotate through
+  size_t rotated_bytes = 0;  // runs rotate through copies of the tensors, of about this size together
 };
 
 class Trial {
@@ -47,8 +46,8 @@ class Trial {
 
   // Runs the plan once. Gives what is wrong with the outputs or the bytes around them; empty if nothing is.
   std::string check(const detail::PlanImpl& plan, const Device& device);
-  // The same for any call, which gets a workspace of `scratch` bytes.
-  std::string check(const std::function<Status(const detail::Arguments&)>& run, size_t scratch = 0);
+  // The same for any call, which gets a workspace of this size.
+  std::string check(const std::function<Status(const detail::Arguments&)>& run, size_t workspace_size = 0);
   // As the latest check found it.
   const Bytes& found(detail::Operand operand) const { return found_[operand]; }
 

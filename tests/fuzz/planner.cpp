@@ -30,6 +30,7 @@ struct Reader : FuzzedDataProvider {
     while (values.size() < size) values.push_back(number());
     return values;
   }
+  DType dtype() { return static_cast<DType>(below(f8e5m2 + 2)); }  // or one past the last
   Values values() {
     const float numbers[] = {0.3F, -7, 0, 100, 1};
     const int kind = below(3);
@@ -42,7 +43,7 @@ struct Reader : FuzzedDataProvider {
 
 Case read_case(Reader& reader) {
   Case item;
-  const auto dtype = static_cast<DType>(reader.below(20));
+  const DType dtype = reader.dtype();
   item.input = reader.tensor(dtype, reader.list(reader.below(8) == 7 ? reader.below(35) : reader.below(6)));
   const bool backward = reader.below(4) == 3;
   for (int count = backward ? 1 : reader.below(5); count > 0; --count) {
@@ -56,8 +57,7 @@ Case read_case(Reader& reader) {
       step.others.push_back(reader.tensor(
           dtype, reader.below(2) == 0 ? item.input.shape : reader.list(item.input.shape.size())));
     if (converts(step.op))
-      step.conversion = Conversion{{reader.values(), reader.values(), reader.number()},
-                                   static_cast<DType>(reader.below(20))};
+      step.conversion = Conversion{{reader.values(), reader.values(), reader.number()}, reader.dtype()};
     step.count = reader.number();
     step.layout = static_cast<Layout>(reader.below(3));
     step.order = static_cast<Order>(reader.below(3));
@@ -81,6 +81,7 @@ void plan_and_run(Reader& reader) {
   simplify(description);
   const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}, &choice));
 #if RIFFLE_HAS_CUDA
+  // A GPU's planner, which needs no driver, must find a kernel for any small nest.
   gpu::Program program;
   if (plan->executable &&
       !gpu::make_program(request_of(item.problem(), description, choice), {}, choice, program).ok() &&
