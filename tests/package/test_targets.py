@@ -121,8 +121,7 @@ def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
     output = run(BUILD / "riffle-tests", "--gtest_brief=1", f"--gtest_filter={chosen}", **checks)
     if "SKIPPED" in output:
         pytest.skip("the tests were built without OpenCL")
-    # It reports on the error stream and still exits with 0, so there must be no other line.
-    lines = [
-        line for line in output.splitlines() if not line.endswith(" generated.")
-    ]  # its compiler's count of warnings
+    # It reports on the error stream and still exits with 0, so there must be no other line than GoogleTest's
+    # three, and its compiler's counts of warnings.
+    lines = [line for line in output.splitlines() if not line.endswith(" generated.")]
     assert len(lines) == 3 and "[  PASSED  ] 0" not in output, output[:3000]

@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 
 import riffle
@@ -11,3 +13,12 @@ def device(request):
         pytest.skip("no CUDA device")
     torch.manual_seed(0)
     return request.param
+
+
+@pytest.fixture(scope="session")
+def onnx_cases():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return collect_testcases(None)

@@ -1,14 +1,19 @@
 """What several test files need."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
+import pytest
 import torch
 
 # What PyTorch runs where Riffle does not.
-STAND_INS = {
+PYTORCHS_OWN = {
     f"aten::{name}"
     for name in ("prelu", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "where", "clone", "cat")
 }
-STAND_INS.add("aten::_prelu_kernel_backward")
+PYTORCHS_OWN.add("aten::_prelu_kernel_backward")
 
 
 class ChannelShuffleByViews(torch.nn.ChannelShuffle):
@@ -33,13 +38,23 @@ def operators_in(work):
 
 
 def left_to_pytorch(work):
-    return operators_in(work) & STAND_INS
+    return operators_in(work) & PYTORCHS_OWN
 
 
 def large(device, *shape, **options):
     """A batch of this shape that is large enough for Riffle to take under autograd."""
     elements = (1 << (22 if device == "cpu" else 27)) // options.get("dtype", torch.float32).itemsize
     return torch.randn(-(-elements // int(np.prod(shape))), *shape, device=device, **options)
+
+
+def run_example(name, *arguments):
+    """What it prints."""
+    example = Path(__file__).parents[2] / "examples" / f"{name}.py"
+    done = subprocess.run([sys.executable, example, *arguments], capture_output=True, text=True)
+    if "cannot be downloaded" in done.stderr:
+        pytest.skip("the model hub cannot be reached")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def assert_identical(ours, theirs):

@@ -1,15 +1,12 @@
 """Chains that convert, pad and concatenate, beside NumPy in float32."""
 
 import itertools
-import subprocess
-import sys
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from kit import large, operators_in, random
+from kit import large, operators_in, random, run_example
 
 import riffle
 import riffle.torch as rt
@@ -299,19 +296,10 @@ def test_riffle_torch_runs_its_own_kernels_where_no_gradient_is_recorded(device)
     assert not operators_in(lambda: geometry_and_floats(*inputs)) & {"aten::cat", "aten::div", "aten::sub"}
 
 
-def run_example(name, *arguments):
-    example = Path(__file__).parents[2] / "examples" / f"{name}.py"
-    return subprocess.run([sys.executable, example, *arguments], capture_output=True, text=True)
-
-
 def test_the_upscaler_gives_the_same_frames(device):
-    done = run_example("upscale_frame", "--device", device, "--frames", "2")
-    assert "the frames are the same" in done.stdout, done.stderr
+    assert "the frames are the same" in run_example("upscale_frame", "--device", device, "--frames", "2")
 
 
 def test_a_vit_gets_the_pixels_of_its_own_processor():
     pytest.importorskip("transformers")
-    done = run_example("vit")
-    if "cannot be downloaded" in done.stderr:
-        pytest.skip("the model hub cannot be reached")
-    assert "the pixels and the answers are the same" in done.stdout, done.stderr
+    assert "the pixels and the answers are the same" in run_example("vit")

@@ -110,10 +110,8 @@ def test_a_training_step_agrees(device, name, memory_format, layout_of_dy):
     x = large(device, 8, 16, 20, dtype=torch.float64).contiguous(memory_format=memory_format).requires_grad_()
     with torch.no_grad():
         expected = theirs(x)
-    if name == "ChannelShuffle":
-        theirs = ChannelShuffleByViews(
-            2
-        )  # PyTorch's has no gradient before 2.5, and fails on some dy on CUDA
+    if name == "ChannelShuffle":  # PyTorch's has no gradient before 2.5, and fails on some dy on CUDA
+        theirs = ChannelShuffleByViews(2)
     dy = torch.randn_like(theirs(x))
     dy = {"same": dy, "other": dy.mT.contiguous().mT, "broadcast": dy[0, 0, 0, 0].expand_as(dy)}[layout_of_dy]
 

@@ -1,7 +1,5 @@
 """What the rewriter takes and leaves, and that the results are stock's."""
 
-import warnings
-
 import numpy as np
 import onnx
 import pytest
@@ -178,14 +176,9 @@ def test_an_unknown_attribute_keeps_a_node_the_engines():
     assert outcome.why_left == "Riffle does not know its attribute conjugate"
 
 
-def test_onnxs_node_tests_pass(takes_all):
-    from onnx.backend.test.case.node import collect_testcases
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cases = collect_testcases(None)
+def test_onnxs_node_tests_pass(takes_all, onnx_cases):
     seen, through_engine = set(), 0
-    for case in cases:
+    for case in onnx_cases:
         operators = {node.op_type for node in case.model.graph.node}
         if len(operators) > 1 or not operators & {"Transpose", "DepthToSpace", "SpaceToDepth", "PRelu"}:
             continue

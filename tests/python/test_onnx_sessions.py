@@ -74,7 +74,7 @@ def test_a_wrong_argument_is_named(arguments, kind, message):
         riffle.onnx.session(*arguments)
 
 
-def test_options_count_and_can_be_used_again(tmp_path, capfd):
+def test_options_count_and_can_be_used_again(tmp_path):
     model, saved = sandwich(shape=DYNAMIC), tmp_path / "saved.onnx"
     options = options_with(optimized_model_filepath=str(saved))
     options.add_free_dimension_override_by_name("n", 1)
@@ -165,12 +165,12 @@ def test_the_plans_of_endless_shapes_take_bounded_memory():
         from onnx_kit import Graph
         g = Graph()
         session = riffle.onnx.session(g.model(g("PRelu", g.input("x", ["h", "w"]), g.numbers(1))))
-        peak = lambda: int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+        resident = lambda: int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
         for i in range(10000):
             session.run(None, {"x": numpy.ones((1 + i // 100, 1 + i % 100), "f4")})
             if i == 100:
-                start = peak()
-        assert peak() - start < 10 << 20, peak() - start
+                start = resident()
+        assert resident() - start < 10 << 20, resident() - start
     """
     python("-c", program)
 

@@ -1,24 +1,11 @@
 """Other projects' own tests and operators, taken from their packages."""
 
-import subprocess
-import sys
-import warnings
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
+from kit import run_example
 
 import riffle
-
-
-@pytest.fixture(scope="module")
-def onnx_cases():
-    from onnx.backend.test.case.node import collect_testcases
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return collect_testcases(None)
 
 
 def test_onnx_node_tests(device, onnx_cases):
@@ -210,9 +197,4 @@ def test_paddles_prelu_and_its_gradients(mode, layout, shape):
 
 def test_activations_of_pretrained_networks():
     pytest.importorskip("paddle")
-    example = Path(__file__).parents[2] / "examples" / "pretrained.py"
-    done = subprocess.run([sys.executable, example], capture_output=True, text=True)
-    if "cannot be downloaded" in done.stderr:
-        pytest.skip("the model hub cannot be reached")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("equals PyTorch and Paddle") == 12
+    assert run_example("pretrained").count("equals PyTorch and Paddle") == 12

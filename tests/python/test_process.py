@@ -44,7 +44,7 @@ def test_the_gil_is_released_while_a_call_runs():
 def test_importing_needs_no_other_library_and_threads_can_be_set():
     code = "import riffle, sys; riffle.set_num_threads(3);"
     code += "print(riffle.get_num_threads(), riffle.backends()[0], {'torch', 'numpy'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["3", "cpu", "set()"]
+    assert python(code) == ["3", "cpu", "set()"]
 
 
 def test_many_threads_share_the_plans():

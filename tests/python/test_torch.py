@@ -1,13 +1,10 @@
 """The functions of riffle.torch and its operators, alone and in whole programs."""
 
 import copy
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
-from kit import ChannelShuffle, large, left_to_pytorch
+from kit import ChannelShuffle, large, left_to_pytorch, run_example
 from torch import nn
 
 import riffle
@@ -72,10 +69,6 @@ def test_operators_pass_opcheck_gradcheck_and_gradgradcheck(device, name, option
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
 @pytest.mark.parametrize(("name", "options"), CALLS)
 def test_the_kernels_and_pytorchs_operators_agree(device, name, options, memory_format):
-    class Watched(torch.overrides.TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            return function(*args, **kwargs or {})
-
     x = large(device, 8, 2, 4, dtype=torch.float64).contiguous(memory_format=memory_format).requires_grad_()
     slopes = [x.new_empty(options[0]).normal_().requires_grad_()] if name == "prelu" else []
     words = dict(zip(("mode", "layout") if slopes else ("layout", "order"), options[1:], strict=False))
@@ -86,7 +79,7 @@ def test_the_kernels_and_pytorchs_operators_agree(device, name, options, memory_
         return y, torch.autograd.grad(y, [x, *slopes], y.detach().sin())
 
     ours = step()
-    with Watched():
+    with torch.overrides.BaseTorchFunctionMode():
         assert left_to_pytorch(step)
         theirs = step()
     torch.testing.assert_close(ours, theirs)
@@ -204,9 +197,8 @@ def test_two_processes_average_their_gradients(tmp_path):
 def test_shufflenet_gives_the_same_logits(device, monkeypatch):
     from torchvision.models import shufflenetv2
 
-    model = shufflenetv2.shufflenet_v2_x1_0().to(
-        device
-    )  # in training mode, or random weights would give no signal
+    # In training mode, or random weights would give no signal.
+    model = shufflenetv2.shufflenet_v2_x1_0().to(device)
     x = torch.randn(2, 3, 224, 224, device=device)
     expected = model(x)
     monkeypatch.setattr(shufflenetv2, "channel_shuffle", rt.channel_shuffle)
@@ -216,8 +208,5 @@ def test_shufflenet_gives_the_same_logits(device, monkeypatch):
 
 
 def test_the_training_example_finds_the_same_losses(device):
-    example = Path(__file__).parents[2] / "examples" / "super_resolution.py"
-    output = subprocess.check_output(
-        [sys.executable, example, "--device", device, "--steps", "4", "--size", "16"], text=True
-    )
+    output = run_example("super_resolution", "--device", device, "--steps", "4", "--size", "16")
     assert "the losses agree" in output
