@@ -24,10 +24,8 @@ def test_bench_reports_each_case_and_writes_json(cases, tmp_path):
         BENCH, cases, "--repeats", "1", "--choice", "store=2", f"--benchmark_out={tmp_path}/out.json"
     )
     assert "/tile/32/" in output and "over 2 cases" in output
-    assert all(
-        row["of_copy"] > 0 < row["choice1"]
-        for row in json.loads((tmp_path / "out.json").read_text())["benchmarks"]
-    )
+    rows = json.loads((tmp_path / "out.json").read_text())["benchmarks"]
+    assert [row["of_copy"] > 0 < row["choice1"] for row in rows] == [True, True]
     assert "backward-rows" in run(BENCH, cases, "--repeats", "1", "--backward")
 
 

@@ -44,12 +44,12 @@ def test_each_prelu_takes_its_own_slope(device):
 
 
 def test_a_pass_does_not_end_between_steps_that_undo_each_other():
-    x = np.arange(6).reshape(2, 3)
+    x = np.arange(-3.0, 3).reshape(2, 3)
     # The first pass could take step 2, but the rest is then no single pass. With step 2 it is: 4 undoes it.
-    chain = riffle.Chain(x * 1.0)
+    chain = riffle.Chain(x)
     chain.prelu(0.5).transpose().prelu(0.5).transpose().reshape((3, 2)).transpose()
     assert passes(chain) == 2
-    assert np.array_equal(chain.run(), x.reshape(3, 2).T)
+    assert np.array_equal(chain.run(), np.where(x > 0, x, x / 4).reshape(3, 2).T)
 
 
 @pytest.mark.parametrize("dtype", ["u2", "S3"])
