@@ -16,6 +16,13 @@ CHANNELS += (192, 255, 256, 320, 512, 768, 1280)
 SIDES = (5, 7, 13, 14, 19, 20, 28, 38, 40, 56, 64, 75, 80, 112, 128, 160, 224, 240, 360, 512, 540, 720)
 KINDS = ("matrix", "layout", "heads", "permute", "channels", "pixels", "pixels", "prelu")
 
+# What each type is usually converted to.
+CONVERSIONS = {
+    "u8": ("normalize type=f32", "normalize type=f16", "dequantize type=f32"),
+    "f16": ("cast type=f32", "cast type=u8 terms=scale", "cast type=f8e4m3 terms=scale"),
+    "f32": ("cast type=f16", "cast type=bf16", "cast type=u8 terms=scale", "quantize type=i8"),
+}
+
 
 class Call(NamedTuple):
     operator: str
@@ -72,17 +79,19 @@ class Drawer(random.Random):
         mode = self.choice(["channel", "channel", "channel", "scalar"])
         return Call("prelu", sample, f"mode={mode} layout={layout}")
 
-    def case(self, kind: str, least_bytes: float, most_bytes: float) -> str:
+    def case(self, kind: str, least_bytes: float, most_bytes: float, converts: bool) -> str:
         size = self.on_log_scale(least_bytes, most_bytes)
         moved = ["u8", "f16", "f16", "f32", "f32", "f32", "f64"]
-        dtype = self.choice(["f32", "f32", "f16", "bf16"] if kind == "prelu" else moved)
+        rectified = ["f32", "f32", "f16", "bf16"]
+        dtype = self.choice([*CONVERSIONS] if converts else rectified if kind == "prelu" else moved)
+        conversion = f" | {self.choice(CONVERSIONS[dtype])}" if converts else ""
         largest_batch = 64 if most_bytes < 1e8 else 2048
         while True:
             call: Call = getattr(self, kind)(self.choice(["nchw", "nhwc"]))
             sample_bytes = math.prod(call.sample) * WIDTHS[dtype]
             if size / largest_batch <= sample_bytes <= size * 1.2:
                 shape = [max(1, round(size / sample_bytes)), *call.sample]
-                return f"{call.operator} dtype={dtype} shape={listed(shape)} {call.options}"
+                return f"{call.operator} dtype={dtype} shape={listed(shape)} {call.options}{conversion}"
 
 
 def listed(numbers: list[int]) -> str:
@@ -95,14 +104,17 @@ def main() -> None:
     parser.add_argument("count", type=int, nargs="?", default=96)
     parser.add_argument("least_mb", type=float, nargs="?", default=0.05, help="0.05; for a GPU take 32")
     parser.add_argument("most_mb", type=float, nargs="?", default=64, help="64; for a GPU take 256")
+    parser.add_argument("--convert", action="store_true", help="movements alone, each with a conversion")
     options = parser.parse_args()
     # Outside these limits some kind has no shape, and would be drawn for ever.
     if not 0.01 <= options.least_mb <= options.most_mb <= 1000:
         parser.error("expected 0.01 <= least_mb <= most_mb <= 1000")
     drawer = Drawer(options.seed)
+    kinds = [kind for kind in KINDS if kind != "prelu" or not options.convert]
     for index in range(options.count):
-        kind = KINDS[index % len(KINDS)]
-        print(drawer.case(kind, options.least_mb * 1e6, options.most_mb * 1e6), f"name={kind}/{index}")
+        kind = kinds[index % len(kinds)]
+        case = drawer.case(kind, options.least_mb * 1e6, options.most_mb * 1e6, options.convert)
+        print(case, f"name={kind}/{index}")
 
 
 if __name__ == "__main__":
