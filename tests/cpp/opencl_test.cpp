@@ -8,6 +8,7 @@
 
 #include "fixture.h"
 #include "harness/opencl_device.h"
+#include "kernels/registry.h"
 
 namespace riffle::test {
 namespace {
@@ -75,6 +76,25 @@ TEST_F(OpenClCalls, WaitForTheirListAndGiveOneEventForAllTheirLaunches) {
     RIFFLE_CL(clWaitForEvents, 1, &done);
     RIFFLE_CL(clReleaseEvent, done);
     EXPECT_EQ(download<float>(sum)[0], size == 0 ? 7 : 1 << 16);
+  }
+}
+
+// Oclgrind reports a read past a buffer's end, where other drivers have spare bytes.
+TEST_F(OpenClCalls, TakeTheLastElementsOfAnInputThatEndsWithinAWord) {
+  constexpr size_t kRows = 111;
+  for (const size_t columns : {117, 118, 119}) {
+    std::vector<uint8_t> values(kRows * columns);
+    std::iota(values.begin(), values.end(), 0);
+    std::vector<uint8_t> expected(values.size());
+    for (size_t i = 0; i < values.size(); ++i) expected[i % columns * kRows + i / columns] = values[i];
+    const Case item = parse_case("transpose dtype=u8 shape=111," + std::to_string(columns));
+    const Choice skewed{find_variant("opencl/tile/8/16x8-block8x16-shared128-skewed-any")};
+    ASSERT_NE(skewed.variant, nullptr);
+    const PlanPointer plan = value_of(make_plan(item.problem(), device, &skewed));
+    const Buffer in = upload(values);
+    const Buffer out = hardware->allocate(values.size());
+    ASSERT_TRUE(succeeds(plan->run({{in.at(), out.at()}}, device)));
+    EXPECT_EQ(download<uint8_t>(out), expected);
   }
 }
 

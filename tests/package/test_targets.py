@@ -103,7 +103,8 @@ def test_androids_kernels_leave_its_reserved_register_alone(tmp_path):
 def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
     kernels = (
         "tile_16_2x2",
-        "tile_32_4x1",
+        "tile_32_4x1_block8x32",
+        "tile_32_4x1_block16x64",
         "weave_8_3",
         "unweave_f16",
         "rows_32",
@@ -111,7 +112,9 @@ def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
         "gather_16_4x4",
         "backward_rows_f32",
     )
-    chosen = ":".join([*(f"Kernel.*/opencl_{kernel}*" for kernel in kernels), "OpenClImages.TakeChains*"])
+    chosen = ":".join(
+        [*(f"Kernel.*/opencl_{kernel}*" for kernel in kernels), "OpenClImages.TakeChains*", "*WithinAWord"]
+    )
     # Its command preloads a library, which a program that opens the loader itself never calls.
     driver = next(Path("/usr/lib").rglob("liboclgrind-rt-icd.so"), None)
     if driver is None:
