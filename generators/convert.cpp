@@ -21,7 +21,7 @@ std::vector<DType> types_of_width(int width) {
 bool has_width(DType type, int width) { return std::ranges::count(types_of_width(width), type) != 0; }
 
 // What pictures, quantised activations and weights take. A CPU's kernel may have a loop with no branch for
-// each. One with a first stage has PReLU too. Formula::dequantize is also a cast that only scales.
+// each. One with a first transform has PReLU too. Formula::dequantize is also a cast that only scales.
 struct Usual {
   DType from;
   Formula first, last;
@@ -120,8 +120,8 @@ class Convert : public Kernel<Convert> {
 
   void list_usual_formulas() {
     const Variant& v = spec.variant;
-    const auto has = [&](int stage, Formula formula) {
-      return option(first_scalar_of_stage(stage) + kFormula) == static_cast<int>(formula);
+    const auto has = [&](int transform, Formula formula) {
+      return option(first_scalar_of_transform(transform) + kFormula) == static_cast<int>(formula);
     };
     for (const auto& [from, first, last, to] : kUsual) {
       const bool rectifies = first != Formula::none;
@@ -164,11 +164,11 @@ class Convert : public Kernel<Convert> {
     return cases;
   }
 
-  Cases converted(const Expr& x, int stage) {
-    const int first = first_scalar_of_stage(stage);
+  Cases converted(const Expr& x, int transform) {
+    const int first = first_scalar_of_transform(transform);
     const auto is = [&](Formula formula) { return option(first + kFormula) == static_cast<int>(formula); };
-    const Expr factor = terms_[Pointwise::factor_of(stage)];
-    const Expr offset = terms_[Pointwise::offset_of(stage)];
+    const Expr factor = terms_[Pointwise::factor_of(transform)];
+    const Expr offset = terms_[Pointwise::offset_of(transform)];
     const Expr low = number(first + kLow);
     const Expr high = number(first + kHigh);
     const Expr quantizes = is(Formula::quantize) || is(Formula::refined_quantize);
@@ -177,7 +177,7 @@ class Convert : public Kernel<Convert> {
                 {is(Formula::cast), held(x * factor + offset, low, high)},
                 {quantizes, round_even(x / factor, spec.arithmetic) + offset},
                 {Expr(), (x - offset) / factor}};
-    if (stage == Pointwise::kFirst || !refines()) return cases;
+    if (transform == Pointwise::kFirst || !refines()) return cases;
     const Expr reciprocal = reciprocal_of(factor);
     const auto quotient = [&](const Expr& dividend) {
       return refined_quotient(dividend, factor, reciprocal, spec.arithmetic);

@@ -28,7 +28,7 @@ class Key {
       add({static_cast<int>(step.op), step.count, static_cast<int>(step.layout), static_cast<int>(step.order),
            static_cast<int>(step.mode), static_cast<int64_t>(step.list.size())});
       add_all(step.list);
-      if (step.op >= Operator::pad) add_composite(step);
+      if (detail::makes_composite(step.op)) add_composite(step);
     }
     for (const Array& array : steps.arrays) add(array);
   }
@@ -93,7 +93,7 @@ struct Cache {
 
 std::shared_ptr<const detail::PlanImpl> plan_for(const Array& x, detail::Problem problem, bool is_new) {
   problem.read_next = is_new;
-  problem.fine_parts = true;
+  problem.fine_segments = true;
   const Device device = x.gpu == kHost ? Device() : Cuda{x.library->current_stream(x)};
   const auto plan = without_gil([&] { return detail::make_plan(problem, device); });
   require(plan.status());

@@ -8,11 +8,11 @@
 // Its words, from small to large:
 //
 //   cell     What a kernel moves at once, in registers: 16x16 elements, say.
-//   slice    What one call of the kernel moves, where memory has to be kept busy: 2 to 8 KiB. Between two
-//            slices a task prefetches a part of the next strip, and empties the stage.
+//   burst    What one call of the kernel moves, where memory has to be kept busy: 2 to 8 KiB. Between two
+//            bursts a task prefetches a part of the next strip, and empties the stage.
 //   strip    A box of x, y and z that one table of offsets describes. Threads take ranges of strips.
 //   run      Bytes that are contiguous in a tensor.
-//   stage    A buffer that takes a slice's results, if they stream or if in place they would be read again.
+//   stage    A buffer that takes a burst's results, if they stream or if in place they would be read again.
 //
 // Most calls are one program. PReLU with an awkward movement may be a tandem of two (tandem.h), and so may
 // backward across layouts (relayout.h). A composite chain is a list of parts (parts.h), each a program or a
@@ -219,7 +219,7 @@ class CpuBackend final : public BackendImpl {
   if (const auto tandem = plan_tandem(request.nest, request.choice, machine))
     return plan_both(*tandem, executable, outline);
   auto made = std::make_unique<CpuExecutable>(request.footprint);
-  const Placement placement{false, false, request.problem.read_next, request.problem.fine_parts};
+  const Placement placement{false, false, request.problem.read_next, request.problem.fine_segments};
   RIFFLE_TRY(made->usual.plan(request.nest, request.choice, machine, placement));
   outline = outline_of(made->usual, request.nest, machine, placement);
 

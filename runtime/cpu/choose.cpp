@@ -77,6 +77,8 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
     choice = wanted;
     choice.variant = &match->variant;
     choice.store = allowed_store(*match, wanted.store, where.placement);
+    // The tuner times a kernel alone, and so cannot see what streaming costs the output's reader.
+    if (is_streamed(choice.store) && stays_for_reader(match->variant, where)) choice.store = 0;
     program.prefetching = complete_blocking(*match, where, choice);
   };
   complete(situation);

@@ -20,7 +20,7 @@ namespace riffle::detail::cpu {
 
 inline constexpr int kBufferBytes = 16 << 10;                // of a task, for both sides together
 inline constexpr int kMostSpelt = 384;                       // elements in a row whose parameters vary
-inline constexpr int kStreamedSliceBytes = kStageBytes / 2;  // a slice may take in a remainder
+inline constexpr int kStreamedBurstBytes = kStageBytes / 2;  // a burst may take in a remainder
 
 struct Converter {
   const Variant* kernel;
@@ -37,8 +37,8 @@ struct Converter {
   bool looks_ahead[2];
   Sweep sweeps[2];  // empty for a tensor that is not prefetched
 
-  // Within a piece. One call of the kernel takes a slice: a part of a row, or some rows of the first loop.
-  int32_t slice_points;
+  // Within a piece. One call of the kernel takes a burst: a part of a row, or some rows of the first loop.
+  int32_t burst_points;
   int32_t row;
   Loops rows;
   std::vector<int64_t> row_indices;  // of the parameters along a row, if they vary there

@@ -242,7 +242,7 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
     c.sweeps[side] = ways.sweeps && sides.is_moved[side] ? sweep_of_piece(c, side) : Sweep{};
   }
   const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
-  c.slice_points = c.streams ? kStreamedSliceBytes / width : sweeps ? kPrefetchedSlicePoints : kBufferBytes;
+  c.burst_points = c.streams ? kStreamedBurstBytes / width : sweeps ? kPrefetchedBurstPoints : kBufferBytes;
 }
 
 Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {

@@ -98,19 +98,19 @@ Offsets start_of(const Converter& c, int64_t piece) {
   return offsets;
 }
 
-// Calls visit(offsets, length, rows) for each slice of a piece.
+// Calls visit(offsets, length, rows) for each burst of a piece.
 template <class Visit>
-void for_each_slice(const Converter& c, Visit visit) {
+void for_each_burst(const Converter& c, Visit visit) {
   const Loops& loops = c.rows;
   const int32_t cell = c.kernel->cell[kX];
-  const int64_t most_rows = c.streams ? 1 : std::max(1, c.slice_points / c.row);
+  const int64_t most_rows = c.streams ? 1 : std::max(1, c.burst_points / c.row);
   int64_t steps[Loops::kCapacity];
   std::fill_n(steps, loops.size(), 0);
   Offsets at{};
   for (int i = 0; i < loops.size();) {
     const auto rows = static_cast<int32_t>(std::min(most_rows, loops[0].extent - steps[0]));
     for (int32_t x = 0, length = 0; x < c.row; x += length) {
-      length = c.row - x < c.slice_points + cell ? c.row - x : c.slice_points;
+      length = c.row - x < c.burst_points + cell ? c.row - x : c.burst_points;
       visit(Offsets{at[kIn] + int64_t{x} * c.kernel->step, at[kOut] + x, at[kSlope]}, length, rows);
     }
     for (i = 0; i < loops.size(); ++i) {
@@ -167,10 +167,10 @@ class Task {
     char* const out = c_.movers[kOut] ? converted : address(kOut, at);
     if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
     int row = 0;
-    for_each_slice(c_, [&](const Offsets& slice, int32_t length, int32_t rows) {
-      char* const to = out + slice[kOut] * width_of(kOut);
-      const char* const from = in + slice[kIn] * width_of(kIn);
-      const int64_t index = at[kSlope] + slice[kSlope];
+    for_each_burst(c_, [&](const Offsets& burst, int32_t length, int32_t rows) {
+      char* const to = out + burst[kOut] * width_of(kOut);
+      const char* const from = in + burst[kIn] * width_of(kIn);
+      const int64_t index = at[kSlope] + burst[kSlope];
       const size_t bytes = size_t{1} * length * width_of(kOut);
       if (!c_.streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
         for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);

@@ -51,19 +51,19 @@ bool joins_rows(const Loops& loops, const StripShape& shape) {
   return true;
 }
 
-// Sets a slice to about `bytes`, and gives the bytes that the largest takes in the stage.
-int64_t try_slices(int64_t bytes, bool sums_x, Program& p) {
+// Sets a burst to about `bytes`, and gives the bytes that the largest takes in the stage.
+int64_t try_bursts(int64_t bytes, bool sums_x, Program& p) {
   const Variant& v = p.variant();
   const int32_t line = kLineBytes / v.width;
   const auto fit = [&](Axis axis, int64_t wanted) {
     const int32_t cell = p.cell[axis];
-    return p.slice[axis] = wanted + cell > p.most[axis]
+    return p.burst[axis] = wanted + cell > p.most[axis]
                                ? p.most[axis]
                                : std::max(cell, static_cast<int32_t>(wanted) / cell * cell);
   };
   const int64_t points = bytes / v.width;
   const int64_t band =
-      std::min<int64_t>(rows_in_slice(v, p.cell[kY]), std::max<int64_t>(p.cell[kY], points / p.cell[kX]));
+      std::min<int64_t>(rows_in_burst(v, p.cell[kY]), std::max<int64_t>(p.cell[kY], points / p.cell[kX]));
   const bool whole_x = v.cells != 0 || v.family == Family::weave || v.family == Family::block;
   // Backward: an accumulator takes only so many terms between two folds.
   const int64_t terms = p.backward() ? Sums::kMostTerms : INT32_MAX;
@@ -72,29 +72,29 @@ int64_t try_slices(int64_t bytes, bool sums_x, Program& p) {
   const int64_t y = fit(kY, std::min(points / x, sums_x ? points : terms));
   fit(kZ, std::min(points / (x * y), terms / (sums_x ? divide_up(x, p.cell[kX]) : y)));
 
-  // A slice takes in a remainder that is shorter than a cell, except that a tile's rows overlap the slice
+  // A burst takes in a remainder that is shorter than a cell, except that a tile's rows overlap the burst
   // before.
-  const int32_t most_x = std::min(p.most[kX], p.slice[kX] + p.cell[kX] - 1);
+  const int32_t most_x = std::min(p.most[kX], p.burst[kX] + p.cell[kX] - 1);
   const int32_t most_y =
-      v.family == Family::tile ? p.slice[kY] : std::min(p.most[kY], p.slice[kY] + p.cell[kY] - 1);
+      v.family == Family::tile ? p.burst[kY] : std::min(p.most[kY], p.burst[kY] + p.cell[kY] - 1);
   p.stage_stride[kX] = 1;
   p.stage_stride[kY] = x == p.most[kX] ? most_x : static_cast<int32_t>(round_up(most_x, line));
   p.stage_stride[kZ] = p.stage_stride[kY] * most_y;
-  return int64_t{p.stage_stride[kZ]} * p.slice[kZ] * v.width;
+  return int64_t{p.stage_stride[kZ]} * p.burst[kZ] * v.width;
 }
 
-void make_slices(const Match& match, Placement placement, Program& p) {
+void make_bursts(const Match& match, Placement placement, Program& p) {
   const bool summed = p.backward() && sums_x(match);
-  // Sums are folded between slices. So where a backward plan has a second program for running in place, both
-  // take the stage's slices, and give the same bits.
+  // Sums are folded between bursts. So where a backward plan has a second program for running in place, both
+  // take the stage's bursts, and give the same bits.
   const bool has_twin = p.backward() && (placement.in_place || p.differs_in_place());
   const bool as_staged = p.staged || has_twin;
-  int64_t bytes = slice_bytes(p.choice, as_staged);
-  while (try_slices(bytes, summed, p) > stage_bytes(p.variant()) && as_staged) {
-    assert(bytes > 0 && "fits_stage promises that the least slice fits");
+  int64_t bytes = burst_bytes(p.choice, as_staged);
+  while (try_bursts(bytes, summed, p) > stage_bytes(p.variant()) && as_staged) {
+    assert(bytes > 0 && "fits_stage promises that the least burst fits");
     bytes /= 2;
   }
-  p.joins_rows = p.joins_rows && p.slice[kX] == p.most[kX];
+  p.joins_rows = p.joins_rows && p.burst[kX] == p.most[kX];
 }
 
 void make_reduction(const Match& match, const StripShape& shape, Placement placement, Program& p) {
@@ -124,8 +124,9 @@ void make_reduction(const Match& match, const StripShape& shape, Placement place
   }
   assert(r.slopes <= kMostSlopes);
   for (int i = 0; i < p.counter_count; ++i)
-    (p.counters[i].step[kSums] == 0 ? r.tile_strips : r.tiles) *= p.counters[i].count;
-  r.parts = std::clamp<int64_t>(p.bytes / r.tiles / part_bytes(r.slopes, placement), 1, r.tile_strips);
+    (p.counters[i].step[kSums] == 0 ? r.column_strips : r.columns) *= p.counters[i].count;
+  r.segments =
+      std::clamp<int64_t>(p.bytes / r.columns / segment_bytes(r.slopes, placement), 1, r.column_strips);
 }
 
 }  // namespace
@@ -151,7 +152,7 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store == kStaged || choice.store == kStreamed || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
-  if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_slices(match, placement, p);
+  if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_bursts(match, placement, p);
   make_counters(match, shape, p);
   p.reduction = {};
   if (nest.backward) make_reduction(match, shape, placement, p);

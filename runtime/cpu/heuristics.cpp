@@ -142,6 +142,15 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
 }
 
+// A large unweave into short rows writes a little of each of many places in turn. On Zen 5 the block kernel,
+// which finishes one run after another, is then up to twice as fast.
+float short_unweave_factor(const Match& m, const Situation& s) {
+  const bool is_short = m.variant.family == Family::unweave && m.size(kX) * m.variant.width < 256;
+  if (!is_short || !is_zen5(s.machine) || m.nest.number != Number::bits || !is_large(m, s)) return 1;
+  const bool has_one_run = m.nest.loops.find(kOut, m.size(kX)) == m.grouping.axis[kY].loops[0];
+  return has_one_run || (!s.placement.misaligned && m.can_stream_cells()) ? 1.F : 4.F;
+}
+
 // The cycles of a window, in the unit of Variant::cost. The widest kernel keeps its pattern in registers.
 float window_cycles(const Variant& block) {
   return block.cost * static_cast<float>(block.cell[kX]) *
@@ -219,8 +228,7 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
     if (2 * s.bytes < s.machine.last_level_bytes || (v.number != Number::bits && v.width == 2)) return false;
   }
-  // With a reader in the loop, a tile still gains.
-  return !s.placement.read_next || v.family == Family::tile || s.bytes >= kLeastStreamedForReader;
+  return !stays_for_reader(v, s);
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
@@ -269,11 +277,13 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
   return machine.maker == Maker::intel && v.family != Family::tile;
 }
 
-// Reads gain more from order than streamed stores do. Weaves and unweaves were timed on Zen 5 alone, where
-// large pixel shuffles gain up to 1.5 times.
-bool streams_in_input_order(const Variant& v, const Machine& machine) {
-  return v.family == Family::tile || v.family == Family::rows ||
-         (is_zen5(machine) && traits_of(v.family).ways != kNoAxis);
+// Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
+// shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
+// they are stored. Neither family was timed on other processors.
+bool follows_input(const Variant& v, const Machine& machine, const Choice& choice) {
+  if (v.family == Family::unweave && is_emerald(machine)) return true;
+  return is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows ||
+                                       (is_zen5(machine) && traits_of(v.family).ways != kNoAxis));
 }
 
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
@@ -415,7 +425,8 @@ Estimate estimate(const Match& m, const Situation& s) {
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile)
-    return {v.cost * wide_weave_factor(m, s.machine) + start, overlap, wide_store_factor(m, s)};
+    return {v.cost * wide_weave_factor(m, s.machine) + start, overlap,
+            wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
 }
@@ -426,6 +437,11 @@ float most_windows(const Variant& block, float cycles) { return cycles / window_
 int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
   const bool few_to_share = tensor_bytes >= kLeastForThreads && tensor_bytes < 2 << 20;
   return few_to_share || choice.prefetch != kNoPrefetch ? kStripBytes : 2 * kStripBytes;
+}
+
+// A tile gains from streaming even so.
+bool stays_for_reader(const Variant& v, const Situation& s) {
+  return s.placement.read_next && v.family != Family::tile && s.bytes < kLeastStreamedForReader;
 }
 
 Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
@@ -448,28 +464,29 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   otherwise(choice.in_run, strip);
   // A weave's rows of a line or two are read in order, however they are stored.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
-  const bool follows_input =
-      !m.nest.backward && is_streamed(choice.store) && streams_in_input_order(v, s.machine);
-  otherwise(choice.order, short_reads || follows_input ? kInputOrder : kOutputOrder);
+  const bool leaves_caches = goes_to_memory || is_streamed(choice.store);
+  const bool in_order =
+      short_reads || (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
+  otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine)};
 }
 
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.
 // Streaming spreads them itself, and then the stage's size is up to 15% faster than 2 KiB on Zen 5.
-int64_t slice_bytes(const Choice& choice, bool staged) {
+int64_t burst_bytes(const Choice& choice, bool staged) {
   if (staged) return kStageBytes;
   return choice.prefetch != kNoPrefetch ? 2 << 10 : 2 * kStripBytes;
 }
 
 // A tile that goes down does so for a whole line of the input.
-int64_t rows_in_slice(const Variant& v, int cell_rows) {
+int64_t rows_in_burst(const Variant& v, int cell_rows) {
   return v.down ? std::max(cell_rows, kLineBytes / v.width) : cell_rows;
 }
 
-// With fine parts, a training step of a face network in channels_last is 8% faster on 16 cores of Sapphire
-// Rapids. A part with many slopes is larger, so that finishing them stays cheap beside it.
-int64_t part_bytes(int64_t slopes, Placement placement) {
-  return std::max<int64_t>(placement.fine_parts ? 32 << 10 : 256 << 10, 256 * slopes);
+// With fine segments, a training step of a face network in channels_last is 8% faster on 16 cores of Sapphire
+// Rapids. A segment with many slopes is larger, so that finishing them stays cheap beside it.
+int64_t segment_bytes(int64_t slopes, Placement placement) {
+  return std::max<int64_t>(placement.fine_segments ? 32 << 10 : 256 << 10, 256 * slopes);
 }
 
 // The second visit to each byte, and the planning of each piece.

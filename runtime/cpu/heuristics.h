@@ -57,12 +57,14 @@ inline constexpr int64_t kStripBytes = 16 << 10;
 // Forward. Small calls cost more, so it may be twice that.
 int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
 
+// Whether the output is left in the caches for the program's next step.
+bool stays_for_reader(const Variant& variant, const Situation& situation);
 // Fills in whatever the choice leaves open.
 Prefetching complete_blocking(const Match& match, const Situation& situation, Choice& choice);
-int64_t slice_bytes(const Choice& choice, bool staged);
-int64_t rows_in_slice(const Variant& variant, int cell_rows);
-// Backward: the least of a tile that one task adds up.
-int64_t part_bytes(int64_t slopes, Placement placement);
+int64_t burst_bytes(const Choice& choice, bool staged);
+int64_t rows_in_burst(const Variant& variant, int cell_rows);
+// Backward: the least of a column that one task adds up.
+int64_t segment_bytes(int64_t slopes, Placement placement);
 
 // Two kernels
 
@@ -91,6 +93,6 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 bool is_row_to_stream(int64_t row_bytes);
 // Of a mover whose output stays in the caches.
 StoreMode cached_store(const Machine& machine);
-inline constexpr int kPrefetchedSlicePoints = 1024;
+inline constexpr int kPrefetchedBurstPoints = 1024;
 
 }  // namespace riffle::detail::cpu

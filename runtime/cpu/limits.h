@@ -23,7 +23,7 @@ constexpr int stage_bytes(const Variant& v) {
   return v.algorithm == Algorithm::backward ? kBackwardStageBytes : kStageBytes;
 }
 
-// Whether the stage holds the least slice: one cell, and a remainder that is too short for another.
+// Whether the stage holds the least burst: one cell, and a remainder that is too short for another.
 constexpr bool fits_stage(const Variant& v) {
   const int64_t row = int64_t{std::max(2, v.cells)} * v.cell[kX] * v.width;
   return v.cell[kY] * round_up(row, kLineBytes) <= stage_bytes(v);

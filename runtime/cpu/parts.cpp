@@ -33,7 +33,7 @@ class PartsExecutable final : public Executable {
                                         : arguments.extras[source];
       };
       own.memory[kIn] = memory_of(part.source);
-      own.memory[kGrad] = memory_of(part.second_source);
+      own.memory[kSecondInput] = memory_of(part.second_source);
       if (part.pointwise.rectifies)
         own.memory[kSlope] = arguments.extras[part.pointwise.terms[kSlopeTerm].array];
       RIFFLE_TRY(executable->run(own, device));
@@ -89,9 +89,9 @@ Status plan_each(const std::vector<Part>& parts, const Machine& machine, const R
 
 Status plan_parts(const Machine& machine, const Request& request,
                   std::unique_ptr<const Executable>& executable, Outline& outline) {
-  const std::vector<Part> joined = join_parts(*request.parts);
-  if (!joined.empty() && plan_each(joined, machine, request, executable, outline).ok()) return {};
-  return plan_each(*request.parts, machine, request, executable, outline);
+  return plan_joined_or_apart(*request.parts, [&](const std::vector<Part>& parts) {
+    return plan_each(parts, machine, request, executable, outline);
+  });
 }
 
 std::vector<const Variant*> converting_candidates(const Nest& nest, const Machine& machine) {

@@ -1,4 +1,4 @@
-// Asks for the cache lines of the next strip, a few with each slice of this one. Memory then works all the
+// Asks for the cache lines of the next strip, a few with each burst of this one. Memory then works all the
 // time, and is read in runs, in whatever order the kernel goes.
 #pragma once
 

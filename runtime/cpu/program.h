@@ -11,10 +11,10 @@ namespace riffle::detail::cpu {
 
 // What is known of a call's memory, beyond its nest.
 struct Placement {
-  bool in_place = false;    // the output is one of the inputs
-  bool misaligned = false;  // the output does not start on a cache line
-  bool read_next = false;   // as in Problem
-  bool fine_parts = false;  // likewise
+  bool in_place = false;       // the output is one of the inputs
+  bool misaligned = false;     // the output does not start on a cache line
+  bool read_next = false;      // as in Problem
+  bool fine_segments = false;  // likewise
 };
 
 // One of the loops that count through the strips.
@@ -40,12 +40,13 @@ struct Sweep {
   Step loops[kCapacity];
 };
 
-// Backward. A tile is the strips that share their slopes, which the first counters count through. A task adds
-// up one part of a tile. The parts depend on the problem alone, so the sums do not depend on the threads.
+// Backward. A column is the strips that share their slopes, which the first counters count through. A task
+// adds up one segment of a column. The segments depend on the problem alone, so the sums do not depend on the
+// threads.
 struct Reduction {
   const Variant* finish = nullptr;   // into dslope
   const Variant* partial = nullptr;  // into the workspace
-  int64_t tile_strips = 1, tiles = 1, parts = 1;
+  int64_t column_strips = 1, columns = 1, segments = 1;
   bool sums_x = false;  // an accumulator gets the terms of a whole row, and not one of each row
   int axis = -1;        // along which a strip's slopes differ; -1: there are `slopes` of them
   int32_t points = 1;   // of that axis, for each slope
@@ -75,7 +76,7 @@ struct Program {
   int32_t extent[kAxes];  // of every strip but a counter's last
   int32_t most[kAxes];
   int32_t cell[kAxes];   // the least extents of a call
-  int32_t slice[kAxes];  // the usual ones
+  int32_t burst[kAxes];  // the usual ones
   int32_t stage_stride[kAxes];
   bool joins_rows;  // in the output, y goes on where x ends
 
@@ -116,12 +117,14 @@ struct Program {
   }
   size_t workspace_size() const {
     const Reduction& r = reduction;
-    return r.finish == nullptr || r.parts == 1 ? 0 : r.tiles * r.parts * r.slopes * r.partial->width;
+    return r.finish == nullptr || r.segments == 1 ? 0 : r.columns * r.segments * r.slopes * r.partial->width;
   }
-  // How several slopes are grouped into tiles, and so the workspace's size, differs between kernels and
-  // releases. A caller who brings less gets each tile in one part.
+  // How several slopes are grouped into columns, and so the workspace's size, differs between kernels and
+  // releases. A caller who brings less gets each column in one segment.
   bool can_spare_workspace() const { return reduction.slopes > 1; }
-  int64_t parts_within(size_t workspace) const { return workspace < workspace_size() ? 1 : reduction.parts; }
+  int64_t segments_within(size_t workspace) const {
+    return workspace < workspace_size() ? 1 : reduction.segments;
+  }
 };
 
 }  // namespace riffle::detail::cpu

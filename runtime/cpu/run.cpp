@@ -43,7 +43,7 @@ class Caller {
     for (int operand = 0; operand < p_.operands; ++operand)
       kernel_.set_host(operand, strip.at[operand] - p_.base[operand] * width_);
     if (p_.variant().other_ways == OtherWays::second_input)
-      kernel_.set_host(kGrad, second_input_ + (strip.at[kIn] - first_input_ - p_.base[kIn] * width_));
+      kernel_.set_host(kSecondInput, second_input_ + (strip.at[kIn] - first_input_ - p_.base[kIn] * width_));
     if (p_.staged) kernel_.set_host(kOut, scratch_.stage);
     if (p_.choice.store == kStreamedCells)
       scalars_[kOption] = starts_line(strip.at[kOut]) ? kStreamingStores : kPlainStores;
@@ -51,14 +51,14 @@ class Caller {
     if (scratch_.sums != nullptr) kernel_.set_host(kSums, scratch_.sums->accumulators());
   }
 
-  // On a slice of the strip that was entered last.
-  void call(const Strip& strip, const Slice& slice) {
-    if (p_.variant().family == Family::block) return call_block(strip, slice);
+  // On a burst of the strip that was entered last.
+  void call(const Strip& strip, const Burst& burst) {
+    if (p_.variant().family == Family::block) return call_block(strip, burst);
     for (int axis = 0; axis < kAxes; ++axis) {
-      scalars_[kFirstStart + axis] = slice.start[axis];
-      scalars_[kFirstExtent + axis] = slice.extent[axis];
+      scalars_[kFirstStart + axis] = burst.start[axis];
+      scalars_[kFirstExtent + axis] = burst.extent[axis];
     }
-    if (p_.staged) scalars_[kFirstBase + kOut] = -place_in_stage(slice);
+    if (p_.staged) scalars_[kFirstBase + kOut] = -place_in_stage(burst);
     sound_ &= kernel_.call();
   }
 
@@ -72,14 +72,14 @@ class Caller {
  private:
   void add_other_ways(const Arguments& arguments) {
     std::copy_n(p_.padding_scalars, kPaddingScalars, scalars_ + first_formula_scalar(p_.variant()));
-    kernel_.set_extent(kGrad, p_.span[kIn]);
+    kernel_.set_extent(kSecondInput, p_.span[kIn]);
     first_input_ = static_cast<const char*>(arguments.memory[kIn].handle());
-    second_input_ = static_cast<const char*>(arguments.memory[kGrad].handle());
+    second_input_ = static_cast<const char*>(arguments.memory[kSecondInput].handle());
   }
 
-  // Where the table puts a slice's first point, which has to be the stage's.
-  int32_t place_in_stage(const Slice& slice) const {
-    return slice.start[kX] + slice.start[kY] * p_.stage_stride[kY] + slice.start[kZ] * p_.stage_stride[kZ];
+  // Where the table puts a burst's first point, which has to be the stage's.
+  int32_t place_in_stage(const Burst& burst) const {
+    return burst.start[kX] + burst.start[kY] * p_.stage_stride[kY] + burst.start[kZ] * p_.stage_stride[kZ];
   }
 
   const char* copy_slopes(const Strip& strip) {
@@ -91,13 +91,13 @@ class Caller {
     return scratch_.slopes;
   }
 
-  void call_block(const Strip& strip, const Slice& slice) const {
-    const ptrdiff_t y = slice.start[kY];
-    const int32_t first_z = slice.start[kZ];
+  void call_block(const Strip& strip, const Burst& burst) const {
+    const ptrdiff_t y = burst.start[kY];
+    const int32_t first_z = burst.start[kZ];
     move_blocks(p_.block.pattern, p_.variant().cell[kX],
                 {strip.at[kIn] + y * p_.block.pattern.in_step,
                  p_.staged ? scratch_.stage : strip.at[kOut] + y * p_.block.pattern.out_step,
-                 slice.extent[kY], slice.extent[kZ], p_.offsets(kIn, kZ) + first_z,
+                 burst.extent[kY], burst.extent[kZ], p_.offsets(kIn, kZ) + first_z,
                  p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z), p_.choice.store == kPrefetched});
   }
 
@@ -115,7 +115,7 @@ class Caller {
   bool sound_ = true;
 };
 
-// A range of units. A unit is a strip, or for backward one part of a tile.
+// A range of units. A unit is a strip, or for backward one segment of a column.
 struct Share {
   int64_t first, last;
   bool prefetches;
@@ -135,9 +135,9 @@ class Task {
       run_strips(first, last, last);
     } else {
       for (int64_t unit = first; unit < last; ++unit) {
-        scratch_.sums->start_part();
+        scratch_.sums->start_segment();
         if (!p_.empty) run_strips(first_strip_of(unit), first_strip_of(unit + 1), first_strip_of(last));
-        sound &= scratch_.sums->finish_part(arguments_, unit);
+        sound &= scratch_.sums->finish_segment(arguments_, unit);
       }
     }
     if (p_.choice.store == kStreamed) finish_streaming(*scratch_.partial);
@@ -147,8 +147,8 @@ class Task {
  private:
   int64_t first_strip_of(int64_t unit) const {
     const Reduction& r = p_.reduction;
-    const int64_t parts = p_.parts_within(arguments_.workspace.size);
-    return unit / parts * r.tile_strips + boundary(r.tile_strips, parts, unit % parts);
+    const int64_t segments = p_.segments_within(arguments_.workspace.size);
+    return unit / segments * r.column_strips + boundary(r.column_strips, segments, unit % segments);
   }
 
   // The task's own strips go on up to `end`.
@@ -163,7 +163,7 @@ class Task {
       }
       prefetching_ = 0;
       if (i + 1 < end && prefetches_) start_prefetching(cursor.strip(), strip);
-      run_slices(strip);
+      run_bursts(strip);
     }
   }
 
@@ -178,21 +178,21 @@ class Task {
       start(p_.out_sweep, kOut);
   }
 
-  void run_slices(const Strip& strip) {
+  void run_bursts(const Strip& strip) {
     const bool streams = p_.choice.store == kStreamed;
     caller_.enter(strip);
-    for_each_slice(p_, strip, [&](const Slice& slice) {
-      // Most of a streamed slice's time goes into its stores, so most of the input is asked for between
+    for_each_burst(p_, strip, [&](const Burst& burst) {
+      // Most of a streamed burst's time goes into its stores, so most of the input is asked for between
       // those.
-      const int64_t early = streams ? slice.points() / 4 : slice.points();
-      for (int i = 0; i < prefetching_; ++i) ahead_[i].advance(i == 0 ? early : slice.points());
-      if (scratch_.sums != nullptr) scratch_.sums->make_room(strip, slice);
-      caller_.call(strip, slice);
+      const int64_t early = streams ? burst.points() / 4 : burst.points();
+      for (int i = 0; i < prefetching_; ++i) ahead_[i].advance(i == 0 ? early : burst.points());
+      if (scratch_.sums != nullptr) scratch_.sums->make_room(strip, burst);
+      caller_.call(strip, burst);
       if (streams) {
-        stream_stage(p_, slice, scratch_.stage, strip.at[kOut], *scratch_.partial, ahead_[0]);
-        ahead_[0].advance(slice.points() - early);
+        stream_stage(p_, burst, scratch_.stage, strip.at[kOut], *scratch_.partial, ahead_[0]);
+        ahead_[0].advance(burst.points() - early);
       } else if (p_.staged && p_.writes_out) {
-        copy_stage(p_, slice, scratch_.stage, strip.at[kOut]);
+        copy_stage(p_, burst, scratch_.stage, strip.at[kOut]);
       }
     });
     for (int i = 0; i < prefetching_; ++i) ahead_[i].finish();
@@ -248,13 +248,13 @@ bool run_units(const Program& p, const Arguments& arguments, const Share& share)
 Status run(const Program& p, const Arguments& arguments, const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
   const int64_t units =
-      p.backward() ? p.reduction.tiles * p.parts_within(arguments.workspace.size) : p.strips;
+      p.backward() ? p.reduction.columns * p.segments_within(arguments.workspace.size) : p.strips;
   const int threads = thread_count(units, p.bytes, arguments.thread_bytes, cpu);
   const bool prefetches = p.choice.prefetch != kNoPrefetch && p.bytes / threads >= p.prefetching.least_share;
   bool sound = share_out(units, threads, cpu, [&](int64_t first, int64_t last) {
     return run_units(p, arguments, {first, last, prefetches});
   });
-  if (p.backward()) sound = add_up_parts(p, arguments) && sound;
+  if (p.backward()) sound = add_up_segments(p, arguments) && sound;
   return sound ? Status() : assertion_failed(p.variant());
 }
 

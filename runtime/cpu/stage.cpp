@@ -13,24 +13,24 @@ namespace {
 
 size_t within_line(const char* address) { return reinterpret_cast<uintptr_t>(address) % kLineBytes; }
 
-// Calls write(index, to, from, bytes) for each stretch of a slice that is contiguous in the stage and the
+// Calls write(index, to, from, bytes) for each stretch of a burst that is contiguous in the stage and the
 // output.
 template <class Write>
-[[gnu::always_inline]] inline void for_each_run(const Program& p, const Slice& slice, const char* stage,
+[[gnu::always_inline]] inline void for_each_run(const Program& p, const Burst& burst, const char* stage,
                                                 char* output, Write write) {
   const int64_t width = p.variant().width;
-  const int32_t first_row = slice.start[kY] + slice.repeated_rows;
-  const int32_t new_rows = slice.extent[kY] - slice.repeated_rows;
+  const int32_t first_row = burst.start[kY] + burst.repeated_rows;
+  const int32_t new_rows = burst.extent[kY] - burst.repeated_rows;
   const int32_t rows = p.joins_rows ? 1 : new_rows;
-  const size_t length = width * slice.extent[kX] * (p.joins_rows ? new_rows : 1);
-  const int32_t joined_row = p.joins_rows ? first_row * slice.extent[kX] : 0;
+  const size_t length = width * burst.extent[kX] * (p.joins_rows ? new_rows : 1);
+  const int32_t joined_row = p.joins_rows ? first_row * burst.extent[kX] : 0;
   const int32_t* along_y = p.joins_rows ? &joined_row : p.offsets(p.operands, kY) + first_row;
-  const int32_t* along_z = p.offsets(p.operands, kZ) + slice.start[kZ];
+  const int32_t* along_z = p.offsets(p.operands, kZ) + burst.start[kZ];
   const int64_t stage_row = p.stage_stride[kY] * width;
   const int64_t stage_plane = p.stage_stride[kZ] * width;
-  const int32_t planes = slice.extent[kZ];
-  output += slice.start[kX] * width;
-  stage += slice.repeated_rows * stage_row;
+  const int32_t planes = burst.extent[kZ];
+  output += burst.start[kX] * width;
+  stage += burst.repeated_rows * stage_row;
 
   char* to = output + (int64_t{along_z[0]} + along_y[0]) * width;
   const char* from = stage;
@@ -206,18 +206,18 @@ void PartialLines::store_all() {
   }
 }
 
-void copy_stage(const Program& program, const Slice& slice, const char* stage, char* output) {
-  for_each_run(program, slice, stage, output,
+void copy_stage(const Program& program, const Burst& burst, const char* stage, char* output) {
+  for_each_run(program, burst, stage, output,
                [](int /*index*/, char* to, const char* from, size_t bytes) { std::memcpy(to, from, bytes); });
 }
 
-void stream_stage(const Program& program, const Slice& slice, const char* stage, char* output,
+void stream_stage(const Program& program, const Burst& burst, const char* stage, char* output,
                   [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
 #if defined(__x86_64__)
-  stream(partial, ahead, program, slice, stage, output);
+  stream(partial, ahead, program, burst, stage, output);
 #else
   // ARM cores notice a run of whole-line stores, and stop allocating for it by themselves.
-  copy_stage(program, slice, stage, output);
+  copy_stage(program, burst, stage, output);
 #endif
 }
 

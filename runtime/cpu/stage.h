@@ -1,4 +1,4 @@
-// The stage is a small buffer that a kernel writes in place of the output. It is emptied after each slice,
+// The stage is a small buffer that a kernel writes in place of the output. It is emptied after each burst,
 // with non-temporal stores if the output streams. Halide 21 has none, so this is written by hand;
 // docs/architecture.md has the measurement behind it.
 #pragma once
@@ -10,7 +10,7 @@
 namespace riffle::detail::cpu {
 
 // Only whole lines are streamed: on Intel's processors a part of one takes some ten times as long. So where a
-// run ends within a line, its last bytes wait for the next slice to go on from there. If none does, they are
+// run ends within a line, its last bytes wait for the next burst to go on from there. If none does, they are
 // stored in the usual way, once the line has had time to arrive.
 class PartialLines {
  public:
@@ -53,10 +53,10 @@ struct Stage {
   alignas(kLineBytes) char padded[kBytes + 2 * kLineBytes];
 };
 
-// These copy a slice from the stage to the strip at `output`. Streaming asks `ahead` for a line with each of
+// These copy a burst from the stage to the strip at `output`. Streaming asks `ahead` for a line with each of
 // its own.
-void copy_stage(const Program& program, const Slice& slice, const char* stage, char* output);
-void stream_stage(const Program& program, const Slice& slice, const char* stage, char* output,
+void copy_stage(const Program& program, const Burst& burst, const char* stage, char* output);
+void stream_stage(const Program& program, const Burst& burst, const char* stage, char* output,
                   PartialLines& partial, Prefetcher& ahead);
 
 // The same for one run of bytes, which has this place among those that are written in turn.

@@ -59,7 +59,7 @@ void fold_into(double* __restrict totals, Number* __restrict accumulators, const
 
 }  // namespace
 
-void Sums::start_part() {
+void Sums::start_segment() {
   const Reduction& r = p_.reduction;
   std::memset(&accumulators_, 0,
               size_t{1} * r.slopes * r.terms * width_of(accumulator_of(p_.variant().number)));
@@ -67,15 +67,15 @@ void Sums::start_part() {
   terms_ = 0;
 }
 
-void Sums::make_room(const Strip& strip, const Slice& slice) {
+void Sums::make_room(const Strip& strip, const Burst& burst) {
   const Reduction& r = p_.reduction;
   if (r.finish == nullptr) return;
-  // The slices that follow the first give other accumulators as many terms.
+  // The bursts that follow the first give other accumulators as many terms.
   const bool follows =
-      r.sums_x ? slice.start[kY] != 0 && slice.extent[kX] == strip.extent[kX] : slice.start[kX] != 0;
+      r.sums_x ? burst.start[kY] != 0 && burst.extent[kX] == strip.extent[kX] : burst.start[kX] != 0;
   if (follows) return;
-  const int32_t in_plane = r.sums_x ? (slice.extent[kX] + p_.cell[kX] - 1) / p_.cell[kX] : slice.extent[kY];
-  const int terms = in_plane * slice.extent[kZ];
+  const int32_t in_plane = r.sums_x ? (burst.extent[kX] + p_.cell[kX] - 1) / p_.cell[kX] : burst.extent[kY];
+  const int terms = in_plane * burst.extent[kZ];
   if (terms_ + terms > kMostTerms) fold();
   terms_ += terms;
 }
@@ -89,12 +89,12 @@ void Sums::fold() {
   terms_ = 0;
 }
 
-bool Sums::finish_part(const Arguments& arguments, int64_t unit) {
+bool Sums::finish_segment(const Arguments& arguments, int64_t unit) {
   const Reduction& r = p_.reduction;
   if (r.finish == nullptr) return true;
   fold();
-  const int64_t parts = p_.parts_within(arguments.workspace.size);
-  const Strip first = Cursor(p_, arguments, unit / parts * r.tile_strips).strip();
+  const int64_t segments = p_.segments_within(arguments.workspace.size);
+  const Strip first = Cursor(p_, arguments, unit / segments * r.column_strips).strip();
   const int32_t slopes = r.slopes_in(first.extent);
   const void* totals = totals_;
   if (p_.variant().number != Number::f64) {
@@ -102,20 +102,20 @@ bool Sums::finish_part(const Arguments& arguments, int64_t unit) {
                    [](double total) { return static_cast<float>(total); });
     totals = accumulators_.f32;
   }
-  if (parts == 1) return add_up(*r.finish, totals, slopes, 1, 0, first.at[kSums], r.out_step);
+  if (segments == 1) return add_up(*r.finish, totals, slopes, 1, 0, first.at[kSums], r.out_step);
   std::memcpy(partial_sums(r, arguments, unit), totals, size_t{1} * slopes * r.partial->width);
   return true;
 }
 
-bool add_up_parts(const Program& program, const Arguments& arguments) {
+bool add_up_segments(const Program& program, const Arguments& arguments) {
   const Reduction& r = program.reduction;
-  if (program.parts_within(arguments.workspace.size) == 1 || r.finish == nullptr) return true;
+  if (program.segments_within(arguments.workspace.size) == 1 || r.finish == nullptr) return true;
   const DefaultArithmetic arithmetic;
   bool sound = true;
-  for (int64_t tile = 0; tile < r.tiles; ++tile) {
-    const Strip first = Cursor(program, arguments, tile * r.tile_strips).strip();
-    sound &= add_up(*r.finish, partial_sums(r, arguments, tile * r.parts), r.slopes_in(first.extent),
-                    static_cast<int32_t>(r.parts), r.slopes, first.at[kSums], r.out_step);
+  for (int64_t column = 0; column < r.columns; ++column) {
+    const Strip first = Cursor(program, arguments, column * r.column_strips).strip();
+    sound &= add_up(*r.finish, partial_sums(r, arguments, column * r.segments), r.slopes_in(first.extent),
+                    static_cast<int32_t>(r.segments), r.slopes, first.at[kSums], r.out_step);
   }
   return sound;
 }

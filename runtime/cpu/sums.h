@@ -17,11 +17,12 @@ class Sums {
 
   void* accumulators() { return &accumulators_; }
 
-  void start_part();
-  // Before the kernel runs on this slice.
-  void make_room(const Strip& strip, const Slice& slice);
-  // Into dslope if the tile has one part, and otherwise into the workspace. False if an assertion failed.
-  bool finish_part(const Arguments& arguments, int64_t unit);
+  void start_segment();
+  // Before the kernel runs on this burst.
+  void make_room(const Strip& strip, const Burst& burst);
+  // Into dslope if the column has one segment, and otherwise into the workspace. False if an assertion
+  // failed.
+  bool finish_segment(const Arguments& arguments, int64_t unit);
 
  private:
   void fold();
@@ -36,6 +37,6 @@ class Sums {
 };
 
 // From the workspace into dslope, once every task has finished.
-bool add_up_parts(const Program& program, const Arguments& arguments);
+bool add_up_segments(const Program& program, const Arguments& arguments);
 
 }  // namespace riffle::detail::cpu

@@ -1,7 +1,9 @@
 #include "cpu/tandem.h"
 
+#include <cstdlib>
+#include <utility>
+
 #include "cpu/choose.h"
-#include "cpu/pieces.h"
 #include "cpu/run.h"
 #include "cpu/threads.h"
 #include "operators/error.h"
@@ -10,6 +12,26 @@
 
 namespace riffle::detail::cpu {
 namespace {
+
+// Sets each loop's extent within a piece. It halves the loop that reaches farthest in both tensors, which
+// keeps the runs of both long. A search of Boxes would take longer than a one-shot call can spare.
+void shape_pieces(const Loops& loops, int64_t most_points, int64_t* extents) {
+  constexpr int64_t kUnit = 32;  // a long loop is cut between cells
+  for (int i = 0; i < loops.size(); ++i) extents[i] = loops[i].extent;
+  const auto reach = [&](int i) {
+    const int64_t steps = extents[i] - 1;
+    const int64_t out = std::abs(loops[i].stride[kOut]);
+    return std::pair(steps * std::min(std::abs(loops[i].stride[kIn]), out), steps * out);
+  };
+  for (int64_t points = loops.points(); points > most_points;) {
+    int longest = 0;
+    for (int i = 1; i < loops.size(); ++i) longest = reach(i) > reach(longest) ? i : longest;
+    int64_t& extent = extents[longest];
+    const int64_t half = extent > 4 * kUnit ? divide_up(extent, 2 * kUnit) * kUnit : divide_up(extent, 2);
+    points = points / extent * half;
+    extent = half;
+  }
+}
 
 Nest nest_of(const Tandem& t, Role role, const int64_t* extents) {
   Nest nest = t.nest;
@@ -81,7 +103,7 @@ bool run_piece(const Tandem& t, const Program* programs, Arguments arguments, in
 
 Tandem::Tandem(const Nest& whole, const Machine& host) : nest(whole), machine(host) {
   const Loops& loops = nest.loops;
-  shape_pieces(loops, kTandemPieceBytes / nest.width, 32, extents);
+  shape_pieces(loops, kTandemPieceBytes / nest.width, extents);
   for (int i = 0; i < loops.size(); ++i) pieces *= divide_up(loops[i].extent, extents[i]);
 }
 

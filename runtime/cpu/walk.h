@@ -1,4 +1,4 @@
-// The order of a program's work: strip after strip, and within a strip slice after slice.
+// The order of a program's work: strip after strip, and within a strip burst after burst.
 #pragma once
 
 #include "cpu/program.h"
@@ -12,9 +12,9 @@ struct Strip {
 };
 
 // The part of a strip that one call of the kernel takes.
-struct Slice {
+struct Burst {
   int32_t start[kAxes], extent[kAxes];
-  int32_t repeated_rows;  // the first along y, which the slice before has had
+  int32_t repeated_rows;  // the first along y, which the burst before has had
 
   int64_t points() const { return int64_t{extent[kX]} * extent[kY] * extent[kZ]; }
 };
@@ -64,22 +64,22 @@ class Cursor {
   int64_t index_[Loops::kCapacity];
 };
 
-// Calls visit(slice), along x first.
+// Calls visit(burst), along x first.
 template <class Visit>
-void for_each_slice(const Program& p, const Strip& strip, Visit visit) {
+void for_each_burst(const Program& p, const Strip& strip, Visit visit) {
   const auto extent_from = [&](Axis axis, int32_t start) {
     const int32_t left = strip.extent[axis] - start;
-    return left < p.slice[axis] + p.cell[axis] ? left : p.slice[axis];
+    return left < p.burst[axis] + p.cell[axis] ? left : p.burst[axis];
   };
   const bool repeats_rows = p.variant().family == Family::tile;
   for (int32_t z = 0, depth = 0; z < strip.extent[kZ]; z += depth) {
     depth = extent_from(kZ, z);
     for (int32_t y = 0, rows = 0; y < strip.extent[kY]; y += rows) {
-      rows = repeats_rows ? std::min(p.slice[kY], strip.extent[kY] - y) : extent_from(kY, y);
+      rows = repeats_rows ? std::min(p.burst[kY], strip.extent[kY] - y) : extent_from(kY, y);
       const int32_t repeated = std::max(0, p.cell[kY] - rows);
       for (int32_t x = 0, length = 0; x < strip.extent[kX]; x += length) {
         length = extent_from(kX, x);
-        visit(Slice{{x, y - repeated, z}, {length, rows + repeated, depth}, repeated});
+        visit(Burst{{x, y - repeated, z}, {length, rows + repeated, depth}, repeated});
       }
     }
   }

@@ -115,7 +115,8 @@ void bind(const Part& part, Launch& launch) {
   if (part.nest.other_ways == OtherWays::padding) encode_padding_ways(part.nest, scalars);
   if (part.nest.other_ways == OtherWays::second_input) {
     const int source = part.second_source;
-    bindings[kGrad] = {source == Part::kInput ? kIn : Binding::kFirstExtra + source, bindings[kIn].offset};
+    bindings[kSecondInput] = {source == Part::kInput ? kIn : Binding::kFirstExtra + source,
+                              bindings[kIn].offset};
   }
   if (!part.nest.converts()) {
     if (pointwise.rectifies)
@@ -231,9 +232,9 @@ Outline Programs::outline() const {
 
 Status make_program(const Request& request, const Limits& limits, const Choice& choice, Program& program) {
   if (request.parts == nullptr) return make_program(request.nest, limits, choice, program);
-  const std::vector<Part> joined = join_parts(*request.parts);
-  if (!joined.empty() && make_parts(joined, limits, choice, program).ok()) return {};
-  return make_parts(*request.parts, limits, choice, program);
+  return plan_joined_or_apart(*request.parts, [&](const std::vector<Part>& parts) {
+    return make_parts(parts, limits, choice, program);
+  });
 }
 
 Status make_program(const Nest& nest, const Limits& limits, const Choice& choice, Program& program) {

@@ -16,10 +16,10 @@ void encode_formula(const Pointwise& p, int64_t first_index, int32_t* scalars) {
   scalars[kSaturates] = p.saturates ? 1 : 0;
   scalars[kRectifies] = p.rectifies ? 1 : 0;
   for (const int i : {Pointwise::kFirst, Pointwise::kLast}) {
-    int32_t* stage = scalars + first_scalar_of_stage(i);
-    stage[kFormula] = static_cast<int32_t>(p.stages[i].formula);
-    put(p.stages[i].low, stage[kLow]);
-    put(p.stages[i].high, stage[kHigh]);
+    int32_t* transform = scalars + first_scalar_of_transform(i);
+    transform[kFormula] = static_cast<int32_t>(p.transforms[i].formula);
+    put(p.transforms[i].low, transform[kLow]);
+    put(p.transforms[i].high, transform[kHigh]);
   }
   for (int i = 0; i < kTerms; ++i) {
     const Term& term = p.terms[i];

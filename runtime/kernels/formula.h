@@ -14,12 +14,12 @@ struct Pointwise;
 inline constexpr int kFromType = 0, kToType = 1, kRounding = 2, kSaturates = 3, kRectifies = 4;
 // GPU: whether the input is one constant, and its bits.
 inline constexpr int kIsFill = 5, kFillBits = 6;
-inline constexpr int kFormula = 0, kLow = 1, kHigh = 2;  // of a stage
-constexpr int first_scalar_of_stage(int stage) { return 7 + 3 * stage; }
+inline constexpr int kFormula = 0, kLow = 1, kHigh = 2;  // of a transform
+constexpr int first_scalar_of_transform(int transform) { return 7 + 3 * transform; }
 // Of a term. A CPU kernel takes every term as an array, and only a GPU's has its numbers.
 inline constexpr int kVaries = 0, kIsArray = 1, kFirstNumber = 2, kNumbersInTerm = 4;
 constexpr int first_scalar_of_term(int term) {
-  return first_scalar_of_stage(2) + term * (kFirstNumber + kNumbersInTerm);
+  return first_scalar_of_transform(2) + term * (kFirstNumber + kNumbersInTerm);
 }
 inline constexpr int kFormulaScalars = first_scalar_of_term(kTerms);
 

@@ -210,7 +210,9 @@ constexpr int scalar_count(const Variant& variant) {
 // A kernel's buffers are the operands, and then the terms.
 inline constexpr int kFirstTerm = kOperands;
 inline constexpr int kBuffers = kFirstTerm + kTerms;
-// A skewed tile takes its tensors as words, and again as elements in the places of backward's operands.
+// Forward kernels have other uses for the places of backward's operands. A weave takes a second input, and a
+// skewed tile, which has its tensors as words, takes them again as elements.
+inline constexpr Operand kSecondInput = kGrad;
 inline constexpr Operand kInputElements = kGrad, kOutputElements = kSums;
 
 }  // namespace riffle::detail

@@ -75,12 +75,12 @@ Status no_place() {
           "before this step"};
 }
 
-// Frees the last stage, if it gives f32 and nothing has come before it.
+// Frees the last transform, if it gives f32 and nothing has come before it.
 bool make_room(Part& part) {
   Pointwise& p = part.pointwise;
   if (part.conversions == 0) return true;
   if (part.conversions > 1 || p.rectifies || p.to != f32) return false;
-  p.stages[Pointwise::kFirst] = std::exchange(p.stages[Pointwise::kLast], {});
+  p.transforms[Pointwise::kFirst] = std::exchange(p.transforms[Pointwise::kLast], {});
   p.terms[kFirstFactor] = std::exchange(p.terms[kLastFactor], {});
   p.terms[kFirstOffset] = std::exchange(p.terms[kLastOffset], {});
   return true;
@@ -93,15 +93,15 @@ bool all_numbers(const Term& term, Test test) {
          std::all_of(term.numbers, term.numbers + std::max<int64_t>(term.count, 1), test);
 }
 
-// The last stage's formula. The bounds keep each step of a refined one clear of infinities, subnormals and
-// -0.
+// The last transform's formula. The bounds keep each step of a refined one clear of infinities, subnormals
+// and -0.
 Formula refined(const Pointwise& p, bool is_alone) {
   const auto is_tame = [](float number) { return number > 0x1p-30F && number < 0x1p30F; };
   const auto is_tame_or_zero = [&](float number) { return number == 0 || is_tame(std::abs(number)); };
   const auto is_small_whole = [](float number) {
     return number == std::trunc(number) && std::abs(number) <= 0x1p20F;
   };
-  const Formula formula = p.stages[Pointwise::kLast].formula;
+  const Formula formula = p.transforms[Pointwise::kLast].formula;
   const Term& offset = p.terms[kLastOffset];
   if (!all_numbers(p.terms[kLastFactor], is_tame)) return formula;
   const bool from_bytes = is_alone && (p.from == u8 || p.from == i8);
@@ -115,12 +115,12 @@ Formula refined(const Pointwise& p, bool is_alone) {
 
 // A cast that only scales needs no comparisons.
 void drop_clamp(int which, Pointwise& p) {
-  Pointwise::Stage& stage = p.stages[which];
+  Pointwise::Transform& transform = p.transforms[which];
   Term& offset = p.terms[Pointwise::offset_of(which)];
-  const bool only_scales = stage.formula == Formula::cast && offset.count == 0 && stage.low == Cast().low &&
-                           stage.high == Cast().high;
+  const bool only_scales = transform.formula == Formula::cast && offset.count == 0 &&
+                           transform.low == Cast().low && transform.high == Cast().high;
   if (!only_scales) return;
-  stage.formula = Formula::dequantize;
+  transform.formula = Formula::dequantize;
   offset.numbers[0] = 0;
 }
 
@@ -128,12 +128,12 @@ void drop_clamp(int which, Pointwise& p) {
 
 void finish_formulas(Part& part) {
   Pointwise& p = part.pointwise;
-  for (const int stage : {Pointwise::kFirst, Pointwise::kLast}) drop_clamp(stage, p);
-  const bool is_one = !p.rectifies && p.stages[Pointwise::kFirst].formula == Formula::none;
+  for (const int transform : {Pointwise::kFirst, Pointwise::kLast}) drop_clamp(transform, p);
+  const bool is_one = !p.rectifies && p.transforms[Pointwise::kFirst].formula == Formula::none;
   const bool others_vary = std::any_of(p.terms, p.terms + kSlopeTerm, [](const Term& t) { return t.varies; });
   if (is_one) part.nest.formulas = Formulas::one_conversion;
   if (p.terms[kSlopeTerm].varies && !others_vary) part.nest.formulas = Formulas::only_slopes_vary;
-  p.stages[Pointwise::kLast].formula = refined(p, is_one);
+  p.transforms[Pointwise::kLast].formula = refined(p, is_one);
 }
 
 Status check_conversion(const Step& step, DType dtype, const Dims& shape, std::optional<size_t>& axis) {
@@ -161,7 +161,7 @@ Status add_conversion(const Step& step, int first_array, Part& part) {
   // Adding -0 keeps the sign of a zero, and so does subtracting +0.
   p.terms[is_normalize ? kLastFactor : kLastOffset] =
       term_of(drops_offset ? Values() : c.shift, step.op == Operator::cast ? -0.F : 0.F, first_array);
-  p.stages[Pointwise::kLast] = {formula_of(step), c.low, c.high};
+  p.transforms[Pointwise::kLast] = {formula_of(step), c.low, c.high};
   p.to = c.dtype;
   p.rounding = c.rounding;
   p.saturates = c.saturate;

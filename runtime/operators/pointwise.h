@@ -17,7 +17,7 @@ enum class Formula : uint8_t {
   quantize,    // round(x / factor) + offset
   dequantize,  // (x - offset) * factor
   // The same bits with no division: a product with the reciprocal, and one fused correction. They are only
-  // for the last stage, and for numbers that keep each step in range.
+  // for the last transform, and for numbers that keep each step in range.
   refined_normalize,  // of 8-bit integers
   refined_quantize,   // to integers
 };
@@ -37,28 +37,28 @@ static_assert(kSlopeTerm + 1 == kTerms);
 
 struct Pointwise {
   static constexpr int kFirst = 0, kLast = 1;
-  static constexpr int factor_of(int stage) { return stage == kFirst ? kFirstFactor : kLastFactor; }
-  static constexpr int offset_of(int stage) { return stage == kFirst ? kFirstOffset : kLastOffset; }
+  static constexpr int factor_of(int transform) { return transform == kFirst ? kFirstFactor : kLastFactor; }
+  static constexpr int offset_of(int transform) { return transform == kFirst ? kFirstOffset : kLastOffset; }
 
-  struct Stage {
+  struct Transform {
     Formula formula = Formula::none;
     float low = 0, high = 0;
   };
 
   bool uses(int term) const {
     if (term == kSlopeTerm) return rectifies;
-    return stages[term < kLastFactor ? kFirst : kLast].formula != Formula::none;
+    return transforms[term < kLastFactor ? kFirst : kLast].formula != Formula::none;
   }
   bool divides() const {
-    const auto has_division = [](const Stage& stage) {
-      return stage.formula != Formula::none && stage.formula != Formula::cast &&
-             stage.formula != Formula::dequantize;
+    const auto has_division = [](const Transform& transform) {
+      return transform.formula != Formula::none && transform.formula != Formula::cast &&
+             transform.formula != Formula::dequantize;
     };
-    return has_division(stages[kFirst]) || has_division(stages[kLast]);
+    return has_division(transforms[kFirst]) || has_division(transforms[kLast]);
   }
 
   DType from = f32, to = f32;
-  Stage stages[2];
+  Transform transforms[2];
   bool rectifies = false;
   Term terms[kTerms];
   Rounding rounding = Rounding::even;

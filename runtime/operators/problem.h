@@ -51,6 +51,7 @@ inline constexpr const char* kOperatorNames[] = {"reshape",
                                                  "dequantize"};
 constexpr const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; }
 
+constexpr bool makes_composite(Operator op) { return op >= Operator::pad; }
 constexpr bool converts(Operator op) { return op >= Operator::cast; }
 
 inline constexpr size_t kMostInputs = 8;  // of a concat
@@ -127,13 +128,13 @@ struct Problem {
   const TensorDesc* dslope = nullptr;  // prelu_backward only; null if not wanted
   bool read_next = false;              // the output is new, and the program's next step will read it
   // Backward may cut its sums finer, for threads that are awake. More calls then need a workspace.
-  bool fine_parts = false;
+  bool fine_segments = false;
 
   bool backward() const { return step_count == 1 && steps[0].op == Operator::prelu_backward; }
   // Whether its result may have several sources, or another type: composite.h.
   bool is_composite() const {
     for (size_t i = 0; i < step_count; ++i) {
-      if (steps[i].op >= Operator::pad) return true;
+      if (makes_composite(steps[i].op)) return true;
     }
     return false;
   }

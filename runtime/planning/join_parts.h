@@ -12,4 +12,11 @@ namespace riffle::detail {
 // joined.
 std::vector<Part> join_parts(const std::vector<Part>& parts);
 
+// Calls plan(parts) with the joined parts, and with the parts as they are if no kernel takes those.
+template <class Plan>
+Status plan_joined_or_apart(const std::vector<Part>& parts, Plan plan) {
+  const std::vector<Part> joined = join_parts(parts);
+  return !joined.empty() && plan(joined).ok() ? Status() : plan(parts);
+}
+
 }  // namespace riffle::detail

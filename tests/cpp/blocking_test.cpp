@@ -1,4 +1,4 @@
-// The CPU's ways of running, on tensors of many strips and slices.
+// The CPU's ways of running, on tensors of many strips and bursts.
 #include "cpu/backend.h"
 #include "cpu/machine.h"
 #include "fixture.h"

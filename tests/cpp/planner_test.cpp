@@ -26,11 +26,12 @@ Nest nest_of(const std::string& line) {
 }
 
 // On this processor's levels, so that the build has the kernels.
-int store_of(const std::string& line, cpu::Placement placement, Machine machine = kZen5) {
+int store_of(const std::string& line, cpu::Placement placement, Machine machine = kZen5,
+             const Choice& choice = {}) {
   machine.lowest = cpu::this_machine().lowest;
   machine.highest = cpu::this_machine().highest;
   const auto program = std::make_unique<cpu::Program>();
-  require(cpu::make_program(nest_of(line), {}, machine, placement, *program));
+  require(cpu::make_program(nest_of(line), choice, machine, placement, *program));
   return program->choice.store;
 }
 
@@ -64,15 +65,23 @@ TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   EXPECT_TRUE(is_streamed(store_of("transpose dtype=f32 shape=2048,4096", read_next)));
 }
 
+TEST(CpuStores, AreNotStreamedPastAReaderEvenIfTunedSo) {
+  const std::string line = "transpose dtype=f32 shape=8,1024,1024 perm=1,0,2";
+  Choice tuned;
+  tuned.store = kStreamed;
+  EXPECT_EQ(store_of(line, {}, kZen5, tuned), kStreamed);
+  EXPECT_EQ(store_of(line, {false, false, true}, kZen5, tuned), kDirect);
+}
+
 TEST(CpuBackward, CutsItsSumsFinerOnlyOnRequest) {
-  const auto parts_of = [](bool fine_parts) {
+  const auto segments_of = [](bool fine_segments) {
     const auto program = std::make_unique<cpu::Program>();
     const Nest nest = nest_of("prelu_backward dtype=f32 shape=1,16,32,128 layout=nhwc");
-    require(cpu::make_program(nest, {}, cpu::this_machine(), {false, false, false, fine_parts}, *program));
-    return program->reduction.parts;
+    require(cpu::make_program(nest, {}, cpu::this_machine(), {false, false, false, fine_segments}, *program));
+    return program->reduction.segments;
   };
-  EXPECT_EQ(parts_of(false), 1);  // so a one-shot call of this size needs no workspace
-  EXPECT_EQ(parts_of(true), 8);
+  EXPECT_EQ(segments_of(false), 1);  // so a one-shot call of this size needs no workspace
+  EXPECT_EQ(segments_of(true), 8);
 }
 
 TEST(Simplify, DropsSortsAndMerges) {
@@ -183,7 +192,7 @@ TEST(CpuMatch, TurnsAReversedInputAroundAndGroupsLoopsIntoLongAxes) {
   EXPECT_FALSE(grouped.grouping(Family::rows).valid);
 }
 
-TEST(CpuCut, GivesSlicesThatCoverEachPointOnce) {
+TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
   for (const char* line : {"transpose dtype=u8 shape=701,333", "prelu_backward dtype=f32 shape=3,5,9001",
                            "pixel_shuffle dtype=f16 shape=2,12,33,701 factor=2"}) {
     const Nest nest = nest_of(line);
@@ -194,9 +203,9 @@ TEST(CpuCut, GivesSlicesThatCoverEachPointOnce) {
     int64_t points = 0;
     cpu::Cursor cursor(*program, {}, 0);
     for (int64_t i = 0; i < program->strips; ++i, cursor.advance()) {
-      for_each_slice(*program, cursor.strip(), [&](const cpu::Slice& slice) {
-        points += slice.points() / slice.extent[kY] * (slice.extent[kY] - slice.repeated_rows);
-        for (const Axis axis : {kX, kY}) EXPECT_GE(slice.extent[axis], program->cell[axis]) << line;
+      for_each_burst(*program, cursor.strip(), [&](const cpu::Burst& burst) {
+        points += burst.points() / burst.extent[kY] * (burst.extent[kY] - burst.repeated_rows);
+        for (const Axis axis : {kX, kY}) EXPECT_GE(burst.extent[axis], program->cell[axis]) << line;
       });
     }
     EXPECT_GT(program->strips, 1) << line;
