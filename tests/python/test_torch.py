@@ -176,13 +176,13 @@ def test_autocast_casts_every_input_of_a_concat(device):
     slope = torch.randn(6, device=device)
     with torch.autocast(device, torch.bfloat16):
         expected = torch.prelu(torch.cat([a, b], 1), slope)
-        assert torch.equal(rt.Chain.concat([a, b], 1).prelu(slope)(), expected)
+        assert torch.equal(rt.Chain.concat([a, b], 1).prelu(slope).run(), expected)
 
 
 @pytest.mark.parametrize("slope", [None, (0.5,), True])
 def test_a_chain_that_converts_names_a_slope_that_is_no_tensor(slope):
     with pytest.raises(TypeError, match=r"prelu: slope is a \w+; expected a PyTorch tensor"):
-        rt.Chain(torch.ones(1, 1, 4)).cast("f16").prelu(slope)()
+        rt.Chain(torch.ones(1, 1, 4)).cast("f16").prelu(slope).run()
 
 
 def test_modules_compile_into_one_graph_with_dynamic_shapes(device):
