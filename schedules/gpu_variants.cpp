@@ -110,6 +110,9 @@ void add_tiles(Catalog& c, Target t) {
   // Words, transposed in registers on the way out of shared memory.
   c.add(tile(t, Width{1}, {.x = 4, .y = 4, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.04F}));
   c.add(tile(t, Width{2}, {.x = 2, .y = 2, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.02F}));
+  // The same with no shared memory, for bytes with one short side.
+  c.add(tile(t, Width{1}, {.x = 4, .y = 4, .block_x = 8, .block_y = 32, .cost = 1.15F}));
+  c.add(tile(t, Width{1}, {.x = 4, .y = 4, .block_x = 32, .block_y = 8, .cost = 1.25F}));
   // Any extents and alignment.
   c.add(tile(t, Width{1}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 2.4F}));
   c.add(tile(t, Width{2}, {.x = 1, .y = 1, .block_x = 64, .block_y = 64, .threads = 256, .cost = 1.25F}));
@@ -135,7 +138,6 @@ void add_skewed_tiles(Catalog& c, Target t) {
   add(1, output, {.x = 16, .y = 4, .block_x = 8, .block_y = 32, .threads = 256, .cost = 1.08F});
   add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.07F});
   add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.25F});
-  add(1, both, {.x = 8, .y = 8, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.24F});
   add(2, output, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F});
   add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.26F});
   add(4, output, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F});
