@@ -97,7 +97,9 @@ void add_flat(Catalog& c, Target t) {
     for (const int ways : {2, 3, 4, 8}) {
       // A thread that stores much more than one vector leaves its warp's sectors half written.
       const int lanes = ways == 3 ? 8 / width : std::max(16 / width / ways, 4 / width);
-      const Declaration woven = weave(t, Width{width}, {.ways = ways, .lanes = lanes, .cost = 1.01F});
+      // NVIDIA's OpenCL reaches 0.3 of a copy with eight ways of bytes, and 0.53 with two bytes.
+      const float cost = t == opencl && ways == 8 && width < 4 ? 3.5F / bytes : 1.01F;
+      const Declaration woven = weave(t, Width{width}, {.ways = ways, .lanes = lanes, .cost = cost});
       c.add(woven);
       if (ways != 3) c.add(with_ways(ways == 2 ? OtherWays::second_input : OtherWays::padding, woven));
       c.add(unweave(t, Width{width}, {.ways = ways, .lanes = 8 / width, .cost = 1.01F}));
