@@ -59,10 +59,12 @@ void add_neon(Catalog& c) {
   }
 }
 
-const Registration kArm([](Catalog& c) {
+void add_all(Catalog& c) {
   add_neon(c);
   add_prelu_with_long_cells(c, neon_f16, f16);
-});
+}
+
+const Registration kArm(add_all, Author::riffle);
 
 }  // namespace
 }  // namespace riffle::schedules::cpu

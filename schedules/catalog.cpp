@@ -1,5 +1,8 @@
 #include "schedules/catalog.h"
 
+#include <algorithm>
+#include <map>
+
 namespace riffle::schedules {
 namespace {
 
@@ -7,9 +10,9 @@ using namespace detail;
 using generators::Access;
 using generators::Layout;
 
-std::vector<void (*)(Catalog&)>& registered() {
-  static std::vector<void (*)(Catalog&)> list;
-  return list;
+std::vector<void (*)(Catalog&)>& registered(Author author) {
+  static std::map<Author, std::vector<void (*)(Catalog&)>> lists;
+  return lists[author];
 }
 
 // Where the axis as a whole is contiguous, no lookup is needed at all. A GPU kernel that takes any number of
@@ -105,11 +108,23 @@ std::string spell(const char* function, Target target, Element element, const st
   return call(function, target, what, parameters);
 }
 
-Registration::Registration(void (*declare_variants)(Catalog&)) { registered().push_back(declare_variants); }
+Registration::Registration(void (*declare_variants)(Catalog&), Author author) {
+  registered(author).push_back(declare_variants);
+}
 
 Catalog make_catalog() {
   Catalog catalog;
-  for (const auto declare_variants : registered()) declare_variants(catalog);
+  for (const auto declare_variants : registered(Author::riffle)) declare_variants(catalog);
+  std::vector<Declaration>& all = catalog.shipped;
+  auto own = std::ssize(all);
+  for (const auto declare_variants : registered(Author::user)) declare_variants(catalog);
+  for (auto i = own; i-- > 0;) {
+    const auto successor = std::ranges::find(all.begin() + own, all.end(), all[i].name, &Declaration::name);
+    if (successor == all.end()) continue;
+    successor->fallback = successor->fallback || all[i].fallback;
+    all.erase(all.begin() + i);
+    --own;
+  }
   return catalog;
 }
 

@@ -91,11 +91,14 @@ struct Catalog {
   std::vector<Declaration> shipped, candidates;
 };
 
+enum class Author : uint8_t { riffle, user };
+
 struct Registration {
-  explicit Registration(void (*declare_variants)(Catalog&));
+  explicit Registration(void (*declare_variants)(Catalog&), Author author = Author::user);
 };
 
-// Runs every Registration.
+// Runs every Registration. A user's variant replaces Riffle's of the same name, which a later release may
+// add.
 Catalog make_catalog();
 
 }  // namespace riffle::schedules

@@ -221,7 +221,7 @@ void propose_movement(Catalog& c, Target t) {
   }
 }
 
-const Registration kGpu([](Catalog& c) {
+void add_all(Catalog& c) {
   for (const Target t : {cuda, opencl}) {
     add_fallbacks(c, t);
     add_flat(c, t);
@@ -238,7 +238,9 @@ const Registration kGpu([](Catalog& c) {
     add_hot_conversions(c, t);
     propose_movement(c, t);
   }
-});
+}
+
+const Registration kGpu(add_all, Author::riffle);
 
 }  // namespace
 }  // namespace riffle::schedules::gpu

@@ -145,13 +145,15 @@ void propose(Catalog& c, Target target, int bytes) {
   for (const int vectors : {2, 4, 8}) c.propose(rows(target, Width{1}, {.lanes = bytes * vectors}));
 }
 
-const Registration kX86([](Catalog& c) {
+void add_all(Catalog& c) {
   propose(c, avx2, 32);
   propose(c, avx512, 64);
   add_baseline(c);
   add_avx2(c);
   add_avx512(c);
-});
+}
+
+const Registration kX86(add_all, Author::riffle);
 
 }  // namespace
 }  // namespace riffle::schedules::cpu

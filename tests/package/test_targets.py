@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import BUILD, run
+from helpers import BUILD, ROOT, run
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="not x86")
@@ -128,3 +128,33 @@ def test_oclgrind_finds_no_invalid_access_or_race(tmp_path):
     # three, and its compiler's counts of warnings.
     lines = [line for line in output.splitlines() if not line.endswith(" generated.")]
     assert len(lines) == 3 and "[  PASSED  ] 0" not in output, output[:3000]
+
+
+def test_a_users_variant_replaces_a_shipped_one_of_its_name(tmp_path):
+    (tmp_path / "mine.cpp").write_text("""
+        #include "schedules/cpu.h"
+        namespace riffle::schedules {
+        static const Registration kMine([](Catalog& c) {
+          Declaration d = cpu::tile(neon, Width{1}, {.x = 8, .y = 16});
+          d.line = "mine";
+          c.add(d);
+        });
+        }
+    """)
+    (package,) = re.findall(r"^Halide_DIR:PATH=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
+    libraries = Path(package).parents[1]
+    folders = ROOT, ROOT / "runtime", ROOT / "runtime/include", libraries.parent / "include"
+    objects = (BUILD / "schedules").rglob("*.cpp.o")
+    linking = f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lHalide"
+    includes = (f"-I{folder}" for folder in folders)
+    run(
+        "c++", "-std=c++20", *includes, tmp_path / "mine.cpp", *objects, *linking, "-o", tmp_path / "generate"
+    )
+
+    def lines_of(generator):
+        run(generator, "table", "--targets", "neon", "--output", tmp_path)
+        rows = (row.split("\t") for row in (tmp_path / "declarations.txt").read_text().splitlines())
+        return [line for name, line, _ in rows if name == "neon/tile/8/8x16"]
+
+    assert lines_of(BUILD / "riffle-generate") == ["tile(neon, Width{1}, {.x = 8, .y = 16})"]
+    assert lines_of(tmp_path / "generate") == ["mine"]
