@@ -38,7 +38,7 @@ def prelu_gradients(x: Tensor, slope: Tensor, dy: Tensor, mode: str, layout: str
 
 def _is_native(step: Step) -> bool:
     """Whether it is one of PyTorch's own pixel shuffles."""
-    return step[0].startswith("pixel") and step[2].lower() == "nchw" and step[3].lower() == "crd"
+    return bool(step[0].startswith("pixel") and step[2].lower() == "nchw" and step[3].lower() == "crd")
 
 
 def _slice(x: Tensor, axis: int, *bounds: int | None) -> Tensor:
