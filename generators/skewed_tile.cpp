@@ -102,7 +102,7 @@ class SkewedTile : public Kernel<SkewedTile> {
     const Expr offset = box.scalar(kFirstBase + int{kIn}) + box.look_up(kIn, kZ, p.z) +
                         box.look_up(kIn, kX, row) + box.origin(kY, p.cell_y);
     const Expr index = offset / per_word() + word;
-    const Expr low = input(within(input, index));
+    Expr low = input(within(input, index));
     if (!spec.variant.realigns(kIn)) return low;
     const Expr is_last = word == spec.variant.cell[kY] / per_word() - 1;
     return shifted(low, select(is_last, word_up_to_the_end(box, index + 1), input(within(input, index + 1))),
@@ -112,9 +112,9 @@ class SkewedTile : public Kernel<SkewedTile> {
   // The `column`th word along x in the point's row of the output, before any skew. Each round halves the
   // rows, by taking the wanted elements from two of them.
   Expr transposed_word(const Box& box, const Expr& column, const Point& p) {
-    std::vector<Expr> rows;
+    std::vector<Expr> rows(per_word());
     for (int i = 0; i < per_word(); ++i)
-      rows.push_back(input_word(box, column * per_word() + i, p, p.lane_y / per_word()));
+      rows[i] = input_word(box, column * per_word() + i, p, p.lane_y / per_word());
     for (int half = per_word() / 2; half > 0; half /= 2) {
       const int bits = 8 * spec.variant.width * half;
       const Expr lower(bits == 16 ? 0x0000ffffU : 0x00ff00ffU);
