@@ -51,6 +51,13 @@ bool has_long_rows(const Match& m) {
   return m.variant.family == Family::rows && m.size(kX) * m.variant.width >= 1024;
 }
 
+// From 14 MiB, Emerald Rapids moves these 1.5 times as fast streamed, where long rows gain 1.3 and shorter
+// ones 1.2. That was timed with no reader.
+bool has_middling_rows(const Match& m) {
+  return m.variant.family == Family::rows && m.nest.only_moves() && m.size(kX) * m.variant.width >= 256 &&
+         !has_long_rows(m);
+}
+
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
 // their cells, draw level at 8 MiB and gain 1.4 times or more at 10.
@@ -59,6 +66,7 @@ bool is_large(const Match& m, const Situation& s) {
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
   const auto streams_cells = [&] { return !s.placement.misaligned && m.can_stream_cells(); };
+  if (is_emerald(s.machine)) return reaches(14) && has_middling_rows(m);
   if (is_zen5(s.machine)) return family == Family::tile && reaches(8) && streams_cells();
   if (!is_zen4(s.machine)) return false;
   if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
