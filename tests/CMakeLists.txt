@@ -18,9 +18,6 @@ riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cp
   cpp/errors_test.cpp cpp/golden_test.cpp cpp/images_test.cpp cpp/large_test.cpp cpp/overlap_test.cpp
   cpp/planner_test.cpp cpp/released_test.cpp cpp/tuning_test.cpp)
 target_compile_definitions(riffle-tests PRIVATE RIFFLE_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-if("cuda" IN_LIST RIFFLE_TARGETS)
-  target_sources(riffle-tests PRIVATE cpp/gpu_planner_test.cpp)
-endif()
 
 # The tests of a driver's own objects, such as streams and events, need its SDK's header.
 function(riffle_driver_tests name header)

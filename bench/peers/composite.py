@@ -12,7 +12,7 @@ import riffle
 
 from .cases import CONVERSIONS, Step
 from .problem import DTYPES, Contender, Problem
-from .pytorch import prelu_of, riffle_arguments
+from .pytorch import compile_for_one_shape, prelu_of, riffle_arguments
 
 Operation = Callable[[Tensor], Tensor]
 
@@ -143,7 +143,5 @@ def eager(p: Problem) -> Iterator[Contender]:
 
 
 def compiled(p: Problem) -> Iterator[Contender]:
-    """Specialised to the shape."""
-    torch.compiler.reset()
-    run = torch.compile(_in_pytorch(p), dynamic=False, fullgraph=True)
+    run = compile_for_one_shape(_in_pytorch(p))
     yield p.rotating(lambda x, _: run(x))

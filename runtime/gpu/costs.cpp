@@ -8,7 +8,7 @@
 namespace riffle::detail::gpu {
 namespace {
 
-constexpr int kWarp = 32, kBlock = 256, kLineBytes = 128;
+constexpr int kWarp = 32, kBlock = 256;
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 

@@ -147,7 +147,6 @@ bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {
 // Where an input runs along another loop than dx, that loop follows the first line of dx's row. The threads
 // of a block then use whole sectors of both.
 void interleave_runs(Loops& x, Operand input, int width) {
-  constexpr int64_t kLineBytes = 128;
   const int run = x.find(input, 1);
   if (run <= 0 || x[0].stride[input] == 0) return;
   const int64_t line = std::gcd(x[0].extent, kLineBytes / width);

@@ -6,6 +6,7 @@
 namespace riffle::detail::gpu {
 
 inline constexpr int64_t kMaxGridSide = 65535;  // but for its first
+inline constexpr int kLineBytes = 128;          // of the first-level cache
 
 // What a plan may count on.
 struct Limits {

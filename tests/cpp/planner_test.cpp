@@ -263,6 +263,8 @@ gpu::Program program_of(const std::string& line, const gpu::Limits& limits = {})
   return program;
 }
 
+const Variant& kernel_of(const std::string& line) { return *program_of(line).choice.variant; }
+
 TEST(CudaPlanner, PicksTheFamilyThatSuitsTheLoops) {
   for (const auto& [line, family] : kTypical) {
     const gpu::Program program = program_of(line);
@@ -319,6 +321,41 @@ TEST(CudaPlanner, FitsASmallDevice) {
       program_of("transpose dtype=f32 shape=7001,5003", {Target::cuda, 16, 32, 1024});
   EXPECT_LE(std::max(program.choice.group, program.choice.variant->threads), 32);
   EXPECT_LE(program.choice.variant->shared_bytes, 1024);
+}
+
+TEST(CudaPlanner, RealignsOnlyTheTensorsWhoseRowsNeedIt) {
+  EXPECT_EQ(kernel_of("transpose dtype=f16 shape=4096,4096").realigned, Realigned::none);
+  EXPECT_EQ(kernel_of("transpose dtype=f16 shape=4095,4096").realigned, Realigned::output);
+  EXPECT_EQ(kernel_of("transpose dtype=f16 shape=4095,4097").realigned, Realigned::both);
+}
+
+TEST(CudaPlanner, MovesNoWordsWhereOneMayStartBeforeTheInput) {
+  gpu::Limits unaligned;
+  unaligned.alignment = 1;
+  EXPECT_TRUE(kernel_of("transpose dtype=u8 shape=4094,4097").is_skewed());
+  EXPECT_FALSE(program_of("transpose dtype=u8 shape=4094,4097", unaligned).choice.variant->is_skewed());
+  EXPECT_FALSE(kernel_of("transpose dtype=u8 shape=4094,4097 strides=-4097,1").is_skewed());
+}
+
+TEST(CudaPlanner, StartsASkewedTilesInputOnAWord) {
+  const gpu::Launch launch =
+      program_of("slice dtype=u8 shape=4095,4097 axis=1 start=7 | transpose").launches[0];
+  ASSERT_TRUE(launch.variant->is_skewed());
+  EXPECT_EQ(launch.bindings[kIn].offset, 4);
+  EXPECT_EQ(launch.scalars[kFirstBase + kIn], 3);
+  EXPECT_EQ(launch.scalars[first_formula_scalar(*launch.variant) + kInputLength], 4095 * 4097 - 4);
+}
+
+TEST(CudaPlanner, GathersOnlyTheInputOfBackwardThatHasAnotherLayout) {
+  const std::string layer = "prelu_backward dtype=f16 shape=128,64,56,56";
+  EXPECT_EQ(kernel_of(layer).gathered, Gathered::none);
+  EXPECT_EQ(kernel_of(layer + " strides=200704,1,3584,64").gathered, Gathered::x);
+  EXPECT_EQ(kernel_of(layer + " dy_strides=200704,1,3584,64").gathered, Gathered::dy);
+  EXPECT_EQ(kernel_of(layer + " dy_strides=0,0,0,0").gathered, Gathered::dy);
+}
+
+TEST(CudaPlanner, LoadsABroadcastElementOnceForACell) {
+  EXPECT_EQ(kernel_of("transpose dtype=u8 shape=4096,4096 strides=4096,0 perm=0,1").step, 0);
 }
 
 TEST(Divisor, IsExactWhereRoundingIsClosest) {
