@@ -59,3 +59,5 @@ add_library(riffle::riffle ALIAS riffle)
 if(RIFFLE_BUILD_TESTS AND NOT RIFFLE_KERNEL_OBJECTS)
   riffle_library(riffle_checked riffle_checked_kernels ${RIFFLE_CHECKED_KERNEL_SOURCES})
 endif()
+# More optimisation would only copy each of its many loops, for the prefetches.
+set_source_files_properties(cpu/block/permute_kernel.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

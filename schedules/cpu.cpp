@@ -213,8 +213,12 @@ Declaration block(Target target, Block p) {
   if (target == baseline || (p.lanes != 16 && p.lanes != 32 && p.lanes != 64) ||
       p.lanes > vector_bytes(target))
     throw std::runtime_error("block takes 16 lanes on NEON, 16 or 32 on AVX2, and also 64 on AVX-512");
+  if (p.down && p.lanes != 64) throw std::runtime_error("a block that goes down takes 64 lanes");
   Declaration d = declare_cpu(target, Family::block, Width{1}, p.lanes, 1);
-  d.line = std::string("block(") + name_of(target) + ", {.lanes = " + to_string(p.lanes) + "})";
+  d.variant.down = p.down;
+  if (p.down) d.name += "-down";
+  d.line = std::string("block(") + name_of(target) + ", {.lanes = " + to_string(p.lanes) +
+           (p.down ? ", .down = true})" : "})");
   d.variant.cost = p.bias / static_cast<float>(p.lanes);  // for each window of a vector
   return d;
 }

@@ -47,6 +47,7 @@ Declaration streaming(Declaration declaration);
 struct Block {
   int lanes;
   float bias = 1;
+  bool down = false;  // with 64 lanes: it loads each vector of the input once, for all that take from it
 };
 Declaration block(Target target, Block parameters);
 

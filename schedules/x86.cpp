@@ -122,7 +122,7 @@ void add_avx512(Catalog& c) {
   add_weaves(c, avx512, 64);
   add_conversions(c, avx512, 64);
   add_hot_conversions(c, avx512, 64);
-  c.add(block(avx512, {.lanes = 64, .bias = 2.7F}));
+  for (const bool down : {false, true}) c.add(block(avx512, {.lanes = 64, .down = down}));
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }
 

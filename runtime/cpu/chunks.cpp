@@ -84,7 +84,7 @@ class Shaper {
         points = std::min(strip, in_run * most(kY));
         order = kIn;
     }
-    take_free(kZ, order, points / (most(kX) * most(kY)));
+    take_free(kZ, order, std::max<int64_t>(shape_.cell[kZ], points / (most(kX) * most(kY))));
   }
 
   // At most one loop of a strip has different slopes, so that one call of the sum kernel finishes it.
@@ -163,7 +163,7 @@ class Shaper {
     const int y = grouping_.axis[kY].loops[0];
     int64_t rows = 1;
     for (int i = y + 1; i < loops_.size(); ++i) {
-      if (std::abs(loops_[i].stride[kIn]) < std::abs(loops_[y].stride[kIn])) rows *= loops_[i].extent;
+      if (is_interleaved(loops_[i], loops_[y])) rows *= loops_[i].extent;
     }
     return std::min<int64_t>(rows, kTableDepth);
   }
@@ -184,7 +184,7 @@ StripShape shape_strips(const Match& match, const Choice& choice) {
   StripShape shape;
   shape.cell[kX] = block ? 1 : match.variant.cell[kX];
   shape.cell[kY] = block ? match.repeat.steps : match.variant.cell[kY];
-  shape.cell[kZ] = 1;
+  shape.cell[kZ] = match.repeat.rows;
   Shaper shaper(match, choice, shape);
   match.nest.backward ? shaper.shape_backward() : shaper.shape_forward();
   return shape;

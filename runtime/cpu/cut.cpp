@@ -69,7 +69,7 @@ int64_t try_bursts(int64_t bytes, bool sums_x, Program& p) {
   const int64_t terms = p.backward() ? Sums::kMostTerms : INT32_MAX;
   const int64_t x =
       fit(kX, whole_x ? p.most[kX] : std::min(points / band, sums_x ? (terms - 1) * p.cell[kX] : points));
-  const int64_t y = fit(kY, std::min(points / x, sums_x ? points : terms));
+  const int64_t y = fit(kY, std::min(points / (x * p.cell[kZ]), sums_x ? points : terms));
   fit(kZ, std::min(points / (x * y), terms / (sums_x ? divide_up(x, p.cell[kX]) : y)));
 
   // A burst takes in a remainder that is shorter than a cell, except that a tile's rows overlap the burst

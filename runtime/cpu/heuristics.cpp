@@ -3,8 +3,10 @@
 // rules.
 #include "cpu/heuristics.h"
 
+#include <limits>
 #include <numeric>
 
+#include "cpu/block/permutes.h"
 #include "cpu/limits.h"
 
 namespace riffle::detail::cpu {
@@ -143,6 +145,7 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   const int ways = v.cell[family.ways];
   const int64_t lanes = v.cell[family.vectors];
   const int64_t row = m.size(family.vectors);
+  if (ways == 3 && v.width == 1) return 2.1F;
   if (ways != 4 && ways != 8) return 1;
   if (machine.maker != Maker::amd) return v.family == Family::weave && v.width <= 2 ? 2.1F : 1.F;
   if (row == lanes) return 1;
@@ -159,24 +162,29 @@ float short_unweave_factor(const Match& m, const Situation& s) {
   return has_one_run || (!s.placement.misaligned && m.can_stream_cells()) ? 1.F : 4.F;
 }
 
-// The cycles of a window, in the unit of Variant::cost. The widest kernel keeps its pattern in registers.
-float window_cycles(const Variant& block) {
-  return block.cost * static_cast<float>(block.cell[kX]) *
-         (block.cell[kX] == Pattern::kMaxVector ? 0.67F : 1.F);
+// The cycles of a window, in the unit of Variant::cost.
+float window_cycles(const Variant& block) { return block.cost * static_cast<float>(block.cell[kX]); }
+
+// Of a run, where a window takes 1.
+float permuting_cycles(const PatternSize& run, float pair) {
+  return 1 + static_cast<float>(run.windows) + 1.5F * static_cast<float>(run.vectors) +
+         pair * static_cast<float>(run.pairs);
 }
 
-Estimate estimate_block(const Match& m) {
-  const bool wide = m.variant.cell[kX] == Pattern::kMaxVector;
-  const float store = wide ? 0.75F : 1.4F;  // in windows
-  const float run = 1 + window_cycles(m.variant) * (static_cast<float>(m.pattern.windows) +
-                                                    store * static_cast<float>(m.pattern.vectors));
-  // A long pattern takes several passes. Where whole vectors stay together, the kernels of rows walk better.
+Estimate estimate_block(const Match& m, const Situation& s) {
+  const Machine& machine = s.machine;
+  const PatternSize& size = m.pattern;
+  const float pair = is_zen5(machine) ? 0.7F : machine.maker == Maker::intel ? 2.F : 1.2F;
+  const float run = m.variant.cell[kX] == Permutes::kVector
+                        ? window_cycles(m.variant) * permuting_cycles(size, pair)
+                        : 1 + window_cycles(m.variant) *
+                                  (static_cast<float>(size.windows) + 1.4F * static_cast<float>(size.vectors));
+  // Where whole vectors stay together, the kernels of rows walk better.
   const Loop& first = m.nest.loops[0];
   const bool has_rows = first.stride[kIn] == 1 && first.stride[kOut] == 1 && first.extent >= 32;
-  return {run / static_cast<float>(m.size(kX) * m.repeat.steps), overlap_of(m.size(kY), m.repeat.steps),
-          has_rows                        ? 3.F
-          : wide && m.pattern.vectors > 4 ? 1.5F
-                                          : 1.F};
+  return {run / static_cast<float>(m.size(kX) * m.repeat.steps * m.repeat.rows) +
+              ratio(2 + m.repeat.rows, m.size(kX) * m.size(kY) * m.repeat.rows),
+          overlap_of(m.size(kY), m.repeat.steps), (has_rows ? (m.variant.cell[kX] == 64 && first.extent < 64 ? 2.F : 3.F) : 1.F) * (is_large(m, s) ? 1.25F : 1.F)};
 }
 
 // A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to
@@ -204,10 +212,10 @@ int64_t steps_for_shuffles(int64_t pitch, int64_t steps, int64_t most_bytes) {
 
 // The fewest vectors for all the steps, where each vector of a pattern slows the others by an eighth.
 int64_t steps_for_permutes(const Loop& y, int64_t steps, int64_t x_span, int64_t most_bytes) {
-  constexpr int64_t kVector = Pattern::kMaxVector;
+  constexpr int64_t kVector = Permutes::kVector;
   const int64_t pitch = y.stride[kOut];
   const int64_t in_reach =
-      Pattern::kMaxWideWindows * (kVector / std::clamp<int64_t>(std::abs(y.stride[kIn]), 1, kVector));
+      Permutes::kMaxWindows * (kVector / std::clamp<int64_t>(std::abs(y.stride[kIn]), 1, kVector));
   if (in_reach < kVector / pitch) return std::min(in_reach, steps);
   int64_t best = std::clamp<int64_t>(most_bytes / pitch, 1, steps);
   int64_t least = INT64_MAX;
@@ -276,7 +284,7 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
 // Of the next strip. A tile that goes down takes new lines with every cell, and its own prefetches come too
 // late.
 bool prefetches_output(const Variant& v, const Choice& choice) {
-  return !is_streamed(choice.store) && (choice.store != kPrefetched || v.down);
+  return !is_streamed(choice.store) && (choice.store != kPrefetched || (v.family == Family::tile && v.down));
 }
 
 // A tile's strip is too large for the first-level cache. The others gain 3% there on Sapphire Rapids, and
@@ -413,16 +421,44 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
   int64_t x_span = 1;  // in the input
   for (int i = 0; i < g.axis[kX].count; ++i)
     x_span += (nest.loops[i].extent - 1) * std::abs(nest.loops[i].stride[kIn]);
-  const int64_t bytes = std::clamp<int64_t>(nest.bytes() / 64, Pattern::kMaxVector, 256);
-  return static_cast<int>(vector == Pattern::kMaxVector ? steps_for_permutes(y, steps, x_span, bytes)
+  const int64_t bytes = std::clamp<int64_t>(nest.bytes() / 64, Permutes::kVector, 256);
+  return static_cast<int>(vector == Permutes::kVector ? steps_for_permutes(y, steps, x_span, bytes)
                                                         : steps_for_shuffles(y.stride[kOut], steps, bytes));
+}
+
+// The fewest cycles, among the runs that nearly fill their vectors.
+Repeat repeat_going_down(const Nest& nest, int most_loops) {
+  const int64_t most_bytes = nest.bytes() / 16;  // planning takes its time for each of them
+  Repeat best;
+  float least = std::numeric_limits<float>::infinity();
+  for (int loops = 0; loops <= most_loops; ++loops) {
+    // Steps far apart read a little of many places in turn, at half a weave's speed past the second level.
+    if (nest.loops[loops].stride[kIn] > Pattern::kMaxBytes) continue;
+    const SharedWindows shared(nest, loops);
+    const int64_t extent = nest.loops[loops].extent;
+    const int64_t pitch = nest.loops[loops].stride[kOut];
+    int steps = 0;
+    for (int64_t room = round_up(pitch, Permutes::kVector);
+         shared.rows() != 0 && steps < extent && room <= Pattern::kMaxBytes && room * shared.rows() <= most_bytes;
+         room += Permutes::kVector) {
+      steps = static_cast<int>(std::min(extent, room / pitch));
+      const PatternSize size = shared.size(steps);
+      if (size.vectors == 0) continue;
+      const float cycles =
+          permuting_cycles(size, 1) * overlap_of(extent, steps) / static_cast<float>(steps * pitch * shared.rows()) +
+          ratio(2 + shared.rows(), extent * pitch * shared.rows());
+      if (cycles < least) best = {loops, steps, shared.rows(), true};
+      least = std::min(least, cycles);
+    }
+  }
+  return best;
 }
 
 Estimate estimate(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (v.family == Family::gather) return {v.cost};
   if (v.family == Family::strided) return estimate_strided(m);
-  if (v.family == Family::block) return estimate_block(m);
+  if (v.family == Family::block) return estimate_block(m, s);
   const int64_t x = m.size(kX);
   const int64_t y = m.size(kY);
   // The cycles that start a row, or a plane of cells, for each of its bytes. A tile's were fitted on Zen 3.

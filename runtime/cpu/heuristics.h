@@ -21,6 +21,8 @@ bool output_grows_first(int64_t x, int64_t y, int width);
 bool repays_planning(int64_t tensor_bytes);
 // Of a block's y. The nest counts in bytes.
 int steps_in_pattern(int vector, const Nest& nest, const Grouping& block);
+// Of a block with at most so many loops in x. It has no steps if none can go down.
+Repeat repeat_going_down(const Nest& nest, int most_loops);
 
 // Ranking kernels
 

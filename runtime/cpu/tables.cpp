@@ -116,7 +116,7 @@ void make_tables(const Match& match, const StripShape& shape, Program& p) {
   }
 
   if (match.variant.family == Family::block)
-    make_pattern(nest, match.repeat, match.variant.cell[kX], Pattern::kMaxWindows, &p.block.pattern);
+    make_pattern(nest, match.repeat, match.variant.cell[kX], Shuffles::kMaxWindows, &p.block.pattern);
   if (p.choice.prefetch == kNoPrefetch) return;
   const bool near = p.prefetching.near;
   p.in_sweep = sweep_of(loops, shape, kIn, near);

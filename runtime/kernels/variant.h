@@ -57,7 +57,7 @@ struct Variant {
   int block[2] = {0, 0};         // GPU tiles: cells in a block along x and y
   int threads = 0;               // GPU: threads in a block; 0 takes any number
   int shared_bytes = 0;          // GPU
-  bool down = false;             // a tile goes along y first; a sum's threads go along z
+  bool down = false;             // a tile goes along y first, a sum's threads along z; a block shares loads
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;  // null for the block family

@@ -66,9 +66,9 @@ struct Batch {
 template <class Vector>
 RIFFLE_SHUFFLES inline void move_runs(const Pattern& pattern, const Batch& batch) {
   const Batch runs = batch;  // a copy, which the stores cannot change
-  const int32_t* window = pattern.windows;
-  const uint8_t* masks = pattern.masks;
-  for (const auto *v = pattern.vectors, *end = v + pattern.vector_count; v != end; ++v) {
+  const int32_t* window = pattern.shuffles.windows;
+  const uint8_t* masks = pattern.shuffles.masks;
+  for (const auto *v = pattern.shuffles.vectors, *end = v + pattern.vector_count; v != end; ++v) {
     const int32_t* const last = window + v->windows;
     Vector sums[kTogether];
     Vector mask = Vector::load(masks);
@@ -137,7 +137,7 @@ RIFFLE_SHUFFLES void shuffle_blocks(const Pattern& pattern, const Blocks& given)
 
 void move_blocks(const Pattern& pattern, [[maybe_unused]] int vector, const Blocks& blocks) {
 #if defined(__x86_64__)
-  if (vector == Pattern::kMaxVector) return permute_blocks(pattern, blocks);
+  if (vector == Permutes::kVector) return permute_blocks(pattern, blocks);
   if (vector == sizeof(Wide)) return shuffle_blocks<Wide>(pattern, blocks);
 #endif
   shuffle_blocks<Narrow>(pattern, blocks);

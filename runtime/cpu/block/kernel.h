@@ -10,7 +10,7 @@ struct Blocks {
   const char* in;
   char* out;
   int32_t steps;  // along y: at least the pattern's
-  int32_t rows;   // along z, with these offsets
+  int32_t rows;   // along z, with these offsets: a multiple of the pattern's
   const int32_t *in_rows, *out_rows;
   bool prefetches;  // the lines that each run is about to store to
 };
