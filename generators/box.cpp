@@ -91,8 +91,7 @@ Expr Box::place(int axis, const Point& point) const {
 }
 
 Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent) const {
-  if (variant_.family == Family::brick)
-    return unsafe_promise_clamped(Brick(*this).offset(operand, point), 0, buffer_extent - 1);
+  if (variant_.family == Family::brick) return Brick(*this).offset(operand, point, buffer_extent);
   const int alignment = layout_.alignment[operand];
   // Halide wants bounds for what it cannot see through. They go around each term and not around the sum,
   // where they would hide that the lanes are adjacent.

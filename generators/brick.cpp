@@ -22,9 +22,10 @@ Halide::RDom Brick::points() const {
                       "r");
 }
 
-// A thread with no point left repeats the last one, so that none has a branch.
-Expr Brick::index_of(const Point& point) const {
-  return min(point.lane_x * variant_.threads + point.cell_x, box_.extent(kX) - 1);
+// A thread with no points left repeats the last ones, so that none has a branch.
+Expr Brick::first_index_of(const Point& point) const {
+  const int lanes = vector_of(variant_, kOut);
+  return min((point.lane_x / lanes * variant_.threads + point.cell_x) * lanes, box_.extent(kX) - lanes);
 }
 
 Expr Brick::start_of_brick(Operand operand, const Point& point) const {
@@ -49,16 +50,25 @@ Expr Brick::swizzled(const Expr& place) const {
   return place ^ (((row ^ (row / 32)) & own_scalar(kSwizzleMask)) * per_bank);
 }
 
-Expr Brick::offset(Operand operand, const Point& point) const {
-  return start_of_brick(operand, point) + box_.look_up(operand, kX, index_of(point));
+Expr Brick::in_vector(Operand operand, const Expr& first, const Expr& index, const Expr& buffer_extent) const {
+  const int lanes = vector_of(variant_, operand);
+  return unsafe_promise_clamped(first / lanes, 0, buffer_extent / lanes - 1) * lanes + index % lanes;
 }
 
-Expr Brick::offset_in_input(const Expr& place, const Point& point) const {
-  return start_of_brick(kIn, point) + box_.look_up(kIn, kY, min(swizzled(place), box_.extent(kY) - 1));
+Expr Brick::offset(Operand operand, const Point& point, const Expr& buffer_extent) const {
+  const Expr first = start_of_brick(operand, point) + box_.look_up(operand, kX, first_index_of(point));
+  return in_vector(operand, first, point.lane_x, buffer_extent);
+}
+
+Expr Brick::offset_in_input(const Expr& place, const Point& point, const Expr& buffer_extent) const {
+  const int lanes = vector_of(variant_, kIn);
+  const Expr index = min(swizzled(place / lanes * lanes), box_.extent(kY) - lanes);
+  return in_vector(kIn, start_of_brick(kIn, point) + box_.look_up(kIn, kY, index), place, buffer_extent);
 }
 
 Expr Brick::place_of(const Point& point) const {
-  return unsafe_promise_clamped(swizzled(box_.look_up(kIn, kX, index_of(point))), 0, capacity() - 1);
+  const Expr index = first_index_of(point) + point.lane_x % vector_of(variant_, kOut);
+  return unsafe_promise_clamped(swizzled(box_.look_up(kIn, kX, index)), 0, capacity() - 1);
 }
 
 }  // namespace riffle::generators

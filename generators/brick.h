@@ -6,7 +6,8 @@
 //   z  The bricks. Its first loops count the chunks of the loops that a brick has only a part of.
 //
 // A thread takes the same few points of several bricks, so it decodes them once. In a Point, cell_x is the
-// thread, lane_x one of its points, z the block, and cell_y one of that block's bricks.
+// thread, lane_x one of its points, z the block, and cell_y one of that block's bricks. Where a tensor
+// goes in words, a thread's points there come in runs of a word.
 #pragma once
 
 #include "generators/box.h"
@@ -21,8 +22,8 @@ class Brick {
   Halide::RDom points() const;
 
   // Of a point in the output or the parameters, and of a place of shared memory in the input.
-  Halide::Expr offset(detail::Operand operand, const Point& point) const;
-  Halide::Expr offset_in_input(const Halide::Expr& place, const Point& point) const;
+  Halide::Expr offset(detail::Operand operand, const Point& point, const Halide::Expr& buffer_extent) const;
+  Halide::Expr offset_in_input(const Halide::Expr& place, const Point& point, const Halide::Expr& buffer_extent) const;
 
   // Where shared memory has the point's element.
   Halide::Expr place_of(const Point& point) const;
@@ -30,7 +31,11 @@ class Brick {
  private:
   Halide::Expr own_scalar(int position) const;
   Halide::Expr block_count() const;
-  Halide::Expr index_of(const Point& point) const;
+  // Along x, of the word that has the point.
+  Halide::Expr first_index_of(const Point& point) const;
+  // The offset of the point at `index`, whose word starts at `first`.
+  Halide::Expr in_vector(detail::Operand operand, const Halide::Expr& first, const Halide::Expr& index,
+                         const Halide::Expr& buffer_extent) const;
   Halide::Expr start_of_brick(detail::Operand operand, const Point& point) const;
   Halide::Expr swizzled(const Halide::Expr& place) const;
 

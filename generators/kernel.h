@@ -155,9 +155,8 @@ class Kernel : public Halide::Generator<Derived> {
   Halide::Expr input_at(const Box& box, const Point& point) {
     if (spec.variant.family != detail::Family::brick) return at(input, detail::kIn, box, point);
     const Brick brick(box);
-    const Halide::Expr offset = brick.offset_in_input(stages.place, any_point());
     stages.shared(stages.place, stages.cell_y, stages.z) =
-        input(unsafe_promise_clamped(offset, 0, input.dim(0).extent() - 1));
+        input(brick.offset_in_input(stages.place, any_point(), input.dim(0).extent()));
     return stages.shared(brick.place_of(point), point.cell_y, point.z);
   }
 

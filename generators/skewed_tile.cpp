@@ -6,8 +6,9 @@
 //
 //   x = -3 -2 -1 0 | 1 2 3 4 | 5 6 7 8 | ...
 //
-// and only a cell that crosses an end of its row is stored element by element. Words that start between two
-// aligned ones, in the input or in shared memory, are shifted out of both.
+// and only a cell that crosses an end of its row is stored element by element. The row's threads share those
+// elements out, so that the cache gets a few stores for them. Words that start between two aligned ones, in the
+// input or in shared memory, are shifted out of both.
 #include "generators/kernel.h"
 
 namespace riffle::generators {
@@ -34,7 +35,7 @@ class SkewedTile : public Kernel<SkewedTile> {
     stages.shared(stages.place, p.lane_y, p.cell_y, p.z) = transposed_word(box, stages.place, p);
     stages.value(p.arguments()) = skewed_word(cell_at(box, p).x, p);
 
-    const int words = spec.variant.cell[kX] / per_word();
+    const int words = words_in_cell();
     Halide::RDom r = every_cell(box, words);
     stages.r = {r[0], r[1], r[2], r[3], r[4]};
     const Cell whole = cell_at(box, point_of(r));
@@ -44,25 +45,41 @@ class SkewedTile : public Kernel<SkewedTile> {
     const Expr vector = within(output, whole.offset / spec.variant.cell[kX]);
     output(vector * words + r[0]) = stages.value(point_of(r).arguments());
 
-    Halide::RDom e = every_cell(box, spec.variant.cell[kX]);
-    stages.r_ends = {e[0], e[1], e[2], e[3], e[4]};
-    const Cell partial = cell_at(box, point_of(e));
-    e.where(partial.crosses_an_end);
-    stages.ends = leave_untouched(ends, kOutputElements);
-    const Expr word = stages.value(e[0] / per_word(), e[1], e[2], e[3], e[4]);
-    const Expr element = cast(element_type(), word >> bits_before(e[0]));
-    ends(within(ends, partial.offset + e[0])) =
-        select(cast<uint32_t>(partial.x + e[0]) < cast<uint32_t>(box.extent(kX)), element,
-               Halide::undef(element_type()));
+    store_ends(box);
   }
 
  private:
   // Of the output.
   struct Cell {
     Expr x, offset;  // of its first element, which may lie before the row
-    Expr is_inside, crosses_an_end;
+    Expr is_inside;
   };
 
+  // A block's threads along x take the elements of the row's first cell, and then those of its last.
+  void store_ends(const Box& box) {
+    const int size = spec.variant.cell[kX];
+    const int threads = spec.variant.block[kX];
+    Halide::RDom r = every_cell(box, static_cast<int>(divide_up(2 * size, threads)));
+    stages.r_ends = {r[0], r[1], r[2], r[3], r[4]};
+    const Point p = point_of(r);
+    const Expr block = p.cell_x / threads;
+    r.where(block == 0 || (block + 1) * threads * size > box.extent(kX));
+
+    const Cell first = cell_at(box, {0, p.lane_y, 0, p.cell_y, p.z});
+    const Expr slot = p.lane_x * threads + p.cell_x % threads;
+    const Expr end = select(slot < size, 0, box.extent(kX)) - first.x;  // from the first cell's start
+    const Expr place = end / size * size + slot % size;
+    const Expr x = first.x + place;
+    const Expr is_stored = slot < 2 * size && end % size != 0 && end / size / threads == block &&
+                           cast<uint32_t>(x) < cast<uint32_t>(box.extent(kX));
+    const Expr word = in_shared(select(is_stored, x / per_word(), block * threads * words_in_cell()),
+                                block * threads, threads, p);
+    stages.ends = leave_untouched(ends, kOutputElements);
+    ends(within(ends, first.offset + place)) =
+        select(is_stored, cast(element_type(), word >> bits_before(x)), Halide::undef(element_type()));
+  }
+
+  int words_in_cell() const { return spec.variant.cell[kX] / per_word(); }
   int per_word() const { return kWordBytes / spec.variant.width; }
   Expr own_scalar(const Box& box, int position) const {
     return box.scalar(first_formula_scalar(spec.variant) + position);
@@ -130,7 +147,8 @@ class SkewedTile : public Kernel<SkewedTile> {
   // Two domains can share their loops only if they have one name.
   Halide::RDom every_cell(const Box& box, int lanes) const {
     const int size = spec.variant.cell[kX];
-    const Expr cells = (box.extent(kX) + own_scalar(box, kMostSkew) + size - 1) / size;
+    const int threads = spec.variant.block[kX];
+    const Expr cells = (box.extent(kX) + own_scalar(box, kMostSkew) + threads * size - 1) / (threads * size) * threads;
     return Halide::RDom(
         {{0, lanes}, {0, spec.variant.cell[kY]}, {0, cells}, {0, box.cell_count(kY)}, {0, box.extent(kZ)}},
         "r");
@@ -143,22 +161,23 @@ class SkewedTile : public Kernel<SkewedTile> {
     const Expr row = box.scalar(kFirstBase + int{kOut}) + box.look_up(kOut, kZ, p.z) +
                      box.look_up(kOut, kY, box.origin(kY, p.cell_y) + p.lane_y);
     const Expr x = p.cell_x * size - row % (kSectorBytes / spec.variant.width);
-    const Expr is_inside = x >= 0 && x + size <= box.extent(kX);
-    return {x, row + x, is_inside, !is_inside && x + size > 0 && x < box.extent(kX)};
+    return {x, row + x, x >= 0 && x + size <= box.extent(kX)};
+  }
+
+  // A word of the point's row, which lies within so many cells from `cell` on, at some skew.
+  Expr in_shared(const Expr& column, const Expr& cell, int cells, const Point& p) {
+    const Expr first = cell * words_in_cell() - kSectorBytes / kWordBytes;
+    return stages.shared(unsafe_promise_clamped(column, first, (cell + cells) * words_in_cell() - 1), p.lane_y,
+                         p.cell_y, p.z);
   }
 
   // Of the cell that starts at `x`. The point's lane_x counts words.
   Expr skewed_word(const Expr& x, const Point& p) {
-    const int words = spec.variant.cell[kX] / per_word();
-    const auto in_shared = [&](const Expr& column) {
-      const Expr first = p.cell_x * words - kSectorBytes / kWordBytes;
-      return stages.shared(unsafe_promise_clamped(column, first, (p.cell_x + 1) * words - 1), p.lane_y,
-                           p.cell_y, p.z);
-    };
+    const int words = words_in_cell();
     const Expr column = x / per_word() + p.lane_x;
     // With no skew, a cell has no use for the word after its last.
     const Expr next = select(p.lane_x + 1 < words, column + 1, (x - 1) / per_word() + words);
-    return shifted(in_shared(column), in_shared(next), x);
+    return shifted(in_shared(column, p.cell_x, 1, p), in_shared(next, p.cell_x, 1, p), x);
   }
 };
 

@@ -325,10 +325,19 @@ Declaration brick(Target target, Element element, Brick p) {
   v.threads = p.threads;
   v.shared_bytes = p.points * p.threads * v.width;
   d.name += "-shared" + to_string(p.threads);
-  d.line = schedules::spell("brick", target, element,
-                            ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads));
+  std::string parameters = ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads);
+  if (p.words != Words::none) {
+    if (v.width >= kWordBytes || v.number != bits || v.converted_width != 0 || p.points * v.width % kWordBytes != 0)
+      throw std::runtime_error("a brick with words only moves elements of 1 or 2 bytes, in whole words");
+    v.words = p.words;
+    for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
+    const std::string sides = kWordsNames[static_cast<int>(p.words)];
+    d.name += "-words-" + sides;
+    parameters += ", .words = Words::" + sides;
+  }
+  d.line = schedules::spell("brick", target, element, parameters);
   d.schedule = [v, p](Stages& s) {
-    const Var thread("thread"), point("point");  // NOLINT
+    const Var thread("thread"), point("point"), lane("lane");  // NOLINT
     s.output.update()
         .reorder(s.r.lane_x, s.r.lane_y, s.r.cell_x, s.r.cell_y, s.r.z)
         .gpu_threads(s.r.cell_x)
@@ -339,13 +348,15 @@ Declaration brick(Target target, Element element, Brick p) {
         .bound(s.place, 0, p.points * p.threads)
         .bound_extent(s.cell_y, 1)
         .bound_extent(s.z, 1)
-        .split(s.place, point, thread, p.threads)
-        .reorder(point, thread)
+        .split(s.place, point, lane, vector_of(v, kIn))
+        .split(point, point, thread, p.threads)
+        .reorder(lane, point, thread)
         .unroll(point)
         .gpu_threads(thread)
         .never_partition_all();
+    in_vectors(s.shared, lane, vector_of(v, kIn), vector_of(v, kIn));
     const Halide::LoopLevel level(s.output, s.r.cell_x);
-    load_cell(v, s, s.loaded, level);
+    in_registers(v, s, s.loaded, level).unroll(s.lane_x).unroll(s.lane_y);
     store_cell(v, s, level);
   };
   return d;

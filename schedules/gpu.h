@@ -45,11 +45,12 @@ Declaration tile(Target target, Element element, Tile parameters);
 // cell's sides are whole words.
 Declaration skewed_tile(Target target, Width width, Realigned realigned, Tile parameters);
 
-// Any permutation through shared memory, element by element: generators/brick.h.
+// Any permutation through shared memory, element by element there: generators/brick.h.
 struct Brick {
   int points;  // of a brick, for each thread
   int threads = 256;
   float cost = 1;
+  Words words = Words::none;
 };
 Declaration brick(Target target, Element element, Brick parameters);
 

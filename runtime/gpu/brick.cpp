@@ -22,20 +22,41 @@ float cost_of_shape(const Boxes& boxes, const BoxSteps& steps, const Variant& v)
          (1 + sector_waste(boxes, steps, kIn, v) / 4 + sector_waste(boxes, steps, kOut, v) / 2);
 }
 
+// Whether every brick is made of whole words of that tensor, if the first starts on one.
+bool has_words(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Operand side, int64_t word) {
+  int64_t run = 1;
+  for (int place = 0; place < loops.size(); ++place) {
+    const int i = boxes.loop_at(side, place);
+    const int64_t stride = loops[i].stride[side];
+    if (run % word == 0 ? stride % word != 0 : stride != run) return false;
+    if (run % word != 0) run *= steps[i];
+    // The chunks of a loop, of which the last is moved back.
+    if (steps[i] < loops[i].extent && (steps[i] * stride | loops[i].extent * stride) % word != 0) return false;
+  }
+  return run % word == 0;
+}
+
 }  // namespace
 
-bool map_brick(const Nest& nest, Mapping& m) {
+bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   const Loops& loops = nest.loops;
   const Variant& v = *m.variant;
   const Boxes boxes(loops);
   if (boxes.has_one_order()) return false;  // a flat kernel does the same with no shared memory
+  const int word = std::max(vector_of(v, kIn), vector_of(v, kOut));
+  const auto keeps_promise = [&](const BoxSteps& box, Operand side) {
+    return !v.moves_words(side) || (limits.alignment >= kWordBytes && m.base[side] % word == 0 &&
+                                    has_words(loops, boxes, box, side, word));
+  };
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
-  boxes.for_each(int64_t{v.threads} * v.cell[kX], 1, [&](const BoxSteps& box) {
+  boxes.for_each(int64_t{v.threads} * v.cell[kX], word, [&](const BoxSteps& box) {
+    if (!keeps_promise(box, kIn) || !keeps_promise(box, kOut)) return;
     const float cost = cost_of_shape(boxes, box, v);
     if (cost < least) steps = box;
     least = std::min(least, cost);
   });
+  if (steps[0] == 0) return false;
   m.cost *= least;
 
   BoxSteps in_shared{};  // each loop's stride there
@@ -67,12 +88,12 @@ void encode_brick(const Mapping& m, int32_t* scalars) {
   // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
   // Single bytes gain up to 8% from 16 of them.
   constexpr int64_t kLeastBlocks = 2000;
-  const int64_t most_bricks = m.variant->width == 1 && m.variant->converted_width == 0 ? 16 : 4;
+  const int64_t most_bricks = (m.variant->width == 1 && m.variant->converted_width == 0) || m.variant->words != Words::none ? 16 : 4;
   const Loops& bricks = m.axis[kZ];
   scalars[kBricksInBlock] =
       static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, most_bricks));
   // Neighbouring threads read shared memory this far apart. Only four words or more gain from the swizzle.
-  const int64_t apart = m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width;
+  const int64_t apart = m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width * vector_of(*m.variant, kOut);
   scalars[kSwizzleMask] = apart % 16 == 0 ? 31 : 0;
   for (int cut = 0; cut < std::min(kBrickCuts, bricks.size()); ++cut) {
     int32_t* own = scalars + first_scalar_of_cut(cut);

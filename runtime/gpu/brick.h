@@ -6,7 +6,7 @@
 namespace riffle::detail::gpu {
 
 // Chooses the brick for the mapping's variant, and scales the cost. False if the variant cannot serve.
-bool map_brick(const Nest& nest, Mapping& mapping);
+bool map_brick(const Nest& nest, const Limits& limits, Mapping& mapping);
 
 // Writes the scalars that only a brick has.
 void encode_brick(const Mapping& mapping, int32_t* scalars);

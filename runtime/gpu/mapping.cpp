@@ -51,6 +51,7 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   }
   const FamilyTraits& family = traits_of(v.family);
   for (const Operand operand : {kIn, kOut}) {
+    if (v.moves_words(operand)) continue;  // map_brick chose its shape for them
     const bool has_runs = family.run_axis(operand) != kNoAxis && !v.gathers(operand) && !v.realigns(operand);
     const bool is_woven = family.is_woven(operand);
     const Axis along = has_runs && !is_woven ? family.run_axis(operand) : family.vectors;
@@ -168,7 +169,7 @@ bool map_family(const Nest& nest, const Limits& limits, Mapping& m) {
     case Family::unweave:
       return map_ways(nest, limits, m);
     case Family::brick:
-      return limits.fixed_blocks && limits.fit(v) && map_brick(nest, m) && keeps_promises(m, limits);
+      return limits.fixed_blocks && limits.fit(v) && map_brick(nest, limits, m) && keeps_promises(m, limits);
     default:
       return (nest.converts() && v.cell[kY] == 1 ? map_any_rows : map_flat)(nest, limits, m);
   }
