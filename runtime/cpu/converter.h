@@ -32,7 +32,9 @@ struct Converter {
   int64_t pieces, piece_points;
   std::unique_ptr<Program> movers[2];  // by kIn and kOut; null where the kernel has the tensor itself
 
-  bool streams;  // the kernel's results go past the caches, from its registers or through a stage
+  // The kernel's results go past the caches: from its registers, in a piece that starts on a cache line, and
+  // otherwise row by row, from there or through a stage.
+  bool streams_cells, streams_rows;
   // By kIn and kOut: the kernel prefetches its own tensor's next piece, and a task that of a mover's.
   bool looks_ahead[2];
   Sweep sweeps[2];  // empty for a tensor that is not prefetched

@@ -100,10 +100,10 @@ Offsets start_of(const Converter& c, int64_t piece) {
 
 // Calls visit(offsets, length, rows) for each burst of a piece.
 template <class Visit>
-void for_each_burst(const Converter& c, Visit visit) {
+void for_each_burst(const Converter& c, bool single_rows, Visit visit) {
   const Loops& loops = c.rows;
   const int32_t cell = c.kernel->cell[kX];
-  const int64_t most_rows = c.streams ? 1 : std::max(1, c.burst_points / c.row);
+  const int64_t most_rows = single_rows ? 1 : std::max(1, c.burst_points / c.row);
   int64_t steps[Loops::kCapacity];
   std::fill_n(steps, loops.size(), 0);
   Offsets at{};
@@ -129,25 +129,27 @@ class Task {
       : c_(converter), arguments_(arguments), rows_(converter, arguments) {}
 
   bool run(int64_t first, int64_t last) {
-    if (c_.streams) partial_.emplace();
+    if (c_.streams_rows) partial_.emplace();
     Offsets next = start_of(c_, first);
     for (int64_t piece = first; piece < last; ++piece) {
       const Offsets at = next;
       if (piece + 1 < last) next = start_of(c_, piece + 1);
       for (const Operand side : {kIn, kOut}) {
-        if (c_.looks_ahead[side]) rows_.look_ahead(side, (next[side] - at[side]) * width_of(side));
+        const bool looks_ahead = c_.looks_ahead[side] && !(side == kOut && streams_cells(at));
+        rows_.look_ahead(side, looks_ahead ? (next[side] - at[side]) * width_of(side) : 0);
       }
       // A mover writes the output after the kernel has run, so its lines need not come earlier than that.
       if (piece + 1 < last) start_prefetching(kIn, next);
       if (!mover_streams() || !starts_line(address(kOut, at))) start_prefetching(kOut, at);
       run_piece(at);
     }
-    if (c_.streams) finish_streaming(*partial_);
-    if (mover_streams()) fence_streamed_stores();
+    if (c_.streams_rows) finish_streaming(*partial_);
+    if (c_.streams_cells || mover_streams()) fence_streamed_stores();
     return sound_;
   }
 
  private:
+  bool streams_cells(const Offsets& at) const { return c_.streams_cells && starts_line(address(kOut, at)); }
   bool mover_streams() const { return c_.movers[kOut] && c_.movers[kOut]->choice.store == kStreamedCells; }
   int width_of(Operand side) const { return side == kIn ? c_.nest.width : c_.nest.converted_width; }
   char* address(Operand side, const Offsets& at) const {
@@ -167,14 +169,15 @@ class Task {
     char* const out = c_.movers[kOut] ? converted : address(kOut, at);
     if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
     int row = 0;
-    for_each_burst(c_, [&](const Offsets& burst, int32_t length, int32_t rows) {
+    const bool streams = c_.streams_rows || streams_cells(at);
+    for_each_burst(c_, streams && !streams_cells(at), [&](const Offsets& burst, int32_t length, int32_t rows) {
       char* const to = out + burst[kOut] * width_of(kOut);
       const char* const from = in + burst[kIn] * width_of(kIn);
       const int64_t index = at[kSlope] + burst[kSlope];
       const size_t bytes = size_t{1} * length * width_of(kOut);
-      if (!c_.streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
+      if (!streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
         for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
-        sound_ &= rows_.call(from, to, index, length, rows, c_.streams ? kStreamingStores : kPlainStores);
+        sound_ &= rows_.call(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
         return;
       }
       sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
