@@ -80,7 +80,7 @@ class Shaper {
       }
       default:
         take_row(strip, kUnlimited);
-        take_free(kY, kOut, std::min(out_run, strip) / most(kX));
+        take_free(kY, is_streamed(choice_.store) ? kOut : order, std::min(out_run, strip) / most(kX));
         points = std::min(strip, in_run * most(kY));
         order = kIn;
     }

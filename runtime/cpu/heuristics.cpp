@@ -302,6 +302,13 @@ bool follows_input(const Variant& v, const Machine& machine, const Choice& choic
                                        (is_zen5(machine) && traits_of(v.family).ways != kNoAxis));
 }
 
+// Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7 times as fast in the
+// input's order.
+bool reads_rows_in_order(const Match& m, const Situation& s) {
+  return m.variant.family == Family::rows && m.nest.only_moves() && is_zen5(s.machine) &&
+         s.bytes >= usable_last_level(s.machine) / 4;
+}
+
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
 bool has_runs_to_stream(const Match& m, const Situation& s) {
   constexpr int64_t kLeastBytes = 256;
@@ -352,10 +359,13 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     otherwise(choice.in_run, 512);
     return;
   }
-  // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Zen 5 alone.
+  // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
+  // rows of the input gain a tenth if they conflict, or hold single bytes. Zen 5 alone.
   if (choice.store == kStreamedCells) {
-    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : 256);
-    otherwise(choice.in_run, 512);
+    const bool is_crowded = v.width == 1 || conflict_stride(m, kIn) >= kConflictingStride;
+    const bool halves = is_zen5(s.machine) && is_crowded && m.size(kY) * v.width >= 1024;
+    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves ? 128 : 256);
+    otherwise(choice.in_run, halves ? 1024 : 512);
     return;
   }
   int64_t most_out = kLongestTileRun;
@@ -510,7 +520,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool leaves_caches = goes_to_memory || is_streamed(choice.store);
   const bool in_order =
-      short_reads || (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
+      short_reads || reads_rows_in_order(m, s) || (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine)};
 }
