@@ -256,14 +256,14 @@ bool prefetches_stores(const Variant& v, const Situation& s) {
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams. Zen 5 gains up to a fifth where
-// its last level starts to overflow, unless the rows conflict. The processors follow the other families'
+// its last level starts to overflow, unless the rows conflict, and before that loses a quarter. The processors follow the other families'
 // reads by themselves, but for backward across lines, where Zen 5 gains a fifth.
 int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
-  return is_zen5(machine) && !has_conflicts(m) ? 6 << 20 : INT64_MAX;
+  return is_zen5(machine) && !has_conflicts(m) ? 8 << 20 : INT64_MAX;
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
