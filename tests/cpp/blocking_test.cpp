@@ -102,10 +102,12 @@ TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
   for (const Variant& v : all_variants()) {
     if (!v.streams_cells || v.algorithm != Algorithm::convert || !small.runs(v)) continue;
     ++kernels;
-    for (const char* pixels : {"6400,", "6401,"}) {
+    // Rows that are too short for the stage stream only if they are whole cache lines.
+    for (const auto& [rows, streams] : {std::pair("1,1,6400,", true), std::pair("1,1,6401,", true),
+                                        std::pair("3,7,128,", true), std::pair("3,7,129,", false)}) {
       for (const char* step : {"cast terms=scale,shift", "normalize", "dequantize"}) {
-        const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) + " shape=" + pixels +
-                                     std::to_string(v.step) + " | " + step + " type=f" +
+        const Case item = parse_case("transpose perm=1,3,0,2 dtype=u" + std::to_string(8 * v.width) + " shape=" + rows +
+                                     std::to_string(v.step) + " | " + step + " axis=2 type=f" +
                                      std::to_string(8 * v.converted_width));
         const Problem problem = item.problem();
         Description description;
@@ -114,10 +116,10 @@ TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
         std::unique_ptr<const Executable> executable;
         Outline outline;
         require(cpu::plan_for(small, request_of(problem, description, {&v}), executable, outline));
-        ASSERT_NE(outline.blocking.find("streamed"), std::string::npos) << v.name;
+        ASSERT_EQ(outline.blocking.find("streamed") != std::string::npos, streams) << v.name << " " << rows;
         const auto run = [&](const Arguments& arguments) { return executable->run(arguments, Cpu{2}); };
         for (const size_t misalign : {0, 16, 32})
-          EXPECT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << v.name;
+          EXPECT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << v.name << " " << rows;
       }
     }
   }

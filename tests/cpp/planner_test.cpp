@@ -194,7 +194,8 @@ TEST(CpuMatch, TurnsAReversedInputAroundAndGroupsLoopsIntoLongAxes) {
 
 TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
   for (const char* line : {"transpose dtype=u8 shape=701,333", "prelu_backward dtype=f32 shape=3,5,9001",
-                           "pixel_shuffle dtype=f16 shape=2,12,33,701 factor=2"}) {
+                           "pixel_shuffle dtype=f16 shape=2,12,33,701 factor=2",
+                           "pixel_shuffle dtype=u8 shape=2,33,701,48 factor=4 layout=nhwc"}) {
     const Nest nest = nest_of(line);
     Choice streamed;
     streamed.store = kStreamed;
@@ -206,6 +207,7 @@ TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
       for_each_burst(*program, cursor.strip(), [&](const cpu::Burst& burst) {
         points += burst.points() / burst.extent[kY] * (burst.extent[kY] - burst.repeated_rows);
         for (const Axis axis : {kX, kY}) EXPECT_GE(burst.extent[axis], program->cell[axis]) << line;
+        EXPECT_EQ(burst.extent[kZ] % program->cell[kZ], 0) << line;
       });
     }
     EXPECT_GT(program->strips, 1) << line;
@@ -220,6 +222,19 @@ TEST(CpuPlanner, ShufflesBytesWhereNoCellFits) {
                            "transpose dtype=f16 shape=5000,3,3 perm=0,2,1"}) {
     EXPECT_EQ(untuned_plan(line)->outline.choice.variant->family, Family::block) << line;
   }
+}
+
+TEST(CpuPlanner, LoadsABlocksInputOnceForAllTheRowsThatItFills) {
+  const Variant* down = find_variant("avx512/block/8/64x1-down");
+  if (down == nullptr) GTEST_SKIP() << "this build lacks the kernel";
+  const char* line = "pixel_shuffle dtype=u8 shape=1,90,160,48 factor=4 layout=nhwc";
+  EXPECT_EQ(outline_on(kZen5, parse_case(line)).choice.variant, down);
+  const cpu::Forms forms(nest_of(line));
+  const cpu::Match match = forms.match(*down).value();
+  EXPECT_EQ(match.repeat.rows, 4);
+  EXPECT_EQ(match.repeat.steps, 5);  // pixels, which give each row 60 bytes
+  EXPECT_EQ(match.pattern.windows, 4);
+  EXPECT_EQ(match.pattern.vectors, 4);
 }
 
 TEST(CpuPlanner, TransposesPixelsOfThreeChannelsInTiles) {

@@ -116,6 +116,15 @@ std::string RandomCases::with_gaps() {
          list("shape", input) + list("out_strides", {input[2] * pitch + between(0, 5), pitch, 1});
 }
 
+// One long axis, and a few short ones that stay near each other in the input.
+std::string RandomCases::with_short_sides() {
+  const Shape input{between(1, 3), between(1, 6), between(40, 400), between(1, 5), between(1, 4), between(1, 3)};
+  Shape perm{0, 1, 2, 3, 4, 5};
+  for (int64_t i = 2; i < 6; ++i) std::swap(perm[i], perm[between(1, i)]);
+  return std::string("transpose dtype=") + pick({"u8", "u8", "f16", "f32", "f64"}) + list("shape", input) +
+         strides("strides", input, true) + list("perm", perm);
+}
+
 std::string RandomCases::with_steps(int width) {
   const Shape shape{between(1, 5), between(1, 20), one_in(3) ? between(600, 5000) : between(16, 40)};
   const auto stepped = [&](const char* key, int64_t step) {
@@ -370,6 +379,7 @@ std::string RandomCases::for_variant(const Variant& v) {
   if (v.family == Family::brick) return for_brick(v);
   if (v.algorithm == Algorithm::convert) return with_conversion(v);
   if (v.other_ways != OtherWays::none) return with_other_ways(v);
+  if (v.family == Family::block && v.down && !one_in(4)) return with_short_sides();
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
   if (v.family == Family::strided) return with_steps(v.width);
   if (v.is_skewed()) return with_odd_rows(v);

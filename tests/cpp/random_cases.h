@@ -54,6 +54,7 @@ class RandomCases {
   std::string for_brick(const detail::Variant& v);
   // Planes into pixels whose last channels stay as they are.
   std::string with_gaps();
+  std::string with_short_sides();
   std::string with_steps(int width);
   std::string with_pixels(const detail::Variant& variant);
   std::string prelu_options(const Shape& shape, Shape& slope);
