@@ -161,7 +161,8 @@ class SkewedTile : public Kernel<SkewedTile> {
     const Expr row = box.scalar(kFirstBase + int{kOut}) + box.look_up(kOut, kZ, p.z) +
                      box.look_up(kOut, kY, box.origin(kY, p.cell_y) + p.lane_y);
     const Expr x = p.cell_x * size - row % (kSectorBytes / spec.variant.width);
-    return {x, row + x, x >= 0 && x + size <= box.extent(kX)};
+    // Unsigned, so that Halide does not bound the cell by it: the cell's words would leave the registers.
+    return {x, row + x, cast<uint32_t>(x) < cast<uint32_t>(max(box.extent(kX) - size + 1, 0))};
   }
 
   // A word of the point's row, which lies within so many cells from `cell` on, at some skew.

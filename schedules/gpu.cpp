@@ -331,7 +331,7 @@ Declaration brick(Target target, Element element, Brick p) {
       throw std::runtime_error("a brick with words only moves elements of 1 or 2 bytes, in whole words");
     v.words = p.words;
     for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
-    const std::string sides = kWordsNames[static_cast<int>(p.words)];
+    const std::string sides = p.words == Words::both ? "both" : "input";
     d.name += "-words-" + sides;
     parameters += ", .words = Words::" + sides;
   }

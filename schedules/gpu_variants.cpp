@@ -151,13 +151,11 @@ void add_bricks(Catalog& c, Target t) {
   c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.95F}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
   c.add(brick(t, Width{4}, {.points = 8, .cost = 1.2F}));
-  for (const Words words : {Words::input, Words::output, Words::both}) {
-    c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 9, .words = words}));
-    c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 9, .words = words}));
-    c.add(brick(t, Width{2}, {.points = 16, .threads = 128, .cost = 9, .words = words}));
-  }
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 256, .cost = 9, .words = Words::both}));
-  c.add(brick(t, Width{2}, {.points = 8, .threads = 256, .cost = 9, .words = Words::both}));
+  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.35F, .words = Words::input}));
+  c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 1.2F, .words = Words::both}));
+  c.add(brick(t, Width{1}, {.points = 32, .threads = 256, .cost = 1.3F, .words = Words::both}));
+  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.12F, .words = Words::both}));
+  c.add(brick(t, Width{2}, {.points = 16, .cost = 1.2F, .words = Words::both}));
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {

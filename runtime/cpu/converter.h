@@ -18,7 +18,7 @@
 
 namespace riffle::detail::cpu {
 
-inline constexpr int kBufferBytes = 16 << 10;                // of a task, for both sides together
+inline constexpr int kBufferBytes = 32 << 10;                // of a task, for both sides together
 inline constexpr int kMostSpelt = 384;                       // elements in a row whose parameters vary
 inline constexpr int kStreamedBurstBytes = kStageBytes / 2;  // a burst may take in a remainder
 

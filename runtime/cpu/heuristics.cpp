@@ -53,10 +53,10 @@ bool has_long_rows(const Match& m) {
   return m.variant.family == Family::rows && m.size(kX) * m.variant.width >= 1024;
 }
 
-// From 14 MiB, Emerald Rapids moves these 1.5 times as fast streamed, where long rows gain 1.3 and shorter
-// ones 1.2. That was timed with no reader.
+// With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
+// and streaming draws level at 14 MiB. With no reader, Emerald Rapids gains 1.5 times from streaming there.
 bool has_middling_rows(const Match& m) {
-  return m.variant.family == Family::rows && m.nest.only_moves() && m.size(kX) * m.variant.width >= 256 &&
+  return m.variant.family == Family::rows && m.nest.only_moves() && m.size(kX) * m.variant.width >= 128 &&
          !has_long_rows(m);
 }
 
@@ -64,11 +64,11 @@ bool has_middling_rows(const Match& m) {
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
 // their cells, draw level at 8 MiB and gain 1.4 times or more at 10.
 bool is_large(const Match& m, const Situation& s) {
+  if (s.machine.maker == Maker::intel && has_middling_rows(m)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
   const auto streams_cells = [&] { return !s.placement.misaligned && m.can_stream_cells(); };
-  if (is_emerald(s.machine)) return reaches(14) && has_middling_rows(m);
   if (is_zen5(s.machine)) return family == Family::tile && reaches(8) && streams_cells();
   if (!is_zen4(s.machine)) return false;
   if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
@@ -145,12 +145,20 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   const int ways = v.cell[family.ways];
   const int64_t lanes = v.cell[family.vectors];
   const int64_t row = m.size(family.vectors);
-  if (ways == 3 && v.width == 1) return 2.1F;
   if (ways != 4 && ways != 8) return 1;
   if (machine.maker != Maker::amd) return v.family == Family::weave && v.width <= 2 ? 2.1F : 1.F;
   if (row == lanes) return 1;
   const bool weaves_bytes = v.family == Family::weave && v.width == 1;
   return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
+}
+
+// Halide's targets have no VBMI, and take many shuffles for three ways of bytes. Where the block kernel has it,
+// that is up to twice as fast on Zen 5 and Sapphire Rapids.
+float three_bytes_factor(const Variant& v, const Machine& machine) {
+  const Axis ways = traits_of(v.family).ways;
+  const bool has_rival = machine.permutes_bytes && machine.highest == Target::avx512;
+  if (ways == kNoAxis || v.cell[ways] != 3 || v.width != 1 || !has_rival) return 1;
+  return v.target == Target::avx512 ? 3.F : 1.5F;
 }
 
 // A large unweave into short rows writes a little of each of many places in turn. On Zen 5 the block kernel,
@@ -165,26 +173,39 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 // The cycles of a window, in the unit of Variant::cost.
 float window_cycles(const Variant& block) { return block.cost * static_cast<float>(block.cell[kX]); }
 
-// Of a run, where a window takes 1.
-float permuting_cycles(const PatternSize& run, float pair) {
+// Of a run of permutes, where a window takes 1.
+float permuting_cycles(const PatternSize& run, float of_pair) {
   return 1 + static_cast<float>(run.windows) + 1.5F * static_cast<float>(run.vectors) +
-         pair * static_cast<float>(run.pairs);
+         of_pair * static_cast<float>(run.pairs);
 }
 
-Estimate estimate_block(const Match& m, const Situation& s) {
-  const Machine& machine = s.machine;
-  const PatternSize& size = m.pattern;
-  const float pair = is_zen5(machine) ? 0.7F : machine.maker == Maker::intel ? 2.F : 1.2F;
-  const float run = m.variant.cell[kX] == Permutes::kVector
-                        ? window_cycles(m.variant) * permuting_cycles(size, pair)
-                        : 1 + window_cycles(m.variant) *
-                                  (static_cast<float>(size.windows) + 1.4F * static_cast<float>(size.vectors));
-  // Where whole vectors stay together, the kernels of rows walk better.
+// Of starting y, for each of its bytes. A strip has only so many rows, so this includes their share of a call.
+float start_of_block(int64_t row_bytes, int rows) { return ratio(2 + rows, row_bytes * rows); }
+
+// Where whole vectors stay together, the kernels of rows walk better. The block kernel cannot stream its
+// cells, which costs it a fifth on Zen 5. Sapphire Rapids gains as much from its prefetched stores.
+float block_cache_factor(const Match& m, const Situation& s) {
   const Loop& first = m.nest.loops[0];
-  const bool has_rows = first.stride[kIn] == 1 && first.stride[kOut] == 1 && first.extent >= 32;
-  return {run / static_cast<float>(m.size(kX) * m.repeat.steps * m.repeat.rows) +
-              ratio(2 + m.repeat.rows, m.size(kX) * m.size(kY) * m.repeat.rows),
-          overlap_of(m.size(kY), m.repeat.steps), (has_rows ? (m.variant.cell[kX] == 64 && first.extent < 64 ? 2.F : 3.F) : 1.F) * (is_large(m, s) ? 1.25F : 1.F)};
+  const int64_t row = first.stride[kIn] == 1 && first.stride[kOut] == 1 ? first.extent : 1;
+  const float rows = row < 32 ? 1.F : row < m.variant.cell[kX] ? 2.F : 3.F;
+  if (!is_large(m, s) || m.variant.target != Target::avx512) return rows;
+  return rows * (s.machine.maker == Maker::intel ? 0.75F : 1.25F);
+}
+
+// Zen 4 was not timed: it permutes half as fast as Zen 5.
+Estimate estimate_block(const Match& m, const Situation& s) {
+  const PatternSize& size = m.pattern;
+  const Repeat& repeat = m.repeat;
+  const float overlap = overlap_of(m.size(kY), repeat.steps);
+  const auto bytes = static_cast<float>(m.size(kX) * repeat.steps * repeat.rows);
+  if (m.variant.cell[kX] != Permutes::kVector) {
+    const float windows = static_cast<float>(size.windows) + 1.4F * static_cast<float>(size.vectors);
+    return {(1 + window_cycles(m.variant) * windows) / bytes, overlap, block_cache_factor(m, s)};
+  }
+  const float of_pair = is_zen5(s.machine) ? 0.7F : s.machine.maker == Maker::intel ? 1.5F : 1.2F;
+  return {window_cycles(m.variant) * permuting_cycles(size, of_pair) / bytes +
+              start_of_block(m.size(kX) * m.size(kY), repeat.rows),
+          overlap, block_cache_factor(m, s)};
 }
 
 // A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to
@@ -247,18 +268,32 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
   return !stays_for_reader(v, s);
 }
 
+// Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
+// times as fast in the input's order. Sapphire Rapids gains a fifth, if it also prefetches.
+bool reads_rows_in_order(const Match& m, const Situation& s) {
+  if (s.machine.maker == Maker::intel) return has_middling_rows(m) && s.bytes >= 6 << 20;
+  return m.variant.family == Family::rows && m.nest.only_moves() && is_zen5(s.machine) &&
+         s.bytes >= usable_last_level(s.machine) / 4;
+}
+
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
-// lines. Zen 3 is up to a fifth slower.
-bool prefetches_stores(const Variant& v, const Situation& s) {
-  return s.machine.maker == Maker::intel && can_prefetch_stores(v) && !s.placement.in_place &&
-         s.bytes > kStripBytes;
+// lines. Zen 3 is up to a fifth slower. A tile of bytes has no loads to spare: within the second level it is a
+// sixth faster without them, unless it has long rows that start within lines.
+bool prefetches_stores(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (s.machine.maker != Maker::intel || !can_prefetch_stores(v) || s.placement.in_place) return false;
+  if (v.family == Family::tile && v.width == 1 && 2 * s.bytes <= s.machine.second_level_bytes)
+    return m.size(kX) > 160 && (s.placement.misaligned || !m.starts_runs_on_lines()) && s.bytes > kStripBytes;
+  return s.bytes > kStripBytes;
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams. Zen 5 gains up to a fifth where
 // its last level starts to overflow, unless the rows conflict, and before that loses a quarter. The processors follow the other families'
 // reads by themselves, but for backward across lines, where Zen 5 gains a fifth.
-int64_t least_share_to_prefetch(const Match& m, const Machine& machine) {
+int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
+  const Machine& machine = s.machine;
+  if (machine.maker == Maker::intel && reads_rows_in_order(m, s)) return machine.second_level_bytes;
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
@@ -300,13 +335,6 @@ bool follows_input(const Variant& v, const Machine& machine, const Choice& choic
   if (v.family == Family::unweave && is_emerald(machine)) return true;
   return is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows ||
                                        (is_zen5(machine) && traits_of(v.family).ways != kNoAxis));
-}
-
-// Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7 times as fast in the
-// input's order.
-bool reads_rows_in_order(const Match& m, const Situation& s) {
-  return m.variant.family == Family::rows && m.nest.only_moves() && is_zen5(s.machine) &&
-         s.bytes >= usable_last_level(s.machine) / 4;
 }
 
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
@@ -438,27 +466,29 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
 
 // The fewest cycles, among the runs that nearly fill their vectors.
 Repeat repeat_going_down(const Nest& nest, int most_loops) {
-  const int64_t most_bytes = nest.bytes() / 16;  // planning takes its time for each of them
   Repeat best;
   float least = std::numeric_limits<float>::infinity();
   for (int loops = 0; loops <= most_loops; ++loops) {
+    const Loop& y = nest.loops[loops];
     // Steps far apart read a little of many places in turn, at half a weave's speed past the second level.
-    if (nest.loops[loops].stride[kIn] > Pattern::kMaxBytes) continue;
+    if (y.stride[kIn] > Pattern::kMaxBytes) continue;
     const SharedWindows shared(nest, loops);
-    const int64_t extent = nest.loops[loops].extent;
-    const int64_t pitch = nest.loops[loops].stride[kOut];
+    const int rows = shared.rows();
+    if (rows == 0) continue;
+    const int64_t pitch = y.stride[kOut];
+    // Planning takes its time for each byte of the pattern.
+    const int64_t most_room = std::min<int64_t>(Pattern::kMaxBytes / rows, nest.bytes() / 16 / rows);
     int steps = 0;
-    for (int64_t room = round_up(pitch, Permutes::kVector);
-         shared.rows() != 0 && steps < extent && room <= Pattern::kMaxBytes && room * shared.rows() <= most_bytes;
+    for (int64_t room = round_up(pitch, Permutes::kVector); room <= most_room && steps < y.extent;
          room += Permutes::kVector) {
-      steps = static_cast<int>(std::min(extent, room / pitch));
+      steps = static_cast<int>(std::min(y.extent, room / pitch));
       const PatternSize size = shared.size(steps);
-      if (size.vectors == 0) continue;
       const float cycles =
-          permuting_cycles(size, 1) * overlap_of(extent, steps) / static_cast<float>(steps * pitch * shared.rows()) +
-          ratio(2 + shared.rows(), extent * pitch * shared.rows());
-      if (cycles < least) best = {loops, steps, shared.rows(), true};
-      least = std::min(least, cycles);
+          permuting_cycles(size, 1) * overlap_of(y.extent, steps) / static_cast<float>(steps * pitch * rows) +
+          start_of_block(y.extent * pitch, rows);
+      if (size.vectors == 0 || cycles >= least) continue;
+      best = {loops, steps, rows, true};
+      least = cycles;
     }
   }
   return best;
@@ -479,7 +509,7 @@ Estimate estimate(const Match& m, const Situation& s) {
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile)
-    return {v.cost * wide_weave_factor(m, s.machine) + start, overlap,
+    return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s.machine) + start, overlap,
             wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
@@ -501,12 +531,12 @@ bool stays_for_reader(const Variant& v, const Situation& s) {
 Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
   const bool goes_to_memory = is_large(m, s) && gains_from_streaming(v, s);
-  const StoreMode direct = prefetches_stores(v, s) ? kPrefetched : kDirect;
+  const StoreMode direct = prefetches_stores(m, s) ? kPrefetched : kDirect;
   if (goes_to_memory && !s.placement.misaligned && m.can_stream_cells())
     otherwise(choice.store, kStreamedCells);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
-  const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s.machine);
+  const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));

@@ -107,6 +107,11 @@ struct Program {
   bool differs_in_place() const {
     return overlaps || staged || choice.store == kStreamedCells || choice.prefetch != kNoPrefetch;
   }
+  // Likewise for an output that does not start on a cache line.
+  bool differs_off_lines() const {
+    const bool is_tile = variant().family == Family::tile;
+    return choice.store == kStreamedCells || (is_tile && (choice.store == kStreamed || variant().width == 1));
+  }
   bool backward() const { return variant().algorithm == Algorithm::backward; }
   int table_index(int row, int axis) const {
     return row * table_row(variant()) + first_offset_of(variant(), axis);

@@ -37,8 +37,7 @@ enum class Gathered : uint8_t { none, x, dy };
 // The tensors whose rows may start anywhere for a GPU's skewed tile: generators/skewed_tile.cpp.
 enum class Realigned : uint8_t { none, output, both };
 // The tensors that a GPU's brick moves in aligned words, and not element by element.
-enum class Words : uint8_t { none, input, output, both };
-inline constexpr const char* kWordsNames[] = {"none", "input", "output", "both"};
+enum class Words : uint8_t { none, input, both };
 inline constexpr int kWordBytes = 4, kSectorBytes = 32;
 
 // As a backward kernel's step: x and dy each have any stride along the row.
@@ -92,7 +91,7 @@ struct Variant {
     return operand == kOut ? is_skewed() : operand == kIn && realigned == Realigned::both;
   }
   constexpr bool moves_words(Operand operand) const {
-    return words == Words::both || words == (operand == kIn ? Words::input : Words::output);
+    return operand == kIn ? words != Words::none : operand == kOut && words == Words::both;
   }
   // From one pixel of the woven tensor to the next.
   constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }
