@@ -6,8 +6,8 @@
 //   z  The bricks. Its first loops count the chunks of the loops that a brick has only a part of.
 //
 // A thread takes the same few points of several bricks, so it decodes them once. In a Point, cell_x is the
-// thread, lane_x one of its points, z the block, and cell_y one of that block's bricks. Where a tensor
-// goes in words, a thread's points there come in runs of a word.
+// thread, lane_x one of its points, z the block, and cell_y one of that block's bricks. Where the
+// tensors go in words, a thread's points come in runs of a word.
 #pragma once
 
 #include "generators/box.h"

@@ -17,7 +17,6 @@ using detail::Gathered;
 using detail::Number;
 using detail::OtherWays;
 using detail::Realigned;
-using detail::Words;
 using detail::Slope;
 using detail::Target;
 using generators::Stages;

@@ -324,18 +324,15 @@ Declaration brick(Target target, Element element, Brick p) {
   v.depth[kY] = 4;
   v.threads = p.threads;
   v.shared_bytes = p.points * p.threads * v.width;
-  d.name += "-shared" + to_string(p.threads);
-  std::string parameters = ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads);
-  if (p.words != Words::none) {
-    if (v.width >= kWordBytes || v.number != bits || v.converted_width != 0 || p.points * v.width % kWordBytes != 0)
-      throw std::runtime_error("a brick with words only moves elements of 1 or 2 bytes, in whole words");
-    v.words = p.words;
-    for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
-    const std::string sides = p.words == Words::both ? "both" : "input";
-    d.name += "-words-" + sides;
-    parameters += ", .words = Words::" + sides;
-  }
-  d.line = schedules::spell("brick", target, element, parameters);
+  if (p.words && (v.width >= kWordBytes || v.number != bits || v.converted_width != 0 ||
+                  p.points * v.width % kWordBytes != 0))
+    throw std::runtime_error("a brick with words only moves elements of 1 or 2 bytes, in whole words");
+  v.moves_words = p.words;
+  for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
+  d.name += "-shared" + to_string(p.threads) + (p.words ? "-words" : "");
+  d.line = schedules::spell("brick", target, element,
+                            ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads) +
+                                (p.words ? ", .words = true" : ""));
   d.schedule = [v, p](Stages& s) {
     const Var thread("thread"), point("point"), lane("lane");  // NOLINT
     s.output.update()

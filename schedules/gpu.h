@@ -50,7 +50,7 @@ struct Brick {
   int points;  // of a brick, for each thread
   int threads = 256;
   float cost = 1;
-  Words words = Words::none;
+  bool words = false;  // it loads and stores aligned words, and so takes only shapes that have them
 };
 Declaration brick(Target target, Element element, Brick parameters);
 

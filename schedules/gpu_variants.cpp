@@ -92,8 +92,8 @@ void add_flat(Catalog& c, Target t) {
     if (width == 8) continue;
     // Odd rows and odd weaves: the stores are vectors, and the cache joins the loads.
     c.add(gather(t, Width{width}, {.lanes = 4, .cost = 1 + 0.6F / bytes / bytes}));
-    c.add(
-        gather(t, Width{width}, {.lanes = 4, .rows = 4, .depth = 6, .cost = 1.04F + 0.14F / bytes / bytes}));
+    const float of_rows = width == 4 ? 1.15F : 1.04F + 0.14F / bytes / bytes;
+    c.add(gather(t, Width{width}, {.lanes = 4, .rows = 4, .depth = 6, .cost = of_rows}));
     for (const int ways : {2, 3, 4, 8}) {
       // A thread that stores much more than one vector leaves its warp's sectors half written.
       const int lanes = ways == 3 ? 8 / width : std::max(16 / width / ways, 4 / width);
@@ -137,9 +137,9 @@ void add_skewed_tiles(Catalog& c, Target t) {
   const auto add = [&](int width, Realigned realigned, Tile p) {
     c.add(skewed_tile(t, Width{width}, realigned, p));
   };
-  add(1, output, {.x = 16, .y = 4, .block_x = 8, .block_y = 32, .threads = 256, .cost = 1.08F});
-  add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.07F});
-  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.25F});
+  add(1, output, {.x = 16, .y = 4, .block_x = 8, .block_y = 32, .threads = 256, .cost = 1.05F});
+  add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.18F});
+  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.31F});
   add(2, output, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F});
   add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.26F});
   add(4, output, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F});
@@ -150,12 +150,9 @@ void add_skewed_tiles(Catalog& c, Target t) {
 void add_bricks(Catalog& c, Target t) {
   c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.95F}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
-  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.2F}));
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.35F, .words = Words::input}));
-  c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 1.2F, .words = Words::both}));
-  c.add(brick(t, Width{1}, {.points = 32, .threads = 256, .cost = 1.3F, .words = Words::both}));
-  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.12F, .words = Words::both}));
-  c.add(brick(t, Width{2}, {.points = 16, .cost = 1.2F, .words = Words::both}));
+  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.18F}));
+  c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 1.2F, .words = true}));
+  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.15F, .words = true}));
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {

@@ -36,6 +36,8 @@ bool is_zen4(const Machine& m) {
 bool is_zen5(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m) && !is_zen4(m); }
 // Or a later Xeon. Its last level is some three times as large as that of Sapphire Rapids.
 bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_level_bytes >= 192 << 20; }
+// Or an earlier one, or a desktop's.
+bool is_sapphire(const Machine& m) { return m.maker == Maker::intel && !is_emerald(m); }
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
@@ -54,7 +56,7 @@ bool has_long_rows(const Match& m) {
 }
 
 // With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
-// and streaming draws level at 14 MiB. With no reader, Emerald Rapids gains 1.5 times from streaming there.
+// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by it there, and gain with no reader.
 bool has_middling_rows(const Match& m) {
   return m.variant.family == Family::rows && m.nest.only_moves() && m.size(kX) * m.variant.width >= 128 &&
          !has_long_rows(m);
@@ -64,7 +66,7 @@ bool has_middling_rows(const Match& m) {
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
 // their cells, draw level at 8 MiB and gain 1.4 times or more at 10.
 bool is_large(const Match& m, const Situation& s) {
-  if (s.machine.maker == Maker::intel && has_middling_rows(m)) return s.bytes >= 14 << 20;
+  if (is_sapphire(s.machine) && has_middling_rows(m)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
@@ -293,7 +295,7 @@ bool prefetches_stores(const Match& m, const Situation& s) {
 // reads by themselves, but for backward across lines, where Zen 5 gains a fifth.
 int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
   const Machine& machine = s.machine;
-  if (machine.maker == Maker::intel && reads_rows_in_order(m, s)) return machine.second_level_bytes;
+  if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;

@@ -43,15 +43,13 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   const Variant& v = *m.variant;
   const Boxes boxes(loops);
   if (boxes.has_one_order()) return false;  // a flat kernel does the same with no shared memory
-  const int word = std::max(vector_of(v, kIn), vector_of(v, kOut));
-  const auto keeps_promise = [&](const BoxSteps& box, Operand side) {
-    return !v.moves_words(side) || (limits.alignment >= kWordBytes && m.base[side] % word == 0 &&
-                                    has_words(loops, boxes, box, side, word));
-  };
+  const int word = vector_of(v, kIn);
+  if (v.moves_words && (limits.alignment < kWordBytes || (m.base[kIn] | m.base[kOut]) % word != 0)) return false;
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
   boxes.for_each(int64_t{v.threads} * v.cell[kX], word, [&](const BoxSteps& box) {
-    if (!keeps_promise(box, kIn) || !keeps_promise(box, kOut)) return;
+    const auto suits = [&](Operand side) { return has_words(loops, boxes, box, side, word); };
+    if (v.moves_words && !(suits(kIn) && suits(kOut))) return;
     const float cost = cost_of_shape(boxes, box, v);
     if (cost < least) steps = box;
     least = std::min(least, cost);
@@ -86,9 +84,9 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
 
 void encode_brick(const Mapping& m, int32_t* scalars) {
   // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
-  // Single bytes gain up to 8% from 16 of them.
+  // Single bytes, and words, gain up to 8% from 16 of them.
   constexpr int64_t kLeastBlocks = 2000;
-  const int64_t most_bricks = (m.variant->width == 1 && m.variant->converted_width == 0) || m.variant->words != Words::none ? 16 : 4;
+  const int64_t most_bricks = (m.variant->width == 1 && m.variant->converted_width == 0) || m.variant->moves_words ? 16 : 4;
   const Loops& bricks = m.axis[kZ];
   scalars[kBricksInBlock] =
       static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, most_bricks));

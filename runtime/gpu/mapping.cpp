@@ -49,9 +49,9 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (m.axis[axis].size() > v.depth[axis]) return false;
   }
+  if (v.moves_words) return true;  // map_brick chose its shape for them
   const FamilyTraits& family = traits_of(v.family);
   for (const Operand operand : {kIn, kOut}) {
-    if (v.moves_words(operand)) continue;  // map_brick chose its shape for them
     const bool has_runs = family.run_axis(operand) != kNoAxis && !v.gathers(operand) && !v.realigns(operand);
     const bool is_woven = family.is_woven(operand);
     const Axis along = has_runs && !is_woven ? family.run_axis(operand) : family.vectors;

@@ -36,8 +36,6 @@ enum class Gathered : uint8_t { none, x, dy };
 
 // The tensors whose rows may start anywhere for a GPU's skewed tile: generators/skewed_tile.cpp.
 enum class Realigned : uint8_t { none, output, both };
-// The tensors that a GPU's brick moves in aligned words, and not element by element.
-enum class Words : uint8_t { none, input, both };
 inline constexpr int kWordBytes = 4, kSectorBytes = 32;
 
 // As a backward kernel's step: x and dy each have any stride along the row.
@@ -73,7 +71,7 @@ struct Variant {
   int gap = 0;  // GPU unweave: elements after each pixel's ways, which it reads and drops
   Gathered gathered = Gathered::none;
   Realigned realigned = Realigned::none;
-  Words words = Words::none;
+  bool moves_words = false;  // GPU brick: both tensors go in aligned words, and not element by element
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -89,9 +87,6 @@ struct Variant {
   constexpr bool is_skewed() const { return realigned != Realigned::none; }
   constexpr bool realigns(Operand operand) const {
     return operand == kOut ? is_skewed() : operand == kIn && realigned == Realigned::both;
-  }
-  constexpr bool moves_words(Operand operand) const {
-    return operand == kIn ? words != Words::none : operand == kOut && words == Words::both;
   }
   // From one pixel of the woven tensor to the next.
   constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }
@@ -139,7 +134,7 @@ inline constexpr int kVectorBytes = 16;
 constexpr int vector_of(const Variant& v, Operand operand) {
   if (operand == kSlope || operand == kSums || v.gathers(operand) || v.realigns(operand)) return 1;
   if (operand == kIn && v.step == 0) return 1;
-  if (v.is_skewed() || v.moves_words(operand)) return kWordBytes / v.width;
+  if (v.is_skewed() || v.moves_words) return kWordBytes / v.width;
   const int run = run_of(v, operand);
   const int power_of_two = run & -run;
   return std::min(power_of_two, kVectorBytes / v.width_in(operand));

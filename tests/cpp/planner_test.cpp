@@ -297,6 +297,15 @@ TEST(CudaPlanner, TakesBricksForShortSidesUnlessTheTensorIsSmall) {
   EXPECT_NE(family_for("2"), Family::brick);
 }
 
+TEST(CudaPlanner, MovesABricksWordsOnlyIfBothTensorsHaveThem) {
+  const std::string line = "transpose dtype=u8 perm=0,2,1 shape=2000,21,";
+  EXPECT_TRUE(kernel_of(line + "1024").moves_words);
+  EXPECT_FALSE(kernel_of(line + "1022").moves_words);
+  EXPECT_FALSE(kernel_of(line + "1024 strides=21506,1024,1").moves_words);
+  EXPECT_FALSE(kernel_of(line + "1024 out_strides=22528,22,1").moves_words);
+  EXPECT_FALSE(program_of(line + "1024", {Target::cuda, 2}).choice.variant->moves_words);
+}
+
 TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
   const auto family_for = [](const std::string& line) { return program_of(line).choice.variant->family; };
   EXPECT_EQ(family_for("pixel_shuffle dtype=u8 shape=16,360,640,27 factor=3 layout=nhwc order=dcr"),

@@ -319,7 +319,7 @@ std::string RandomCases::for_brick(const Variant& v) {
   Shape input(between(2, 5));
   for (int64_t& extent : input) extent = between(2, input.size() > 3 ? 9 : 41);
   input[between(0, static_cast<int64_t>(input.size()) - 1)] = between(2, 90);
-  for (int64_t& extent : input) extent *= v.words != Words::none && one_in(2) ? 2 : 1;
+  for (int64_t& extent : input) extent *= v.moves_words && one_in(2) ? 2 : 1;
   Shape perm(input.size());
   std::iota(perm.begin(), perm.end(), 0);
   for (size_t i = 1; i < perm.size(); ++i) std::swap(perm[i], perm[between(0, static_cast<int64_t>(i))]);
