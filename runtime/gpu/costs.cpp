@@ -87,7 +87,8 @@ float cost_of_moving(const Nest& nest, const Mapping& m) {
   const auto refetching = [&](float waste) {
     return m.cost * std::max(kLeastRefetch, kCachedPass * (1 + waste));
   };
-  if (m.variant->family == Family::weave) return refetching(scatter);
+  // The stores of three ways fill no sector either, and leave that cache no time.
+  if (m.variant->family == Family::weave) return m.variant->cell[kX] == 3 ? m.cost * scatter : refetching(scatter);
   return std::min(m.cost * scatter, std::max(refetching(sector_waste(m)), cost_of_lines(m)));
 }
 
