@@ -50,7 +50,8 @@ Expr Brick::swizzled(const Expr& place) const {
   return place ^ (((row ^ (row / 32)) & own_scalar(kSwizzleMask)) * per_bank);
 }
 
-Expr Brick::in_vector(Operand operand, const Expr& first, const Expr& index, const Expr& buffer_extent) const {
+Expr Brick::in_vector(Operand operand, const Expr& first, const Expr& index,
+                      const Expr& buffer_extent) const {
   const int lanes = vector_of(variant_, operand);
   return unsafe_promise_clamped(first / lanes, 0, buffer_extent / lanes - 1) * lanes + index % lanes;
 }

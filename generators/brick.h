@@ -23,7 +23,8 @@ class Brick {
 
   // Of a point in the output or the parameters, and of a place of shared memory in the input.
   Halide::Expr offset(detail::Operand operand, const Point& point, const Halide::Expr& buffer_extent) const;
-  Halide::Expr offset_in_input(const Halide::Expr& place, const Point& point, const Halide::Expr& buffer_extent) const;
+  Halide::Expr offset_in_input(const Halide::Expr& place, const Point& point,
+                               const Halide::Expr& buffer_extent) const;
 
   // Where shared memory has the point's element.
   Halide::Expr place_of(const Point& point) const;

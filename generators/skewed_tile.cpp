@@ -7,8 +7,8 @@
 //   x = -3 -2 -1 0 | 1 2 3 4 | 5 6 7 8 | ...
 //
 // and only a cell that crosses an end of its row is stored element by element. The row's threads share those
-// elements out, so that the cache gets a few stores for them. Words that start between two aligned ones, in the
-// input or in shared memory, are shifted out of both.
+// elements out, so that the cache gets a few stores for them. Words that start between two aligned ones, in
+// the input or in shared memory, are shifted out of both.
 #include "generators/kernel.h"
 
 namespace riffle::generators {
@@ -148,7 +148,8 @@ class SkewedTile : public Kernel<SkewedTile> {
   Halide::RDom every_cell(const Box& box, int lanes) const {
     const int size = spec.variant.cell[kX];
     const int threads = spec.variant.block[kX];
-    const Expr cells = (box.extent(kX) + own_scalar(box, kMostSkew) + threads * size - 1) / (threads * size) * threads;
+    const Expr cells =
+        (box.extent(kX) + own_scalar(box, kMostSkew) + threads * size - 1) / (threads * size) * threads;
     return Halide::RDom(
         {{0, lanes}, {0, spec.variant.cell[kY]}, {0, cells}, {0, box.cell_count(kY)}, {0, box.extent(kZ)}},
         "r");
@@ -168,8 +169,8 @@ class SkewedTile : public Kernel<SkewedTile> {
   // A word of the point's row, which lies within so many cells from `cell` on, at some skew.
   Expr in_shared(const Expr& column, const Expr& cell, int cells, const Point& p) {
     const Expr first = cell * words_in_cell() - kSectorBytes / kWordBytes;
-    return stages.shared(unsafe_promise_clamped(column, first, (cell + cells) * words_in_cell() - 1), p.lane_y,
-                         p.cell_y, p.z);
+    return stages.shared(unsafe_promise_clamped(column, first, (cell + cells) * words_in_cell() - 1),
+                         p.lane_y, p.cell_y, p.z);
   }
 
   // Of the cell that starts at `x`. The point's lane_x counts words.

@@ -55,9 +55,12 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
   });
   // The block family comes last, because the lower the estimate to beat, the sooner its pattern is given up.
   if (!s.forms.grouping(Family::block).valid) return best;
-  for (const Variant& v : variants_for(false, Algorithm::move, Number::bits, 1)) {
-    if (v.family != Family::block || !may_win(v)) continue;
-    if (const auto match = s.forms.match(v, most_windows(v, least))) consider(*match);
+  // Going down, it needs no pattern to be estimated.
+  for (const bool down : {true, false}) {
+    for (const Variant& v : variants_for(false, Algorithm::move, Number::bits, 1)) {
+      if (v.family != Family::block || v.down != down || !may_win(v)) continue;
+      if (const auto match = s.forms.match(v, most_windows(v, least))) consider(*match);
+    }
   }
   return best;
 }

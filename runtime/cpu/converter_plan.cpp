@@ -246,11 +246,14 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
   c.streams_cells = streams && c.kernel->streams_cells && has_rows_of_lines(c);
   c.streams_rows = streams && is_row_to_stream(int64_t{c.row} * width);
   for (const Operand side : {kIn, kOut}) {
-    c.looks_ahead[side] = ways.looks_ahead[side] && !sides.is_moved[side] && !(side == kOut && c.streams_rows);
+    c.looks_ahead[side] =
+        ways.looks_ahead[side] && !sides.is_moved[side] && !(side == kOut && c.streams_rows);
     c.sweeps[side] = ways.sweeps && sides.is_moved[side] ? sweep_of_piece(c, side) : Sweep{};
   }
   const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
-  c.burst_points = c.streams_rows ? kStreamedBurstBytes / width : sweeps ? kPrefetchedBurstPoints : kBufferBytes;
+  c.burst_points = c.streams_rows ? kStreamedBurstBytes / width
+                   : sweeps       ? kPrefetchedBurstPoints
+                                  : kBufferBytes;
 }
 
 Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {

@@ -170,21 +170,22 @@ class Task {
     if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
     int row = 0;
     const bool streams = c_.streams_rows || streams_cells(at);
-    for_each_burst(c_, streams && !streams_cells(at), [&](const Offsets& burst, int32_t length, int32_t rows) {
-      char* const to = out + burst[kOut] * width_of(kOut);
-      const char* const from = in + burst[kIn] * width_of(kIn);
-      const int64_t index = at[kSlope] + burst[kSlope];
-      const size_t bytes = size_t{1} * length * width_of(kOut);
-      if (!streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
-        for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
-        sound_ &= rows_.call(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
-        return;
-      }
-      sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
-      stream_bytes(to, stage_.bytes(), bytes, row / c_.row, *partial_, ahead_[kIn]);
-      ahead_[kIn].advance(length);
-      row += length;
-    });
+    for_each_burst(
+        c_, streams && !streams_cells(at), [&](const Offsets& burst, int32_t length, int32_t rows) {
+          char* const to = out + burst[kOut] * width_of(kOut);
+          const char* const from = in + burst[kIn] * width_of(kIn);
+          const int64_t index = at[kSlope] + burst[kSlope];
+          const size_t bytes = size_t{1} * length * width_of(kOut);
+          if (!streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
+            for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
+            sound_ &= rows_.call(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
+            return;
+          }
+          sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
+          stream_bytes(to, stage_.bytes(), bytes, row / c_.row, *partial_, ahead_[kIn]);
+          ahead_[kIn].advance(length);
+          row += length;
+        });
     if (c_.movers[kOut]) sound_ &= run_unstaged(*c_.movers[kOut], {{converted, address(kOut, at)}});
   }
 

@@ -56,7 +56,8 @@ bool has_long_rows(const Match& m) {
 }
 
 // With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
-// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by it there, and gain with no reader.
+// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by it there, and gain with no
+// reader.
 bool has_middling_rows(const Match& m) {
   return m.variant.family == Family::rows && m.nest.only_moves() && m.size(kX) * m.variant.width >= 128 &&
          !has_long_rows(m);
@@ -154,11 +155,12 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
 }
 
-// Halide's targets have no VBMI, and take many shuffles for three ways of bytes. Where the block kernel has it,
-// that is up to twice as fast on Zen 5 and Sapphire Rapids.
-float three_bytes_factor(const Variant& v, const Machine& machine) {
+// Halide's targets have no VBMI, and take many shuffles for three ways of bytes. Where the block kernel has
+// it, that is up to twice as fast on Zen 5 and Sapphire Rapids, which from 64 KiB about repays its planning.
+float three_bytes_factor(const Variant& v, const Situation& s) {
   const Axis ways = traits_of(v.family).ways;
-  const bool has_rival = machine.permutes_bytes && machine.highest == Target::avx512;
+  const bool has_rival =
+      s.machine.permutes_bytes && s.machine.highest == Target::avx512 && s.bytes >= 64 << 10;
   if (ways == kNoAxis || v.cell[ways] != 3 || v.width != 1 || !has_rival) return 1;
   return v.target == Target::avx512 ? 3.F : 1.5F;
 }
@@ -175,14 +177,16 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 // The cycles of a window, in the unit of Variant::cost.
 float window_cycles(const Variant& block) { return block.cost * static_cast<float>(block.cell[kX]); }
 
-// Of a run of permutes, where a window takes 1.
-float permuting_cycles(const PatternSize& run, float of_pair) {
-  return 1 + static_cast<float>(run.windows) + 1.5F * static_cast<float>(run.vectors) +
-         of_pair * static_cast<float>(run.pairs);
+// Of a run of permutes, where a window takes 1. So does a store or a pair on Zen 5.
+float permuting_cycles(const PatternSize& run, float of_store_or_pair) {
+  const float passes = run.windows > Permutes::kWindowsInPass ? 1.5F : 1.F;
+  return passes * (static_cast<float>(1 + run.windows) +
+                   of_store_or_pair * static_cast<float>(run.vectors + run.pairs));
 }
 
-// Of starting y, for each of its bytes. A strip has only so many rows, so this includes their share of a call.
-float start_of_block(int64_t row_bytes, int rows) { return ratio(2 + rows, row_bytes * rows); }
+// Of starting y, for each of its bytes. A strip has only so many rows, so this includes their share of a
+// call.
+float start_of_block(int64_t row_bytes, int rows) { return ratio(5 + rows, row_bytes * rows); }
 
 // Where whole vectors stay together, the kernels of rows walk better. The block kernel cannot stream its
 // cells, which costs it a fifth on Zen 5. Sapphire Rapids gains as much from its prefetched stores.
@@ -194,7 +198,8 @@ float block_cache_factor(const Match& m, const Situation& s) {
   return rows * (s.machine.maker == Maker::intel ? 0.75F : 1.25F);
 }
 
-// Zen 4 was not timed: it permutes half as fast as Zen 5.
+// The permutes were fitted on Zen 5, Sapphire Rapids and Emerald Rapids. Zen 4 was not timed, and counts as
+// Intel's: it permutes half as fast as Zen 5.
 Estimate estimate_block(const Match& m, const Situation& s) {
   const PatternSize& size = m.pattern;
   const Repeat& repeat = m.repeat;
@@ -204,8 +209,7 @@ Estimate estimate_block(const Match& m, const Situation& s) {
     const float windows = static_cast<float>(size.windows) + 1.4F * static_cast<float>(size.vectors);
     return {(1 + window_cycles(m.variant) * windows) / bytes, overlap, block_cache_factor(m, s)};
   }
-  const float of_pair = is_zen5(s.machine) ? 0.7F : s.machine.maker == Maker::intel ? 1.5F : 1.2F;
-  return {window_cycles(m.variant) * permuting_cycles(size, of_pair) / bytes +
+  return {window_cycles(m.variant) * permuting_cycles(size, is_zen5(s.machine) ? 1.F : 1.5F) / bytes +
               start_of_block(m.size(kX) * m.size(kY), repeat.rows),
           overlap, block_cache_factor(m, s)};
 }
@@ -279,8 +283,8 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
-// lines. Zen 3 is up to a fifth slower. A tile of bytes has no loads to spare: within the second level it is a
-// sixth faster without them, unless it has long rows that start within lines.
+// lines. Zen 3 is up to a fifth slower. A tile of bytes has no loads to spare: within the second level it is
+// a sixth faster without them, unless it has long rows that start within lines.
 bool prefetches_stores(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (s.machine.maker != Maker::intel || !can_prefetch_stores(v) || s.placement.in_place) return false;
@@ -291,8 +295,9 @@ bool prefetches_stores(const Match& m, const Situation& s) {
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams. Zen 5 gains up to a fifth where
-// its last level starts to overflow, unless the rows conflict, and before that loses a quarter. The processors follow the other families'
-// reads by themselves, but for backward across lines, where Zen 5 gains a fifth.
+// its last level starts to overflow, unless the rows conflict, and before that loses a quarter. The
+// processors follow the other families' reads by themselves, but for backward across lines, where Zen 5 gains
+// a fifth.
 int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
   const Machine& machine = s.machine;
   if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
@@ -463,7 +468,7 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
     x_span += (nest.loops[i].extent - 1) * std::abs(nest.loops[i].stride[kIn]);
   const int64_t bytes = std::clamp<int64_t>(nest.bytes() / 64, Permutes::kVector, 256);
   return static_cast<int>(vector == Permutes::kVector ? steps_for_permutes(y, steps, x_span, bytes)
-                                                        : steps_for_shuffles(y.stride[kOut], steps, bytes));
+                                                      : steps_for_shuffles(y.stride[kOut], steps, bytes));
 }
 
 // The fewest cycles, among the runs that nearly fill their vectors.
@@ -511,7 +516,7 @@ Estimate estimate(const Match& m, const Situation& s) {
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile)
-    return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s.machine) + start, overlap,
+    return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s) + start, overlap,
             wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
@@ -551,8 +556,8 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   // A weave's rows of a line or two are read in order, however they are stored.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool leaves_caches = goes_to_memory || is_streamed(choice.store);
-  const bool in_order =
-      short_reads || reads_rows_in_order(m, s) || (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
+  const bool in_order = short_reads || reads_rows_in_order(m, s) ||
+                        (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine)};
 }

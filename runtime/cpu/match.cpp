@@ -227,7 +227,8 @@ void Forms::group_block_down() {
 
 std::optional<Match> Forms::match_block(const Variant& v, float most_windows) const {
   const Grouping& g = grouping(v);
-  const Repeat repeat = v.down ? repeat_down_ : Repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], bytes_, g)};
+  const Repeat repeat =
+      v.down ? repeat_down_ : Repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], bytes_, g)};
   const float windows = std::min<float>(most_windows * static_cast<float>(g.axis[kX].size * repeat.steps),
                                         Shuffles::kMaxWindows);
   const PatternSize size = make_pattern(bytes_, repeat, v.cell[kX], static_cast<int>(windows), nullptr);

@@ -31,7 +31,8 @@ bool has_words(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Op
     if (run % word == 0 ? stride % word != 0 : stride != run) return false;
     if (run % word != 0) run *= steps[i];
     // The chunks of a loop, of which the last is moved back.
-    if (steps[i] < loops[i].extent && (steps[i] * stride | loops[i].extent * stride) % word != 0) return false;
+    if (steps[i] < loops[i].extent && (steps[i] * stride | loops[i].extent * stride) % word != 0)
+      return false;
   }
   return run % word == 0;
 }
@@ -44,7 +45,8 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   const Boxes boxes(loops);
   if (boxes.has_one_order()) return false;  // a flat kernel does the same with no shared memory
   const int word = vector_of(v, kIn);
-  if (v.moves_words && (limits.alignment < kWordBytes || (m.base[kIn] | m.base[kOut]) % word != 0)) return false;
+  if (v.moves_words && (limits.alignment < kWordBytes || (m.base[kIn] | m.base[kOut]) % word != 0))
+    return false;
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
   boxes.for_each(int64_t{v.threads} * v.cell[kX], word, [&](const BoxSteps& box) {
@@ -86,12 +88,14 @@ void encode_brick(const Mapping& m, int32_t* scalars) {
   // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
   // Single bytes, and words, gain up to 8% from 16 of them.
   constexpr int64_t kLeastBlocks = 2000;
-  const int64_t most_bricks = (m.variant->width == 1 && m.variant->converted_width == 0) || m.variant->moves_words ? 16 : 4;
+  const int64_t most_bricks =
+      (m.variant->width == 1 && m.variant->converted_width == 0) || m.variant->moves_words ? 16 : 4;
   const Loops& bricks = m.axis[kZ];
   scalars[kBricksInBlock] =
       static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, most_bricks));
   // Neighbouring threads read shared memory this far apart. Only four words or more gain from the swizzle.
-  const int64_t apart = m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width * vector_of(*m.variant, kOut);
+  const int64_t apart =
+      m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width * vector_of(*m.variant, kOut);
   scalars[kSwizzleMask] = apart % 16 == 0 ? 31 : 0;
   for (int cut = 0; cut < std::min(kBrickCuts, bricks.size()); ++cut) {
     int32_t* own = scalars + first_scalar_of_cut(cut);

@@ -88,7 +88,8 @@ float cost_of_moving(const Nest& nest, const Mapping& m) {
     return m.cost * std::max(kLeastRefetch, kCachedPass * (1 + waste));
   };
   // The stores of three ways fill no sector either, and leave that cache no time.
-  if (m.variant->family == Family::weave) return m.variant->cell[kX] == 3 ? m.cost * scatter : refetching(scatter);
+  if (m.variant->family == Family::weave)
+    return m.variant->cell[kX] == 3 ? m.cost * scatter : refetching(scatter);
   return std::min(m.cost * scatter, std::max(refetching(sector_waste(m)), cost_of_lines(m)));
 }
 
@@ -100,7 +101,10 @@ float idle_factor(const Mapping& tile, Axis axis) {
       ratio(blocks_along(tile, axis) * v.block[axis] * v.cell[axis], tile.axis[axis].points());
   const bool computes = v.number != Number::bits || v.algorithm == Algorithm::convert;
   const bool loads_bytes = v.width == 1 && v.shared_bytes != 0 && v.realigned != Realigned::output;
-  const float busy = computes ? 0.75F : loads_bytes ? 0.8F : v.width == 1 ? 0.65F : 0.6F;  // of a full block's time
+  const float busy = computes       ? 0.75F
+                     : loads_bytes  ? 0.8F
+                     : v.width == 1 ? 0.65F
+                                    : 0.6F;  // of a full block's time
   return std::max(1 + (waste - 1) / 4, waste * busy);
 }
 

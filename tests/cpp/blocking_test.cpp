@@ -106,9 +106,9 @@ TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
     for (const auto& [rows, streams] : {std::pair("1,1,6400,", true), std::pair("1,1,6401,", true),
                                         std::pair("3,7,128,", true), std::pair("3,7,129,", false)}) {
       for (const char* step : {"cast terms=scale,shift", "normalize", "dequantize"}) {
-        const Case item = parse_case("transpose perm=1,3,0,2 dtype=u" + std::to_string(8 * v.width) + " shape=" + rows +
-                                     std::to_string(v.step) + " | " + step + " axis=2 type=f" +
-                                     std::to_string(8 * v.converted_width));
+        const Case item = parse_case("transpose perm=1,3,0,2 dtype=u" + std::to_string(8 * v.width) +
+                                     " shape=" + rows + std::to_string(v.step) + " | " + step +
+                                     " axis=2 type=f" + std::to_string(8 * v.converted_width));
         const Problem problem = item.problem();
         Description description;
         require(describe(problem, description));

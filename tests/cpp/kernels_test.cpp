@@ -78,7 +78,9 @@ class Kernel : public DeviceTest, public testing::WithParamInterface<const Varia
 TEST_P(Kernel, MatchesTheReferenceAndStaysWithinItsTensors) {
   const Variant& variant = *GetParam();
   const bool gpu = is_gpu(variant.target);
-  const int wanted = gpu && !variant.is_skewed() && !variant.moves_words ? 6 : variant.family == Family::block ? 200 : 24;
+  const int wanted = gpu && !variant.is_skewed() && !variant.moves_words ? 6
+                     : variant.family == Family::block                   ? 200
+                                                                         : 24;
   RandomCases random(std::hash<std::string>()(variant.name));
   int reached = 0;
   for (uint64_t attempt = 0; attempt < 2000 && reached < wanted; ++attempt) {

@@ -118,7 +118,8 @@ std::string RandomCases::with_gaps() {
 
 // One long axis, and a few short ones that stay near each other in the input.
 std::string RandomCases::with_short_sides() {
-  const Shape input{between(1, 3), between(1, 6), between(40, 400), between(1, 5), between(1, 4), between(1, 3)};
+  const Shape input{between(1, 3), between(1, 6), between(40, 400),
+                    between(1, 5), between(1, 4), between(1, 3)};
   Shape perm{0, 1, 2, 3, 4, 5};
   for (int64_t i = 2; i < 6; ++i) std::swap(perm[i], perm[between(1, i)]);
   return std::string("transpose dtype=") + pick({"u8", "u8", "f16", "f32", "f64"}) + list("shape", input) +

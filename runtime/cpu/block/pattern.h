@@ -40,6 +40,7 @@ struct Shuffles {
 struct Permutes {
   static constexpr int kVector = 64;  // and the size of a window
   static constexpr int kMaxVectors = 8, kMaxWindows = 8;
+  static constexpr int kWindowsInPass = 20;  // the vectors of a run with more take several passes
 
   // With far more of either, most of their lanes would be idle.
   static constexpr bool can_share(int64_t vectors, int64_t windows) {
@@ -85,7 +86,7 @@ inline bool is_interleaved(const Loop& outer, const Loop& y) {
 struct PatternSize {
   int vectors = 0, windows = 0;  // that a run stores and loads
   int pairs = 0;                 // of windows that its vectors permute
-  bool has_gaps = false;  // a byte that no window gives is then not the output's, and stays as it is
+  bool has_gaps = false;         // a byte that no window gives is then not the output's, and stays as it is
 };
 // No vectors if a run takes more than `most_windows`, or has gaps that vectors of this size cannot keep. With
 // `pattern`, also writes it.

@@ -48,7 +48,8 @@ template <int kCount, int kWindows, bool kShared>
     std::copy_n(vector.taken, std::size(vectors[v].taken), vectors[v].taken);
     vectors[v].written = vector.written;
     vectors[v].offset = vector.offset + (kShared ? blocks.out_rows[vector.row] - blocks.out_rows[0] : 0);
-    if (!kShared || v == 0) std::copy_n(pattern.permutes.windows[kShared ? 0 : first + v], kWindows, starts[v]);
+    if (!kShared || v == 0)
+      std::copy_n(pattern.permutes.windows[kShared ? 0 : first + v], kWindows, starts[v]);
   }
   const ptrdiff_t rows = pattern.rows;
   const ptrdiff_t in_run = ptrdiff_t{pattern.steps} * pattern.in_step;
@@ -90,7 +91,9 @@ template <int kCount, int kWindows, bool kShared>
 
 constexpr int kMostVectors = Permutes::kMaxVectors;
 // That one pass over the runs makes, with windows of their own.
-constexpr int vectors_at_once(int windows) { return std::min(kMostVectors, 20 / windows); }
+constexpr int vectors_at_once(int windows) {
+  return std::min(kMostVectors, Permutes::kWindowsInPass / windows);
+}
 
 using Permute = void (*)(const Pattern&, int, const Blocks&);
 

@@ -141,12 +141,14 @@ void SharedWindows::place(int steps, int32_t* windows, int32_t* rows) const {
     if (order_[i] > y_) row_count = repeat_offsets(rows, row_count, extent, stride);
   }
   // A window stays among the run's own bytes, and so within the tensor.
-  for (int w = 0; w < window_count; ++w) windows[w] = std::min(windows[w], static_cast<int32_t>(c.span - kVector));
+  for (int w = 0; w < window_count; ++w)
+    windows[w] = std::min(windows[w], static_cast<int32_t>(c.span - kVector));
 }
 
 PatternSize make_permutes(const Nest& nest, Repeat repeat, int most_windows, Permutes* permutes) {
   if (permutes != nullptr) permutes->shares_windows = repeat.down;
-  return repeat.down ? make_shared(nest, repeat, permutes) : make_separate(nest, repeat, most_windows, permutes);
+  return repeat.down ? make_shared(nest, repeat, permutes)
+                     : make_separate(nest, repeat, most_windows, permutes);
 }
 
 }  // namespace riffle::detail::cpu

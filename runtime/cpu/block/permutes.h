@@ -20,7 +20,8 @@ class SharedWindows {
  private:
   static constexpr int kMostLoops = Group::kCapacity + 1 + 3;  // of x, y and 8 rows
 
-  // The first `loops` loops of the input lie within `bytes`, which `windows` cover. All the others repeat that.
+  // The first `loops` loops of the input lie within `bytes`, which `windows` cover. All the others repeat
+  // that.
   struct Cover {
     int loops = 0;
     int64_t bytes = 1, span = 1, windows = 1;
