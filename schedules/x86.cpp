@@ -122,7 +122,8 @@ void add_avx512(Catalog& c) {
   add_weaves(c, avx512, 64);
   add_conversions(c, avx512, 64);
   add_hot_conversions(c, avx512, 64);
-  for (const bool down : {false, true}) c.add(block(avx512, {.lanes = 64, .down = down}));
+  c.add(block(avx512, {.lanes = 64}));
+  c.add(block(avx512, {.lanes = 64, .bias = 0.97F, .down = true}));  // it wins where the two draw level
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
 }
 

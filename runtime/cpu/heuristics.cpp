@@ -188,14 +188,14 @@ float permuting_cycles(const PatternSize& run, float of_store_or_pair) {
 // call.
 float start_of_block(int64_t row_bytes, int rows) { return ratio(5 + rows, row_bytes * rows); }
 
-// Where whole vectors stay together, the kernels of rows walk better. The block kernel cannot stream its
-// cells, which costs it a fifth on Zen 5. Sapphire Rapids gains as much from its prefetched stores.
+// Where whole vectors stay together, the kernels of rows walk better. On Intel's processors, a large output gains
+// a quarter from the permutes' prefetched stores.
 float block_cache_factor(const Match& m, const Situation& s) {
   const Loop& first = m.nest.loops[0];
   const int64_t row = first.stride[kIn] == 1 && first.stride[kOut] == 1 ? first.extent : 1;
   const float rows = row < 32 ? 1.F : row < m.variant.cell[kX] ? 2.F : 3.F;
-  if (!is_large(m, s) || m.variant.target != Target::avx512) return rows;
-  return rows * (s.machine.maker == Maker::intel ? 0.75F : 1.25F);
+  const bool gains = s.machine.maker == Maker::intel && m.variant.target == Target::avx512 && is_large(m, s);
+  return gains ? 0.75F * rows : rows;
 }
 
 // The permutes were fitted on Zen 5, Sapphire Rapids and Emerald Rapids. Zen 4 was not timed, and counts as
