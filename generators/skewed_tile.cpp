@@ -63,7 +63,8 @@ class SkewedTile : public Kernel<SkewedTile> {
     stages.r_ends = {r[0], r[1], r[2], r[3], r[4]};
     const Point p = point_of(r);
     const Expr block = p.cell_x / threads;
-    r.where(block == 0 || (block + 1) * threads * size > box.extent(kX));
+    const Expr block_start = block * threads * size;  // before the skew
+    r.where(block_start < kSectorBytes / spec.variant.width || block_start + threads * size > box.extent(kX));
 
     const Cell first = cell_at(box, {0, p.lane_y, 0, p.cell_y, p.z});
     const Expr slot = p.lane_x * threads + p.cell_x % threads;

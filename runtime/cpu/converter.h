@@ -1,5 +1,5 @@
 // A nest that converts. Its kernel takes rows that are contiguous on both sides. Where a tensor has none, a
-// mover takes each piece between that tensor and a buffer that stays in the first-level cache:
+// mover takes each piece between that tensor and a buffer that stays in the nearest caches:
 //
 //   input -> [mover -> buffer] -> row kernel -> [buffer -> mover] -> output
 //
@@ -18,7 +18,8 @@
 
 namespace riffle::detail::cpu {
 
-inline constexpr int kBufferBytes = 32 << 10;                // of a task, for both sides together
+// Of a task, for both sides together. A larger one gains a few percent more, but not on a stack of 64 KiB.
+inline constexpr int kBufferBytes = 32 << 10;
 inline constexpr int kMostSpelt = 384;                       // elements in a row whose parameters vary
 inline constexpr int kStreamedBurstBytes = kStageBytes / 2;  // a burst may take in a remainder
 

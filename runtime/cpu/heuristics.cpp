@@ -188,8 +188,8 @@ float permuting_cycles(const PatternSize& run, float of_store_or_pair) {
 // call.
 float start_of_block(int64_t row_bytes, int rows) { return ratio(5 + rows, row_bytes * rows); }
 
-// Where whole vectors stay together, the kernels of rows walk better. On Intel's processors, a large output gains
-// a quarter from the permutes' prefetched stores.
+// Where whole vectors stay together, the kernels of rows walk better. On Intel's processors, a large output
+// gains a quarter from the permutes' prefetched stores.
 float block_cache_factor(const Match& m, const Situation& s) {
   const Loop& first = m.nest.loops[0];
   const int64_t row = first.stride[kIn] == 1 && first.stride[kOut] == 1 ? first.extent : 1;
@@ -275,11 +275,14 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
 }
 
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
-// times as fast in the input's order. Sapphire Rapids gains a fifth, if it also prefetches.
+// times as fast in the input's order. Emerald Rapids gains up to a fifth on short ones, and so does Sapphire
+// Rapids on middling ones if it also prefetches.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
-  if (s.machine.maker == Maker::intel) return has_middling_rows(m) && s.bytes >= 6 << 20;
-  return m.variant.family == Family::rows && m.nest.only_moves() && is_zen5(s.machine) &&
-         s.bytes >= usable_last_level(s.machine) / 4;
+  if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
+  if (is_zen5(s.machine)) return s.bytes >= usable_last_level(s.machine) / 4;
+  const bool gains =
+      is_emerald(s.machine) ? !has_long_rows(m) : is_sapphire(s.machine) && has_middling_rows(m);
+  return gains && s.bytes >= 6 << 20;
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
@@ -288,9 +291,12 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
 bool prefetches_stores(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (s.machine.maker != Maker::intel || !can_prefetch_stores(v) || s.placement.in_place) return false;
-  if (v.family == Family::tile && v.width == 1 && 2 * s.bytes <= s.machine.second_level_bytes)
-    return m.size(kX) > 160 && (s.placement.misaligned || !m.starts_runs_on_lines()) && s.bytes > kStripBytes;
-  return s.bytes > kStripBytes;
+  const bool is_busy =
+      v.family == Family::tile && v.width == 1 && 2 * s.bytes <= s.machine.second_level_bytes;
+  const auto splits_lines = [&] {
+    return m.size(kX) > 160 && (s.placement.misaligned || !m.starts_runs_on_lines());
+  };
+  return s.bytes > kStripBytes && (!is_busy || splits_lines());
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and

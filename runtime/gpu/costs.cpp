@@ -100,11 +100,9 @@ float idle_factor(const Mapping& tile, Axis axis) {
   const float waste =
       ratio(blocks_along(tile, axis) * v.block[axis] * v.cell[axis], tile.axis[axis].points());
   const bool computes = v.number != Number::bits || v.algorithm == Algorithm::convert;
-  const bool loads_bytes = v.width == 1 && v.shared_bytes != 0 && v.realigned != Realigned::output;
-  const float busy = computes       ? 0.75F
-                     : loads_bytes  ? 0.8F
-                     : v.width == 1 ? 0.65F
-                                    : 0.6F;  // of a full block's time
+  // Bytes take the most instructions through shared memory, unless whole words go in and out.
+  const bool stages_bytes = v.width == 1 && v.shared_bytes != 0 && v.realigned != Realigned::output;
+  const float busy = computes ? 0.75F : stages_bytes ? 0.8F : 0.6F;  // of a full block's time
   return std::max(1 + (waste - 1) / 4, waste * busy);
 }
 
