@@ -7,18 +7,24 @@
 namespace riffle::detail::gpu {
 namespace {
 
-// The share of its own bytes that a brick touches besides, in the sectors at the ends of its runs.
+// What a brick touches in the sectors at the ends of its runs, as a share of half its own bytes in both
+// tensors.
 float sector_waste(const Boxes& boxes, const BoxSteps& steps, Operand side, const Variant& v) {
-  const int64_t bytes = boxes.run_in(side, steps, 1).points * v.width_in(side);
-  return (bytes % kSectorBytes == 0 ? 0.7F : 1.F) * kSectorBytes / static_cast<float>(bytes);
+  const int64_t points = boxes.run_in(side, steps, 1).points;
+  const float bytes = static_cast<float>(points * (v.width + v.width_in(kOut))) / 2;
+  return (points * v.width_in(side) % kSectorBytes == 0 ? 0.7F : 1.F) * kSectorBytes / bytes;
+}
+
+// That the threads have for each point of the nest.
+float slots_of(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
+  return boxes.overlap_of(steps) * static_cast<float>(v.threads * v.cell[kX]) /
+         static_cast<float>(boxes.points_in(steps));
 }
 
 // Fitted on an H100. Idle and repeated points cost instructions but no traffic, and the cache joins many of
 // the sectors that two bricks share.
 float cost_of_shape(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
-  const float slots = boxes.overlap_of(steps) * static_cast<float>(v.threads * v.cell[kX]) /
-                      static_cast<float>(boxes.points_in(steps));
-  return (1 + slots) / 2 *
+  return (1 + slots_of(boxes, steps, v)) / 2 *
          (1 + sector_waste(boxes, steps, kIn, v) / 4 + sector_waste(boxes, steps, kOut, v) / 2);
 }
 
@@ -57,7 +63,8 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
     least = std::min(least, cost);
   });
   if (steps[0] == 0) return false;
-  m.cost *= least;
+  // A conversion's time is all in its instructions, so it cannot take less than its slots do.
+  m.cost *= nest.converts() ? std::max(least, slots_of(boxes, steps, v)) : least;
 
   BoxSteps in_shared{};  // each loop's stride there
   for (int i = 0; i < loops.size(); ++i) {
