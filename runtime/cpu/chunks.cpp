@@ -65,7 +65,8 @@ class Shaper {
         break;
       case Family::block: {
         take(kX, x, x.size, kUnlimited);
-        const int64_t rows = interleaved_rows();
+        // A strip has all the rows that read its input.
+        const int64_t rows = std::min<int64_t>(interleaved_rows(loops_, y.loops[0]), kTableDepth);
         take(kY, y, std::min(strip, out_run) / (x.size * rows), kUnlimited);
         if (rows > 1) order = kIn;
         break;
@@ -156,16 +157,6 @@ class Shaper {
     if (v_.family == Family::gather) limit = std::min<int64_t>(limit, table_length(v_, kX));
     if (grouping_.copies_slopes()) limit = std::min<int64_t>(limit, kSlopeBytes >> shift_);
     take(kX, grouping_.axis[kX], grouping_.copies_slopes() ? limit : strip, limit);
-  }
-
-  // The runs of the output that read the same stretch of the input as a block's y does. A strip has them all.
-  int64_t interleaved_rows() const {
-    const int y = grouping_.axis[kY].loops[0];
-    int64_t rows = 1;
-    for (int i = y + 1; i < loops_.size(); ++i) {
-      if (is_interleaved(loops_[i], loops_[y])) rows *= loops_[i].extent;
-    }
-    return std::min<int64_t>(rows, kTableDepth);
   }
 
   const Match& match_;

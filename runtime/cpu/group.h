@@ -38,4 +38,16 @@ struct Group {
   int64_t reach = 0;
 };
 
+// Whether a loop outside y leads to other runs of the output that read the same stretch of the input.
+inline bool is_interleaved(const Loop& outer, const Loop& y) {
+  return std::abs(outer.stride[kIn]) < std::abs(y.stride[kIn]);
+}
+
+// How many such runs there are.
+inline int64_t interleaved_rows(const Loops& loops, int y) {
+  int64_t rows = 1;
+  for (int i = y + 1; i < loops.size(); ++i) rows *= is_interleaved(loops[i], loops[y]) ? loops[i].extent : 1;
+  return rows;
+}
+
 }  // namespace riffle::detail::cpu

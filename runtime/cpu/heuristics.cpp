@@ -55,13 +55,16 @@ bool has_long_rows(const Match& m) {
   return m.variant.family == Family::rows && m.size(kX) * m.variant.width >= 1024;
 }
 
-// With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
-// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by it there, and gain with no
-// reader.
-bool has_middling_rows(const Match& m) {
-  return m.variant.family == Family::rows && m.nest.only_moves() && m.size(kX) * m.variant.width >= 128 &&
-         !has_long_rows(m);
+// Plain rows that, in the input's order, go to a few places of the output in turn, as attention's heads do.
+// With 160 places, Emerald Rapids is at half a copy's speed in that order.
+bool deals_short_rows(const Match& m) {
+  return m.variant.family == Family::rows && m.nest.only_moves() && !has_long_rows(m) &&
+         interleaved_rows(m.nest.loops, 1) <= 32;
 }
+
+// With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
+// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by streaming there.
+bool has_middling_rows(const Match& m) { return m.size(kX) * m.variant.width >= 128 && deals_short_rows(m); }
 
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
@@ -281,7 +284,7 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
   if (is_zen5(s.machine)) return s.bytes >= usable_last_level(s.machine) / 4;
   const bool gains =
-      is_emerald(s.machine) ? !has_long_rows(m) : is_sapphire(s.machine) && has_middling_rows(m);
+      is_emerald(s.machine) ? deals_short_rows(m) : is_sapphire(s.machine) && has_middling_rows(m);
   return gains && s.bytes >= 6 << 20;
 }
 

@@ -78,11 +78,6 @@ struct Pattern {
 // repeats.
 bool group_block(const Nest& nest, Group& x, Group& y);
 
-// Whether a loop outside y leads to other runs of the output that read the same stretch of the input.
-inline bool is_interleaved(const Loop& outer, const Loop& y) {
-  return std::abs(outer.stride[kIn]) < std::abs(y.stride[kIn]);
-}
-
 struct PatternSize {
   int vectors = 0, windows = 0;  // that a run stores and loads
   int pairs = 0;                 // of windows that its vectors permute
