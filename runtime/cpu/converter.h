@@ -19,9 +19,11 @@
 namespace riffle::detail::cpu {
 
 // Of a task, for both sides together. A larger one gains a few percent more, but not on a stack of 64 KiB.
-inline constexpr int kBufferBytes = 32 << 10;
-inline constexpr int kMostSpelt = 384;                       // elements in a row whose parameters vary
-inline constexpr int kStreamedBurstBytes = kStageBytes / 2;  // a burst may take in a remainder
+inline constexpr int kBufferBytes = 24 << 10;
+inline constexpr int kMostSpelt = 384;  // elements in a row whose parameters vary
+inline constexpr int kStreamedBurstBytes = 4 << 10;
+inline constexpr int kMostStreamedCellBytes =
+    512;  // a burst may take in a remainder that is less than a cell
 
 struct Converter {
   const Variant* kernel;

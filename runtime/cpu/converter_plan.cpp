@@ -244,7 +244,8 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
   const int width = c.nest.converted_width;
   const bool streams = ways.streams_rows && !sides.is_moved[kOut];
   c.streams_cells = streams && c.kernel->streams_cells && has_rows_of_lines(c);
-  c.streams_rows = streams && is_row_to_stream(int64_t{c.row} * width);
+  c.streams_rows = streams && is_row_to_stream(int64_t{c.row} * width) &&
+                   c.kernel->cell[kX] * width <= kMostStreamedCellBytes;
   for (const Operand side : {kIn, kOut}) {
     c.looks_ahead[side] =
         ways.looks_ahead[side] && !sides.is_moved[side] && !(side == kOut && c.streams_rows);

@@ -190,7 +190,7 @@ class Task {
   }
 
   alignas(kLineBytes) char buffer_[kBufferBytes];
-  Stage<kStageBytes> stage_;
+  Stage<kStreamedBurstBytes + kMostStreamedCellBytes> stage_;
   const Converter& c_;
   const Arguments& arguments_;
   RowCaller rows_;
