@@ -40,7 +40,7 @@ template <int kCount, int kWindows, bool kShared>
                                                             const Blocks& given) {
   const Blocks blocks = given;  // copies, which the stores cannot change
   Lanes<kWindows> vectors[kCount];
-  ptrdiff_t starts[kShared ? 1 : kCount][kWindows];
+  ptrdiff_t starts[kShared ? 1 : kCount][kWindows];  // NOLINT(bugprone-branch-clone): kCount may be 1
 #pragma GCC unroll 8
   for (int v = 0; v < kCount; ++v) {
     const Permutes::Vector& vector = pattern.permutes.vectors[first + v];
