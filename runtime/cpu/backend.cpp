@@ -236,7 +236,7 @@ class CpuBackend final : public BackendImpl {
   };
   if (request.footprint.may_run_in_place && (is_moved || p.differs_in_place()))
     RIFFLE_TRY(add(&Placement::in_place, made->in_place));
-  if (p.differs_off_lines()) RIFFLE_TRY(add(&Placement::misaligned, made->misaligned));
+  if (p.differs_off_lines) RIFFLE_TRY(add(&Placement::misaligned, made->misaligned));
   executable = std::move(made);
   return {};
 }

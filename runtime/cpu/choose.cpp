@@ -90,6 +90,7 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
     off_lines.placement.misaligned = true;  // as its strips are
     complete(off_lines);
   }
+  program.differs_off_lines = differs_off_lines(choice, situation);
   cut(*match, choice, placement, program);
   return {};
 }

@@ -1,6 +1,6 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
-// to 20 of the drawn cases and on the files of bench/cases. No ARM processor was timed: those get Zen 5's
-// rules.
+// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 83. No ARM
+// processor was timed: those get Zen 5's rules.
 #include "cpu/heuristics.h"
 
 #include <limits>
@@ -38,6 +38,18 @@ bool is_zen5(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m) && 
 bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_level_bytes >= 192 << 20; }
 // Or an earlier one, or a desktop's.
 bool is_sapphire(const Machine& m) { return m.maker == Maker::intel && !is_emerald(m); }
+// The earlier ones among those, which differ from Sapphire Rapids only where a rule names them.
+bool is_ice_lake(const Machine& m) { return is_sapphire(m) && m.second_level_bytes < 2 << 20; }
+
+bool fits_second_level(const Situation& s) { return 2 * s.bytes <= s.machine.second_level_bytes; }
+
+bool stores_on_lines(const Match& m, const Situation& s) {
+  return !s.placement.misaligned && m.starts_runs_on_lines();
+}
+
+bool streams_cells(const Match& m, const Situation& s) {
+  return !s.placement.misaligned && m.can_stream_cells();
+}
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
@@ -56,29 +68,32 @@ bool has_long_rows(const Match& m) {
 }
 
 // Plain rows that, in the input's order, go to a few places of the output in turn, as attention's heads do.
-// With 160 places, Emerald Rapids is at half a copy's speed in that order.
+// In that order Ice Lake loses a tenth with 69 to 126 places, and Emerald Rapids half with 160.
 bool deals_short_rows(const Match& m) {
   return m.variant.family == Family::rows && m.nest.only_moves() && !has_long_rows(m) &&
          interleaved_rows(m.nest.loops, 1) <= 32;
 }
 
 // With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
-// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by streaming there.
-bool has_middling_rows(const Match& m) { return m.size(kX) * m.variant.width >= 128 && deals_short_rows(m); }
+// and streaming draws level at 14 MiB. Emerald Rapids would lose a third by streaming there, and Ice Lake
+// gains up to a fifth.
+bool has_middling_rows(const Match& m, const Machine& machine) {
+  return is_sapphire(machine) && !is_ice_lake(machine) && m.size(kX) * m.variant.width >= 128 &&
+         deals_short_rows(m);
+}
 
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
 // their cells, draw level at 8 MiB and gain 1.4 times or more at 10.
 bool is_large(const Match& m, const Situation& s) {
-  if (is_sapphire(s.machine) && has_middling_rows(m)) return s.bytes >= 14 << 20;
+  if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
-  const auto streams_cells = [&] { return !s.placement.misaligned && m.can_stream_cells(); };
-  if (is_zen5(s.machine)) return family == Family::tile && reaches(8) && streams_cells();
+  if (is_zen5(s.machine)) return family == Family::tile && reaches(8) && streams_cells(m, s);
   if (!is_zen4(s.machine)) return false;
   if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
-  return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells());
+  return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells(m, s));
 }
 
 // A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
@@ -107,8 +122,11 @@ bool has_conflicts(const Match& tile) {
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
 
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
-// or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn.
-float tile_size_factor(const Variant& v, const Machine& machine) {
+// or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn,
+// except that within its second level Ice Lake gains a tenth from AVX-512's wider loads of narrow elements.
+float tile_size_factor(const Variant& v, const Situation& s) {
+  const Machine& machine = s.machine;
+  if (is_ice_lake(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2) return 1;
   const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
   if (machine.maker != Maker::intel) return spills && v.width >= 2 && !v.down ? 1.15F : 1.F;
   return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
@@ -117,14 +135,18 @@ float tile_size_factor(const Variant& v, const Machine& machine) {
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide loads.
+// Within its second level Ice Lake gains up to a quarter, if its stores start on lines and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_stride(m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
-  const float rows = tile_size_factor(v, s.machine);
+  const float rows = tile_size_factor(v, s);
   if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
+  if (is_ice_lake(s.machine) && fits_second_level(s) && stores_on_lines(m, s) &&
+      conflict_stride(m, kOut) <= kConflictingStride)
+    return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
                                              : is_zen5(s.machine) && s.bytes >= 3 << 20;
   if (gains_down && !has_conflicts(m)) return v.down ? rows : 1.01F * rows;  // it decides between twins
@@ -138,7 +160,7 @@ float wide_store_factor(const Match& m, const Situation& s) {
     return 1.3F;
   const bool splits =
       s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !m.starts_runs_on_lines();
-  return splits ? 1.8F : 1.F;
+  return !splits ? 1.F : is_ice_lake(s.machine) ? 1.3F : 1.8F;
 }
 
 // Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
@@ -174,7 +196,14 @@ float short_unweave_factor(const Match& m, const Situation& s) {
   const bool is_short = m.variant.family == Family::unweave && m.size(kX) * m.variant.width < 256;
   if (!is_short || !is_zen5(s.machine) || m.nest.number != Number::bits || !is_large(m, s)) return 1;
   const bool has_one_run = m.nest.loops.find(kOut, m.size(kX)) == m.grouping.axis[kY].loops[0];
-  return has_one_run || (!s.placement.misaligned && m.can_stream_cells()) ? 1.F : 4.F;
+  return has_one_run || streams_cells(m, s) ? 1.F : 4.F;
+}
+
+// Where a large output can be streamed straight from the registers, Ice Lake is up to 1.7 times as fast with
+// a kernel that does so as with the block kernel. A row of one cell is as fast through the stage.
+float unstreamed_factor(const Match& m, const Situation& s) {
+  if (!is_ice_lake(s.machine) || !is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
+  return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
 }
 
 // The cycles of a window, in the unit of Variant::cost.
@@ -192,13 +221,15 @@ float permuting_cycles(const PatternSize& run, float of_store_or_pair) {
 float start_of_block(int64_t row_bytes, int rows) { return ratio(5 + rows, row_bytes * rows); }
 
 // Where whole vectors stay together, the kernels of rows walk better. On Intel's processors, a large output
-// gains a quarter from the permutes' prefetched stores.
+// gains a quarter from the permutes' prefetched stores. Within its second level, Ice Lake is slow to load a
+// window again for each vector.
 float block_cache_factor(const Match& m, const Situation& s) {
   const Loop& first = m.nest.loops[0];
   const int64_t row = first.stride[kIn] == 1 && first.stride[kOut] == 1 ? first.extent : 1;
   const float rows = row < 32 ? 1.F : row < m.variant.cell[kX] ? 2.F : 3.F;
-  const bool gains = s.machine.maker == Maker::intel && m.variant.target == Target::avx512 && is_large(m, s);
-  return gains ? 0.75F * rows : rows;
+  if (s.machine.maker != Maker::intel || m.variant.target != Target::avx512) return rows;
+  if (is_large(m, s)) return 0.75F * rows;
+  return is_ice_lake(s.machine) && fits_second_level(s) && !m.variant.down ? 1.35F * rows : rows;
 }
 
 // The permutes were fitted on Zen 5, Sapphire Rapids and Emerald Rapids. Zen 4 was not timed, and counts as
@@ -227,6 +258,27 @@ Estimate estimate_strided(const Match& m) {
   const float passes = 1 + 0.7F * static_cast<float>(loop);  // over the output, for the loops inside x
   return {m.variant.cost + ratio(4, m.size(kX) * m.nest.width), overlap_of(m.size(kX), m.variant.cell[kX]),
           std::max(far, passes)};
+}
+
+Estimate estimate_by_family(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (v.family == Family::gather) return {v.cost};
+  if (v.family == Family::strided) return estimate_strided(m);
+  if (v.family == Family::block) return estimate_block(m, s);
+  const int64_t x = m.size(kX);
+  const int64_t y = m.size(kY);
+  // The cycles that start a row, or a plane of cells, for each of its bytes. A tile's were fitted on Zen 3.
+  const float start = ratio(v.family == Family::tile   ? 15
+                            : v.family == Family::rows ? 3
+                                                       : 2,
+                            x * y * v.width);
+  const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
+                                     : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
+  if (v.family != Family::tile)
+    return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s) + start, overlap,
+            wide_store_factor(m, s) * short_unweave_factor(m, s)};
+  // Each of a tile's stores also looks its row up.
+  return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -264,11 +316,15 @@ int64_t steps_for_permutes(const Loop& y, int64_t steps, int64_t x_span, int64_t
 void otherwise(int& value, int rule) { value = value == 0 ? rule : value; }
 
 // Of a large output.
-bool gains_from_streaming(const Variant& v, const Situation& s) {
+bool gains_from_streaming(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
   // Each line of the output has just been read into the cache, and streaming would only evict it.
   if (s.placement.in_place) return false;
   // The block kernel is faster with prefetched stores on Sapphire Rapids, and 13% faster streamed on Zen 3.
-  if (v.family == Family::block && s.machine.maker == Maker::intel) return false;
+  // So it is on Ice Lake if its rows are long, or with a reader in the loop as fast.
+  if (v.family == Family::block && s.machine.maker == Maker::intel &&
+      (!is_ice_lake(s.machine) || m.size(kX) * m.size(kY) < 1024))
+    return false;
   // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
   // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
@@ -279,13 +335,26 @@ bool gains_from_streaming(const Variant& v, const Situation& s) {
 
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
 // times as fast in the input's order. Emerald Rapids gains up to a fifth on short ones, and so does Sapphire
-// Rapids on middling ones if it also prefetches.
+// Rapids on middling ones if it also prefetches. Ice Lake gains up to a third on short ones and on unweaves,
+// from where the tensors take half its second level.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
+  if (is_ice_lake(s.machine)) {
+    const bool gains = deals_short_rows(m) || m.variant.family == Family::unweave;
+    return gains && 4 * s.bytes >= s.machine.second_level_bytes;
+  }
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
   if (is_zen5(s.machine)) return s.bytes >= usable_last_level(s.machine) / 4;
-  const bool gains =
-      is_emerald(s.machine) ? deals_short_rows(m) : is_sapphire(s.machine) && has_middling_rows(m);
+  const bool gains = is_emerald(s.machine) ? deals_short_rows(m) : has_middling_rows(m, s.machine);
   return gains && s.bytes >= 6 << 20;
+}
+
+// Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Where they
+// follow each other, as a weave's do, or shuffles keep the core busy, it loses up to a seventh.
+bool gains_from_prefetched_stores_on_ice_lake(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (!fits_second_level(s) || m.nest.backward || v.family == Family::block) return true;
+  const bool is_busy = v.family == Family::tile && v.width <= 2;
+  return v.family != Family::weave && !is_busy && !stores_on_lines(m, s);
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
@@ -294,21 +363,20 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
 bool prefetches_stores(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (s.machine.maker != Maker::intel || !can_prefetch_stores(v) || s.placement.in_place) return false;
-  const bool is_busy =
-      v.family == Family::tile && v.width == 1 && 2 * s.bytes <= s.machine.second_level_bytes;
-  const auto splits_lines = [&] {
-    return m.size(kX) > 160 && (s.placement.misaligned || !m.starts_runs_on_lines());
-  };
-  return s.bytes > kStripBytes && (!is_busy || splits_lines());
+  if (s.bytes <= kStripBytes) return false;
+  if (is_ice_lake(s.machine)) return gains_from_prefetched_stores_on_ice_lake(m, s);
+  const bool is_busy = v.family == Family::tile && v.width == 1 && fits_second_level(s);
+  return !is_busy || (m.size(kX) > 160 && !stores_on_lines(m, s));
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
-// within it loses a fifth. Emerald Rapids loses 7% until the output streams. Zen 5 gains up to a fifth where
-// its last level starts to overflow, unless the rows conflict, and before that loses a quarter. The
-// processors follow the other families' reads by themselves, but for backward across lines, where Zen 5 gains
-// a fifth.
+// within it loses a fifth. Emerald Rapids loses 7% until the output streams, and Ice Lake a fifth up to 5
+// MiB. Zen 5 gains up to a fifth where its last level starts to overflow, unless the rows conflict, and
+// before that loses a quarter. The processors follow the other families' reads by themselves, but for
+// backward across lines, where Zen 5 gains a fifth.
 int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
   const Machine& machine = s.machine;
+  if (is_ice_lake(machine)) return m.variant.family == Family::tile ? 5 << 20 : INT64_MAX;
   if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
@@ -361,7 +429,7 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
   if (family == Family::rows) return true;  // its y follows the output
   // So they are on Zen 4 where a tile's rows are cut within lines.
   const bool cuts_rows = family == Family::tile && m.size(kX) * m.nest.width > kLongestTileRun;
-  if (is_zen4(s.machine) && cuts_rows && (s.placement.misaligned || !m.starts_runs_on_lines())) return false;
+  if (is_zen4(s.machine) && cuts_rows && !stores_on_lines(m, s)) return false;
   const Group& y = m.grouping.axis[kY];
   int64_t run = m.size(kX);
   for (int i = 0; i < y.count && m.nest.loops[y.loops[i]].stride[kOut] == run; ++i)
@@ -398,7 +466,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
   const bool streams = is_streamed(choice.store);
   // On Intel's processors short runs stream best, unless they start within a line, which cannot be streamed.
-  if (streams && s.machine.maker == Maker::intel && !s.placement.misaligned && m.starts_runs_on_lines()) {
+  if (streams && s.machine.maker == Maker::intel && stores_on_lines(m, s)) {
     otherwise(choice.out_run, v.width == 8 ? 256 : 128);
     otherwise(choice.in_run, 512);
     return;
@@ -511,24 +579,9 @@ Repeat repeat_going_down(const Nest& nest, int most_loops) {
 }
 
 Estimate estimate(const Match& m, const Situation& s) {
-  const Variant& v = m.variant;
-  if (v.family == Family::gather) return {v.cost};
-  if (v.family == Family::strided) return estimate_strided(m);
-  if (v.family == Family::block) return estimate_block(m, s);
-  const int64_t x = m.size(kX);
-  const int64_t y = m.size(kY);
-  // The cycles that start a row, or a plane of cells, for each of its bytes. A tile's were fitted on Zen 3.
-  const float start = ratio(v.family == Family::tile   ? 15
-                            : v.family == Family::rows ? 3
-                                                       : 2,
-                            x * y * v.width);
-  const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
-                                     : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
-  if (v.family != Family::tile)
-    return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s) + start, overlap,
-            wide_store_factor(m, s) * short_unweave_factor(m, s)};
-  // Each of a tile's stores also looks its row up.
-  return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
+  Estimate whole = estimate_by_family(m, s);
+  whole.cache *= unstreamed_factor(m, s);
+  return whole;
 }
 
 float most_windows(const Variant& block, float cycles) { return cycles / window_cycles(block); }
@@ -546,10 +599,9 @@ bool stays_for_reader(const Variant& v, const Situation& s) {
 
 Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
-  const bool goes_to_memory = is_large(m, s) && gains_from_streaming(v, s);
+  const bool goes_to_memory = is_large(m, s) && gains_from_streaming(m, s);
   const StoreMode direct = prefetches_stores(m, s) ? kPrefetched : kDirect;
-  if (goes_to_memory && !s.placement.misaligned && m.can_stream_cells())
-    otherwise(choice.store, kStreamedCells);
+  if (goes_to_memory && streams_cells(m, s)) otherwise(choice.store, kStreamedCells);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s);
@@ -569,6 +621,14 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
                         (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine)};
+}
+
+bool differs_off_lines(const Choice& choice, const Situation& s) {
+  const Variant& v = *choice.variant;
+  const bool is_tile = v.family == Family::tile;
+  if (choice.store == kStreamedCells || (is_tile && choice.store == kStreamed)) return true;
+  const bool may_prefetch = s.machine.maker == Maker::intel && s.bytes > kStripBytes && fits_second_level(s);
+  return may_prefetch && (is_ice_lake(s.machine) || (is_tile && v.width == 1));
 }
 
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.

@@ -63,6 +63,8 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
 bool stays_for_reader(const Variant& variant, const Situation& situation);
 // Fills in whatever the choice leaves open.
 Prefetching complete_blocking(const Match& match, const Situation& situation, Choice& choice);
+// Whether an output that does not start on a cache line needs another choice, or is faster with one.
+bool differs_off_lines(const Choice& choice, const Situation& situation);
 int64_t burst_bytes(const Choice& choice, bool staged);
 int64_t rows_in_burst(const Variant& variant, int cell_rows);
 // Backward: the least of a column that one task adds up.

@@ -71,7 +71,8 @@ struct Program {
   bool computes, empty, writes_out;
   bool overlaps;  // some cells do, so that in place a direct store would be read again
   int32_t padding_scalars[kPaddingScalars];
-  bool staged;  // the kernel writes to the stage
+  bool staged;             // the kernel writes to the stage
+  bool differs_off_lines;  // as in heuristics.h
 
   int32_t extent[kAxes];  // of every strip but a counter's last
   int32_t most[kAxes];
@@ -106,11 +107,6 @@ struct Program {
   // Whether a call in place needs another program, or is faster with one.
   bool differs_in_place() const {
     return overlaps || staged || choice.store == kStreamedCells || choice.prefetch != kNoPrefetch;
-  }
-  // Likewise for an output that does not start on a cache line.
-  bool differs_off_lines() const {
-    const bool is_tile = variant().family == Family::tile;
-    return choice.store == kStreamedCells || (is_tile && (choice.store == kStreamed || variant().width == 1));
   }
   bool backward() const { return variant().algorithm == Algorithm::backward; }
   int table_index(int row, int axis) const {

@@ -29,9 +29,12 @@ void expect_golden(const std::string& name, std::initializer_list<std::pair<cons
 
 TEST(GoldenPlans, HoldOnX86) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
-  expect_golden(
-      "x86.txt",
-      {{"zen5", kZen5}, {"zen4", kZen4}, {"zen3", kZen3}, {"sapphire", kSapphire}, {"emerald", kEmerald}});
+  expect_golden("x86.txt", {{"zen5", kZen5},
+                            {"zen4", kZen4},
+                            {"zen3", kZen3},
+                            {"ice lake", kIceLake},
+                            {"sapphire", kSapphire},
+                            {"emerald", kEmerald}});
 }
 
 TEST(GoldenPlans, HoldOnArm) {

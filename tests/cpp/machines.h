@@ -20,6 +20,8 @@ inline constexpr Machine kZen4{Maker::amd, Target::baseline, Target::avx512, tru
                                32 << 10,   1 << 20,          32 << 20};
 inline constexpr Machine kZen3{Maker::amd, Target::baseline, Target::avx2, false,
                                32 << 10,   512 << 10,        32 << 20};
+inline constexpr Machine kIceLake{Maker::intel, Target::baseline, Target::avx512, true,
+                                  48 << 10,     1280 << 10,       48 << 20};
 inline constexpr Machine kSapphire{Maker::intel, Target::baseline, Target::avx512, true,
                                    48 << 10,     2 << 20,          105 << 20};
 inline constexpr Machine kEmerald{Maker::intel, Target::baseline, Target::avx512, true,
