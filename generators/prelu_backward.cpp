@@ -6,6 +6,7 @@ namespace riffle::generators {
 namespace {
 
 using namespace detail;
+using Halide::cast;
 using Halide::Expr;
 
 class Backward : public Kernel<Backward> {
@@ -22,16 +23,10 @@ class Backward : public Kernel<Backward> {
     const Point p = any_point();
     stages.loaded(p.arguments()) = at(input, kIn, box, p);
     stages.gradient(p.arguments()) = at(grad, kGrad, box, p);
-    const Expr dy = wide(stages.gradient(p.arguments()));
-    const Expr passed =
-        select(wide(stages.loaded(p.arguments())) > 0, dy, wide(at(slope, kSlope, box, p)) * dy);
-    stages.value(p.arguments()) = narrow(passed, spec.variant.number, spec.arithmetic);
+    const bool pairs = spec.arithmetic.pairs_bf16;
+    stages.value(p.arguments()) = pairs ? paired_dx(box, p) : widened_dx(box, p);
 
     const Point r = every_point(box);
-    const Expr x = wide(stages.loaded(r.arguments()));
-    const Expr zero = cast(sum_type(), 0);
-    const Expr share = select(x > 0, zero, x * wide(stages.gradient(r.arguments())));
-
     Expr dx = stages.value(r.arguments());
     if (spec.layout.optional_output) dx = select(box.scalar(kOption) != 0, dx, Halide::undef(dx.type()));
     stages.output = leave_untouched(output, kOut);
@@ -40,8 +35,48 @@ class Backward : public Kernel<Backward> {
     stages.sums = leave_untouched(sums, kSums);
     if (spec.variant.skips_sums) return;
     Expr before = at(sums, kSums, box, r);
-    if (spec.layout.starts_sums) before = select(r.cell_y == 0 && r.lane_y == 0, zero, before);
-    at(sums, kSums, box, r) = before + select(box.first_visit(kX, r), share, zero);
+    if (spec.layout.starts_sums) before = select(r.cell_y == 0 && r.lane_y == 0, zero(), before);
+    at(sums, kSums, box, r) = before + (pairs ? paired_share(box, r) : widened_share(box, r));
+  }
+
+ private:
+  Expr zero() const { return cast(sum_type(), 0); }
+
+  Expr widened_dx(const Box& box, const Point& p) {
+    const Expr dy = wide(stages.gradient(p.arguments()));
+    const Expr passed =
+        select(wide(stages.loaded(p.arguments())) > 0, dy, wide(at(slope, kSlope, box, p)) * dy);
+    return narrow(passed, spec.variant.number, spec.arithmetic);
+  }
+
+  Expr widened_share(const Box& box, const Point& p) {
+    const Expr x = wide(stages.loaded(p.arguments()));
+    const Expr share = select(x > 0, zero(), x * wide(stages.gradient(p.arguments())));
+    return select(box.first_visit(kX, p), share, zero());
+  }
+
+  // The same for bf16 in pairs, whose choices are made on the bits. Both products take one copy of dy, which
+  // is 0 where x is positive.
+  Expr is_positive(const Point& p) {
+    const Expr infinity = cast<uint16_t>(0x7f80);
+    return stages.loaded(p.arguments()) - cast<uint16_t>(1) < infinity;
+  }
+  Expr unless_positive(const Halide::Func& bits, const Point& p) {
+    return select(is_positive(p), cast<uint16_t>(0), bits(p.arguments()));
+  }
+
+  Expr paired_dx(const Box& box, const Point& p) {
+    return select(is_positive(p), stages.gradient(p.arguments()),
+                  product(at(slope, kSlope, box, p), unless_positive(stages.gradient, p)));
+  }
+
+  Expr paired_share(const Box& box, const Point& p) {
+    const auto factor = [&](const Halide::Func& bits) {
+      return select(box.first_visit(kX, p), unless_positive(bits, p), cast<uint16_t>(0));
+    };
+    // The lanes of one slope's sums may come in any order.
+    return paired_wide_product(factor(stages.loaded), factor(stages.gradient),
+                               spec.variant.slope != Slope::uniform);
   }
 };
 

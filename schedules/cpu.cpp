@@ -249,6 +249,8 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
   } else {
     set_step(d, kGrad, dy_step);
   }
+  // Pairs take a third fewer instructions if they fill a vector.
+  d.arithmetic.pairs_bf16 &= dy_step != kAnyStep && 2 * lanes >= vector_bytes(target);
   // One slope gets a sum for each lane, so that no kernel adds across a vector.
   if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
   if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};

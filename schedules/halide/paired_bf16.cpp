@@ -9,12 +9,19 @@ using Halide::reinterpret;
 using Halide::Type;
 
 constexpr const char* kProduct = "riffle_paired_product";
+constexpr const char* kWideProduct = "riffle_paired_wide_product";
+constexpr const char* kUnorderedProduct = "riffle_paired_unordered_product";
 
-// Of the f32 with these bits. The result's upper half is the rounded bf16.
-Expr upper_product(const Expr& a, const Expr& b) {
-  const Type words = a.type();
-  const Type floats = Halide::Float(32, words.lanes());
-  const Expr bits = reinterpret(words, strict_float(reinterpret(floats, a) * reinterpret(floats, b)));
+// Of the f32 with these bits.
+Expr product_of_words(const Expr& a, const Expr& b) {
+  const Type floats = Halide::Float(32, a.type().lanes());
+  return strict_float(reinterpret(floats, a) * reinterpret(floats, b));
+}
+
+// The result's upper half is the rounded bf16.
+Expr rounded(const Expr& product) {
+  const Type words = Halide::UInt(32, product.type().lanes());
+  const Expr bits = reinterpret(words, product);
   return bits + make_const(words, 0x7fff) + ((bits >> 16) & make_one(words));
 }
 
@@ -23,26 +30,34 @@ class ExpandProducts : public IRMutator {
   using IRMutator::visit;
 
   Expr visit(const Call* call) override {
-    if (call->name != kProduct) return IRMutator::visit(call);
+    const bool is_wide = call->name == kWideProduct || call->name == kUnorderedProduct;
+    if (call->name != kProduct && !is_wide) return IRMutator::visit(call);
     const Expr a = mutate(call->args[0]);
     const Expr b = mutate(call->args[1]);
     const int lanes = call->type.lanes();
     if (lanes % 2 != 0) {
       const Type words = Halide::UInt(32, lanes);
-      return cast(call->type, upper_product(cast(words, a) << 16, cast(words, b) << 16) >> 16);
+      const Expr product = product_of_words(cast(words, a) << 16, cast(words, b) << 16);
+      return is_wide ? product : cast(call->type, rounded(product) >> 16);
     }
     const Type words = Halide::UInt(32, lanes / 2);
     const Expr upper = make_const(words, 0xffff0000);
     const Expr pairs[] = {reinterpret(words, a), reinterpret(words, b)};
-    const Expr even = upper_product(pairs[0] << 16, pairs[1] << 16);
-    const Expr odd = upper_product(pairs[0] & upper, pairs[1] & upper);
-    return reinterpret(call->type, (even >> 16) | (odd & upper));
+    const Expr even = product_of_words(pairs[0] << 16, pairs[1] << 16);
+    const Expr odd = product_of_words(pairs[0] & upper, pairs[1] & upper);
+    if (call->name == kWideProduct) return Shuffle::make_interleave({even, odd});
+    if (call->name == kUnorderedProduct) return Shuffle::make_concat({even, odd});
+    return reinterpret(call->type, (rounded(even) >> 16) | (rounded(odd) & upper));
   }
 };
 
 }  // namespace
 
 Expr paired_product(const Expr& a, const Expr& b) { return placeholder(a.type(), kProduct, {a, b}); }
+
+Expr paired_wide_product(const Expr& a, const Expr& b, bool in_order) {
+  return placeholder(Halide::Float(32), in_order ? kWideProduct : kUnorderedProduct, {a, b});
+}
 
 Pass expand_paired_products() {
   return must_match(std::make_shared<ExpandProducts>(), "expand_paired_products");

@@ -10,6 +10,10 @@ namespace riffle::generators {
 // are known.
 Halide::Expr paired_product(const Halide::Expr& a, const Halide::Expr& b);
 
+// The exact product of two bf16, as an f32. Unless it is wanted `in_order`, a vector has the products of its
+// even lanes first, and then those of the odd ones.
+Halide::Expr paired_wide_product(const Halide::Expr& a, const Halide::Expr& b, bool in_order);
+
 // The lowering pass that spells those calls out. It can go once Halide keeps bf16 in pairs itself.
 Pass expand_paired_products();
 
