@@ -182,13 +182,14 @@ Declaration unweave(Target target, Element element, Weave p) {
     // apart well for 2 or 3 ways.
     const bool zips =
         p.ways > 3 && std::has_single_bit(static_cast<unsigned>(p.ways * p.lanes)) && p.lanes * width >= 16;
-    if (!zips || (has_structured_access(target, p.ways) && p.ways < p.lanes)) return;
+    const bool has_rounds = takes_rounds(p.ways, p.lanes * width, vector_bytes(target));
+    if (!(zips || has_rounds) || (has_structured_access(target, p.ways) && p.ways < p.lanes)) return;
     const Halide::Var woven("woven");
     s.loaded.compute_at(s.output, s.r.cell_y)
         .reorder_storage(s.lane_y, s.lane_x)
         .reorder(s.lane_y, s.lane_x)
         .fuse(s.lane_y, s.lane_x, woven)
-        .vectorize(woven, 16 / width)
+        .vectorize(woven, zips ? 16 / width : p.lanes)
         .unroll(woven);
     s.passes.push_back(transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target)}));
   };

@@ -120,6 +120,14 @@ void add_avx512(Catalog& c) {
   c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 4})));
   c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 4})));
   add_weaves(c, avx512, 64);
+  // A tile's cells would overlap by up to a half. Bytes would need VBMI.
+  for (const int width : {2, 4}) {
+    for (const int ways : {9, 10, 12}) {
+      c.add(streaming(weave(avx512, Width{width}, {.ways = ways, .lanes = 64 / width})));
+      if (width == 4 && ways == 12) continue;  // three of a tile's cells fit
+      c.add(streaming(unweave(avx512, Width{width}, {.ways = ways, .lanes = 64 / width})));
+    }
+  }
   add_conversions(c, avx512, 64);
   add_hot_conversions(c, avx512, 64);
   c.add(block(avx512, {.lanes = 64}));

@@ -38,6 +38,12 @@ struct Group {
   int64_t reach = 0;
 };
 
+// Extends a table of `count` offsets to `end`, with those again for each further step of a loop. Gives `end`.
+inline int repeat_offsets(int32_t* offsets, int count, int64_t end, int64_t stride) {
+  for (int i = count; i < end; ++i) offsets[i] = offsets[i - count] + static_cast<int32_t>(stride);
+  return static_cast<int>(end);
+}
+
 // Whether a loop outside y leads to other runs of the output that read the same stretch of the input.
 inline bool is_interleaved(const Loop& outer, const Loop& y) {
   return std::abs(outer.stride[kIn]) < std::abs(y.stride[kIn]);

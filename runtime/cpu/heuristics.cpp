@@ -349,10 +349,12 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
 }
 
 // Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Where they
-// follow each other, as a weave's do, or shuffles keep the core busy, it loses up to a seventh.
+// follow each other, as a weave's do, or shuffles keep the core busy, it loses up to a seventh. So does
+// the block kernel on AVX2, until the output is large.
 bool gains_from_prefetched_stores_on_ice_lake(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
-  if (!fits_second_level(s) || m.nest.backward || v.family == Family::block) return true;
+  if (v.family == Family::block) return v.target == Target::avx512 || is_large(m, s);
+  if (!fits_second_level(s) || m.nest.backward) return true;
   const bool is_busy = v.family == Family::tile && v.width <= 2;
   return v.family != Family::weave && !is_busy && !stores_on_lines(m, s);
 }

@@ -205,7 +205,6 @@ void Forms::group_bytes(const Nest& nest) {
   if (tries_blocks) {
     Grouping& g = of(Family::block);
     g.valid = group_block(bytes_, g.axis[kX], g.axis[kY]);
-    if (g.valid) group_block_down();
   }
   if (!has_rows) return;
   group_rows(bytes_, of(Family::rows));
@@ -217,18 +216,20 @@ void Forms::group_bytes(const Nest& nest) {
   }
 }
 
-void Forms::group_block_down() {
-  repeat_down_ = repeat_going_down(bytes_, grouping(Family::block).axis[kX].count);
-  if (repeat_down_.steps == 0) return;
-  for (int i = 0; i < repeat_down_.loops; ++i) block_down_.axis[kX].add(bytes_.loops, i);
-  Group& y = block_down_.axis[kY];
-  block_down_.valid = y.add(bytes_.loops, repeat_down_.loops) && y.size >= repeat_down_.steps;
+std::optional<Match> Forms::match_block_down(const Variant& v) const {
+  const Repeat repeat = repeat_going_down(bytes_, grouping(v).axis[kX].count);
+  if (repeat.steps == 0) return std::nullopt;
+  Grouping& g = block_down_ = {};
+  for (int i = 0; i < repeat.loops; ++i) g.axis[kX].add(bytes_.loops, i);
+  g.valid = g.axis[kY].add(bytes_.loops, repeat.loops) && g.axis[kY].size >= repeat.steps;
+  if (!g.valid) return std::nullopt;
+  return Match{v, bytes_, g, repeat,
+               make_pattern(bytes_, repeat, v.cell[kX], Permutes::kMaxWindows, nullptr)};
 }
 
 std::optional<Match> Forms::match_block(const Variant& v, float most_windows) const {
   const Grouping& g = grouping(v);
-  const Repeat repeat =
-      v.down ? repeat_down_ : Repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], bytes_, g)};
+  const Repeat repeat{g.axis[kX].count, steps_in_pattern(v.cell[kX], bytes_, g)};
   const float windows = std::min<float>(most_windows * static_cast<float>(g.axis[kX].size * repeat.steps),
                                         Shuffles::kMaxWindows);
   const PatternSize size = make_pattern(bytes_, repeat, v.cell[kX], static_cast<int>(windows), nullptr);

@@ -83,7 +83,8 @@ class Forms {
   // its windows for each byte of the output.
   std::optional<Match> match(const Variant& variant, float most_windows = Shuffles::kMaxWindows) const {
     const Grouping& g = grouping(variant);
-    if (g.valid && variant.family == Family::block) return match_block(variant, most_windows);
+    if (g.valid && variant.family == Family::block)
+      return variant.down ? match_block_down(variant) : match_block(variant, most_windows);
     if (!g.valid || !g.suits(variant)) return std::nullopt;
     return Match{variant, counts_bytes(variant) ? bytes_ : elements_, g, {}, {}};
   }
@@ -91,7 +92,6 @@ class Forms {
   const Nest& elements() const { return elements_; }
   const Grouping& grouping(Family family) const { return groupings_[static_cast<int>(family)]; }
   const Grouping& grouping(const Variant& v) const {
-    if (v.family == Family::block && v.down) return block_down_;
     return v.moves_pixels() ? pixels_ : is_stepped(v) ? stepped_ : grouping(v.family);
   }
 
@@ -105,15 +105,14 @@ class Forms {
   }
   Grouping& of(Family family) { return groupings_[static_cast<int>(family)]; }
   void group_bytes(const Nest& nest);
-  void group_block_down();
   std::optional<Match> match_block(const Variant& variant, float most_windows) const;
+  std::optional<Match> match_block_down(const Variant& variant) const;
 
   Nest elements_, bytes_;
   Grouping groupings_[kFamilyCount];
-  Grouping stepped_;  // rows of elements whose input is not contiguous
-  Grouping pixels_;   // a tile of pixels
-  Grouping block_down_;
-  Repeat repeat_down_;
+  Grouping stepped_;             // rows of elements whose input is not contiguous
+  Grouping pixels_;              // a tile of pixels
+  mutable Grouping block_down_;  // its search takes time, and so waits until such a kernel is matched
 };
 
 }  // namespace riffle::detail::cpu

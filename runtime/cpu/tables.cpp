@@ -28,10 +28,8 @@ void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int 
     assert(p.most[axis] <= table_length(p.variant(), axis));
     for (int i = 0, size = 1; i < chunks.count; ++i) {
       const Loop& loop = loops[chunks.loops[i]];
-      const int end = i + 1 == chunks.count ? p.most[axis] : size * static_cast<int>(loop.extent);
-      for (int at = size; at < end; ++at)
-        offsets[at] = offsets[at - size] + static_cast<int32_t>(loop.stride[operand]);
-      size = end;
+      const int64_t end = i + 1 == chunks.count ? p.most[axis] : size * loop.extent;
+      size = repeat_offsets(offsets, size, end, loop.stride[operand]);
     }
   }
 }

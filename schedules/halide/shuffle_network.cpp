@@ -45,6 +45,12 @@ Expr unpad_pixels(const Expr& padded) {
   return Shuffle::make({reinterpret(Halide::UInt(padded.type().bits() / 4, 4 * pixels), padded)}, indices);
 }
 
+int least_factor(int number) {
+  int factor = 2;
+  while (number % factor != 0) ++factor;
+  return factor;
+}
+
 class TransposeInRegisters : public IRMutator {
  public:
   TransposeInRegisters(std::string stage, Network network)
@@ -68,7 +74,15 @@ class TransposeInRegisters : public IRMutator {
   Stmt visit(const ProducerConsumer* node) override {
     if (node->name != stage_ || node->is_producer) return IRMutator::visit(node);
     lets_.clear();
-    if (zips()) build();
+    if (zips()) {
+      build();
+    } else if (has_many_ways(n_.columns, n_.rows)) {
+      unweave(in_vectors(), 0, 1);
+    } else if (has_many_ways(n_.rows, n_.columns)) {
+      const std::vector<Expr> woven = weave(in_vectors());
+      for (size_t i = 0; i < out_.size(); ++i)
+        out_[i] = {woven[i / n_.columns], static_cast<int>(i % n_.columns)};
+    }
     Stmt body = IRMutator::visit(node);
     for (auto let = lets_.rbegin(); let != lets_.rend(); ++let)
       body = LetStmt::make(let->first, let->second, body);
@@ -79,7 +93,7 @@ class TransposeInRegisters : public IRMutator {
     if (load->name != stage_) return IRMutator::visit(load);
     const auto [base, stride, lanes] = ramp_of(load->index);
     if (n_.channels != 1) return unpad_pixels(transposed(base / n_.channels, lanes / n_.channels));
-    if (zips()) return transposed(stride == 1 ? base : base * n_.rows, lanes);
+    if (!lets_.empty()) return transposed(stride == 1 ? base : base * n_.rows, lanes);
     std::vector<Expr> rows(n_.rows);
     for (int row = 0; row < n_.rows; ++row) rows[row] = in_[static_cast<size_t>(row) * n_.columns].vector;
     return Shuffle::make_slice(Shuffle::make_interleave(rows), base, 1, lanes);
@@ -181,6 +195,52 @@ class TransposeInRegisters : public IRMutator {
     }
   }
 
+  bool has_many_ways(int ways, int lanes) const {
+    return takes_rounds(ways, lanes * in_[0].vector.type().bytes(), n_.vector_bytes);
+  }
+
+  // The cell in its order.
+  std::vector<Expr> in_vectors() {
+    const int lanes = n_.vector_bytes / in_[0].vector.type().bytes();
+    std::vector<Expr> vectors;
+    for (auto first = in_.begin(); first != in_.end(); first += lanes)
+      vectors.push_back(name(assemble({first, first + lanes})));
+    return vectors;
+  }
+
+  // `woven` holds the columns from `first` on that are `step` apart.
+  void unweave(const std::vector<Expr>& woven, int first, int step) {
+    if (woven.size() == 1) {
+      for (int lane = 0; lane < n_.rows; ++lane) out_[first * n_.rows + lane] = {woven[0], lane};
+      return;
+    }
+    const int factor = least_factor(static_cast<int>(woven.size()));
+    for (int way = 0; way < factor; ++way) {
+      std::vector<Expr> part;
+      for (auto group = woven.begin(); group != woven.end(); group += factor)
+        part.push_back(
+            name(Shuffle::make_slice(Shuffle::make_concat({group, group + factor}), way, factor, n_.rows)));
+      unweave(part, first + way * step, step * factor);
+    }
+  }
+
+  std::vector<Expr> weave(const std::vector<Expr>& rows) {
+    if (rows.size() == 1) return rows;
+    const int factor = least_factor(static_cast<int>(rows.size()));
+    std::vector<std::vector<Expr>> parts(factor);
+    for (size_t row = 0; row < rows.size(); ++row) parts[row % factor].push_back(rows[row]);
+    for (std::vector<Expr>& part : parts) part = weave(part);
+    std::vector<Expr> woven;
+    for (size_t i = 0; i < parts[0].size(); ++i) {
+      std::vector<Expr> group(factor);
+      for (int way = 0; way < factor; ++way) group[way] = parts[way][i];
+      const Expr all = name(Shuffle::make_interleave(group));
+      for (int way = 0; way < factor; ++way)
+        woven.push_back(name(Shuffle::make_slice(all, way * n_.columns, 1, n_.columns)));
+    }
+    return woven;
+  }
+
   std::string stage_;
   Network n_;
   int stored_rows_ = 0;
@@ -189,6 +249,10 @@ class TransposeInRegisters : public IRMutator {
 };
 
 }  // namespace
+
+bool takes_rounds(int ways, int way_bytes, int vector_bytes) {
+  return ways > 8 && least_factor(ways) < ways && way_bytes == vector_bytes;
+}
 
 generators::Pass transpose_in_registers(const std::string& stage, Network network) {
   return generators::must_match(std::make_shared<TransposeInRegisters>(stage, network),

@@ -19,4 +19,8 @@ struct Network {
 // the ends. It can go once Halide transposes in registers itself.
 generators::Pass transpose_in_registers(const std::string& stage, Network network);
 
+// Whether the pass weaves or unweaves such a cell in a round for each prime factor of its ways, if zips do
+// not fit it. Left to LLVM, each vector would be made out of all the others.
+bool takes_rounds(int ways, int way_bytes, int vector_bytes);
+
 }  // namespace riffle::schedules

@@ -73,13 +73,6 @@ PatternSize make_shared(const Nest& nest, Repeat repeat, Permutes* permutes) {
   return size;
 }
 
-// The first `count` offsets, once for each step of a loop. Gives how many there are then.
-int repeat_offsets(int32_t* offsets, int count, int64_t steps, int64_t stride) {
-  const int all = count * static_cast<int>(steps);
-  for (int i = count; i < all; ++i) offsets[i] = offsets[i - count] + static_cast<int32_t>(stride);
-  return all;
-}
-
 }  // namespace
 
 SharedWindows::SharedWindows(const Nest& nest, int y) : loops_(nest.loops), y_(y) {
@@ -137,8 +130,8 @@ void SharedWindows::place(int steps, int32_t* windows, int32_t* rows) const {
   for (int i = 0; i < count_; ++i) {
     const int64_t extent = extent_of(order_[i], steps);
     const int64_t stride = loops_[order_[i]].stride[kIn];
-    if (i >= c.loops) window_count = repeat_offsets(windows, window_count, extent, stride);
-    if (order_[i] > y_) row_count = repeat_offsets(rows, row_count, extent, stride);
+    if (i >= c.loops) window_count = repeat_offsets(windows, window_count, window_count * extent, stride);
+    if (order_[i] > y_) row_count = repeat_offsets(rows, row_count, row_count * extent, stride);
   }
   // A window stays among the run's own bytes, and so within the tensor.
   for (int w = 0; w < window_count; ++w)
