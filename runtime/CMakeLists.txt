@@ -59,8 +59,8 @@ add_library(riffle::riffle ALIAS riffle)
 if(RIFFLE_BUILD_TESTS AND NOT RIFFLE_KERNEL_OBJECTS)
   riffle_library(riffle_checked riffle_checked_kernels ${RIFFLE_CHECKED_KERNEL_SOURCES})
 endif()
-# Text is read and written once, and the library's size counts for more.
-file(GLOB sources tuning/*.cpp)
+# Text is read and written once, and OpenCL's calls spend their time in the driver. There the size counts more.
+file(GLOB sources tuning/*.cpp opencl/*.cpp)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # More optimisation would only copy each of its many loops, for the prefetches.
 set_source_files_properties(cpu/block/permute_kernel.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -124,7 +124,7 @@ void add_avx512(Catalog& c) {
   for (const int width : {2, 4}) {
     for (const int ways : {9, 10, 12}) {
       c.add(streaming(weave(avx512, Width{width}, {.ways = ways, .lanes = 64 / width})));
-      if (width == 4 && ways == 12) continue;  // three of a tile's cells fit
+      if (ways == 12) continue;  // a tile is about as fast
       c.add(streaming(unweave(avx512, Width{width}, {.ways = ways, .lanes = 64 / width})));
     }
   }

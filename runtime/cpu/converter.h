@@ -22,8 +22,8 @@ namespace riffle::detail::cpu {
 inline constexpr int kBufferBytes = 24 << 10;
 inline constexpr int kMostSpelt = 384;  // elements in a row whose parameters vary
 inline constexpr int kStreamedBurstBytes = 4 << 10;
-inline constexpr int kMostStreamedCellBytes =
-    512;  // a burst may take in a remainder that is less than a cell
+// A streamed burst may be longer by a remainder that is less than a cell.
+inline constexpr int kMostStreamedCellBytes = 512;
 
 struct Converter {
   const Variant* kernel;

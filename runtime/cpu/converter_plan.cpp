@@ -133,7 +133,7 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
   const int room = kBufferBytes - (is_moved[kIn] && is_moved[kOut] ? kLineBytes : 0);
   const Boxes boxes(nest.loops);
   std::multimap<float, BoxSteps> finalists;
-  boxes.for_each(room / std::max(buffered, 1), kWidestCell, [&](const BoxSteps& box) {
+  const auto consider = [&](const BoxSteps& box) {
     const float memory = piece_cycles(nest, boxes, box, machine);
     const float bar = finalists.size() < kFinalists ? to_beat : finalists.rbegin()->first;
     if (memory * boxes.overlap_of(box) >= bar) return;
@@ -144,7 +144,11 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
     if (cycles >= bar || finalists.count(cycles) != 0) return;
     finalists.emplace(cycles, box);
     if (finalists.size() > kFinalists) finalists.erase(std::prev(finalists.end()));
-  });
+  };
+  const int most_points = room / std::max(buffered, 1);
+  boxes.for_each(most_points, kWidestCell, consider);
+  if (!finalists.empty() && repays_smaller_pieces(boxes.overlap_of(finalists.begin()->second)))
+    boxes.for_each(most_points / 4 * 3, kWidestCell, consider);
   for (const auto& [without_movers, box] : finalists) {
     if (without_movers >= way.cycles) break;
     float cycles = without_movers;

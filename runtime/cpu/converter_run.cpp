@@ -134,14 +134,16 @@ class Task {
     for (int64_t piece = first; piece < last; ++piece) {
       const Offsets at = next;
       if (piece + 1 < last) next = start_of(c_, piece + 1);
+      const bool starts_on_line = starts_line(address(kOut, at));
+      const bool streams_cells = c_.streams_cells && starts_on_line;
       for (const Operand side : {kIn, kOut}) {
-        const bool looks_ahead = c_.looks_ahead[side] && !(side == kOut && streams_cells(at));
+        const bool looks_ahead = c_.looks_ahead[side] && !(side == kOut && streams_cells);
         rows_.look_ahead(side, looks_ahead ? (next[side] - at[side]) * width_of(side) : 0);
       }
       // A mover writes the output after the kernel has run, so its lines need not come earlier than that.
       if (piece + 1 < last) start_prefetching(kIn, next);
-      if (!mover_streams() || !starts_line(address(kOut, at))) start_prefetching(kOut, at);
-      run_piece(at);
+      if (!mover_streams() || !starts_on_line) start_prefetching(kOut, at);
+      run_piece(at, streams_cells);
     }
     if (c_.streams_rows) finish_streaming(*partial_);
     if (c_.streams_cells || mover_streams()) fence_streamed_stores();
@@ -149,7 +151,6 @@ class Task {
   }
 
  private:
-  bool streams_cells(const Offsets& at) const { return c_.streams_cells && starts_line(address(kOut, at)); }
   bool mover_streams() const { return c_.movers[kOut] && c_.movers[kOut]->choice.store == kStreamedCells; }
   int width_of(Operand side) const { return side == kIn ? c_.nest.width : c_.nest.converted_width; }
   char* address(Operand side, const Offsets& at) const {
@@ -162,30 +163,29 @@ class Task {
       ahead_[side].start(c_.sweeps[side], address(side, at), nullptr, width_of(side), c_.piece_points);
   }
 
-  void run_piece(const Offsets& at) {
+  void run_piece(const Offsets& at, bool streams_cells) {
     char* const converted =
         buffer_ + (c_.movers[kIn] ? round_up(c_.piece_points * width_of(kIn), kLineBytes) : 0);
     const char* const in = c_.movers[kIn] ? buffer_ : address(kIn, at);
     char* const out = c_.movers[kOut] ? converted : address(kOut, at);
     if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
     int row = 0;
-    const bool streams = c_.streams_rows || streams_cells(at);
-    for_each_burst(
-        c_, streams && !streams_cells(at), [&](const Offsets& burst, int32_t length, int32_t rows) {
-          char* const to = out + burst[kOut] * width_of(kOut);
-          const char* const from = in + burst[kIn] * width_of(kIn);
-          const int64_t index = at[kSlope] + burst[kSlope];
-          const size_t bytes = size_t{1} * length * width_of(kOut);
-          if (!streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
-            for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
-            sound_ &= rows_.call(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
-            return;
-          }
-          sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
-          stream_bytes(to, stage_.bytes(), bytes, row / c_.row, *partial_, ahead_[kIn]);
-          ahead_[kIn].advance(length);
-          row += length;
-        });
+    const bool streams = c_.streams_rows || streams_cells;
+    for_each_burst(c_, streams && !streams_cells, [&](const Offsets& burst, int32_t length, int32_t rows) {
+      char* const to = out + burst[kOut] * width_of(kOut);
+      const char* const from = in + burst[kIn] * width_of(kIn);
+      const int64_t index = at[kSlope] + burst[kSlope];
+      const size_t bytes = size_t{1} * length * width_of(kOut);
+      if (!streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
+        for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
+        sound_ &= rows_.call(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
+        return;
+      }
+      sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
+      stream_bytes(to, stage_.bytes(), bytes, row / c_.row, *partial_, ahead_[kIn]);
+      ahead_[kIn].advance(length);
+      row += length;
+    });
     if (c_.movers[kOut]) sound_ &= run_unstaged(*c_.movers[kOut], {{converted, address(kOut, at)}});
   }
 

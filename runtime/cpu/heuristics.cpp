@@ -683,6 +683,9 @@ float row_cycles(const Variant& kernel, int64_t row) {
   return (8 + cell * static_cast<float>(divide_up(row, kernel.cell[kX]))) / static_cast<float>(row);
 }
 
+// Smaller ones may divide the tensor more evenly, which gains 6% on Ice Lake where they win.
+bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
+
 // Past the second level, looking ahead in the input gains up to 3 times on Zen 5 and Sapphire Rapids. In the
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
 // tensors.
