@@ -18,13 +18,6 @@ Expr product_of_words(const Expr& a, const Expr& b) {
   return strict_float(reinterpret(floats, a) * reinterpret(floats, b));
 }
 
-// The result's upper half is the rounded bf16.
-Expr rounded(const Expr& product) {
-  const Type words = Halide::UInt(32, product.type().lanes());
-  const Expr bits = reinterpret(words, product);
-  return bits + make_const(words, 0x7fff) + ((bits >> 16) & make_one(words));
-}
-
 class ExpandProducts : public IRMutator {
  protected:
   using IRMutator::visit;
@@ -38,7 +31,8 @@ class ExpandProducts : public IRMutator {
     if (lanes % 2 != 0) {
       const Type words = Halide::UInt(32, lanes);
       const Expr product = product_of_words(cast(words, a) << 16, cast(words, b) << 16);
-      return is_wide ? product : cast(call->type, rounded(product) >> 16);
+      const Expr bits = reinterpret(words, product);
+      return is_wide ? product : round_to_upper(cast(call->type, bits >> 16), cast(call->type, bits));
     }
     const Type words = Halide::UInt(32, lanes / 2);
     const Expr upper = make_const(words, 0xffff0000);
@@ -47,11 +41,18 @@ class ExpandProducts : public IRMutator {
     const Expr odd = product_of_words(pairs[0] & upper, pairs[1] & upper);
     if (call->name == kWideProduct) return Shuffle::make_interleave({even, odd});
     if (call->name == kUnorderedProduct) return Shuffle::make_concat({even, odd});
-    return reinterpret(call->type, (rounded(even) >> 16) | (rounded(odd) & upper));
+    const Expr bits[] = {reinterpret(words, even), reinterpret(words, odd)};
+    return round_to_upper(reinterpret(call->type, (bits[0] >> 16) | (bits[1] & upper)),
+                          reinterpret(call->type, (bits[0] & make_const(words, 0xffff)) | (bits[1] << 16)));
   }
 };
 
 }  // namespace
+
+Expr round_to_upper(const Expr& upper, const Expr& lower) {
+  const Expr one = make_one(upper.type());
+  return select((lower | (upper & one)) > make_const(upper.type(), 0x8000), upper + one, upper);
+}
 
 Expr paired_product(const Expr& a, const Expr& b) { return placeholder(a.type(), kProduct, {a, b}); }
 

@@ -6,6 +6,9 @@
 
 namespace riffle::generators {
 
+// The bf16 nearest to the f32 with these halves, or the even one. On halves, a vector rounds twice as many.
+Halide::Expr round_to_upper(const Halide::Expr& upper, const Halide::Expr& lower);
+
 // The rounded product of two bf16, for arithmetic that keeps a NaN's payload. It stays a call until the lanes
 // are known.
 Halide::Expr paired_product(const Halide::Expr& a, const Halide::Expr& b);
