@@ -74,7 +74,9 @@ class TransposeInRegisters : public IRMutator {
   Stmt visit(const ProducerConsumer* node) override {
     if (node->name != stage_ || node->is_producer) return IRMutator::visit(node);
     lets_.clear();
-    if (zips()) {
+    if (zips() && has_narrow_rows()) {
+      zip_widening(padded_rows(), 1, 0, n_.columns);
+    } else if (zips()) {
       build();
     } else if (has_many_ways(n_.columns, n_.rows)) {
       unweave(in_vectors(), 0, 1);
@@ -151,7 +153,7 @@ class TransposeInRegisters : public IRMutator {
   }
 
   Expr zip(const Expr& a, const Expr& b, int half) {
-    const int size = lane_size();
+    const int size = 16 / a.type().bytes();
     const int lanes = a.type().lanes();
     std::vector<int> indices(lanes);
     for (int i = 0; i < lanes; ++i)
@@ -192,6 +194,45 @@ class TransposeInRegisters : public IRMutator {
           out_[(column_of(lane) + at / rows) * n_.rows + row_of(lane) + at % rows] = {set[r], lane};
         }
       }
+    }
+  }
+
+  // Each is loaded alone, and fills a part of a register that has one lane.
+  bool has_narrow_rows() const {
+    return n_.vector_bytes == 16 && n_.columns < lane_size() && in_[0].vector.type().lanes() == n_.columns;
+  }
+
+  // A row is loaded as one number, and what lies above it in the register is never used.
+  std::vector<Expr> padded_rows() {
+    std::vector<Expr> rows;
+    for (size_t first = 0; first < in_.size(); first += n_.columns) {
+      const Halide::Type row = in_[first].vector.type();
+      const Expr whole = reinterpret(Halide::UInt(row.bits() * n_.columns), in_[first].vector);
+      rows.push_back(
+          name(reinterpret(row.with_lanes(lane_size()), Broadcast::make(whole, lane_size() / n_.columns))));
+    }
+    return rows;
+  }
+
+  // Zips of ever wider units also join narrow rows, which saves the round that would only do that. Each part
+  // holds `unit` rows of the columns from `first` on, column after column.
+  void zip_widening(const std::vector<Expr>& parts, int unit, int first, int columns) {
+    if (parts.size() == 1 || unit == lane_size()) {
+      for (int row = 0; row < n_.rows; ++row) {
+        for (int column = 0; column < columns; ++column)
+          out_[(first + column) * n_.rows + row] = {parts[row / unit], column * unit + row % unit};
+      }
+      return;
+    }
+    const int halves = 2 * unit * columns > lane_size() ? 2 : 1;
+    const Halide::Type type = parts[0].type();
+    const Halide::Type units = Halide::UInt(type.bits() * unit, lane_size() / unit);
+    for (int half = 0; half < halves; ++half) {
+      std::vector<Expr> next;
+      for (size_t i = 0; i < parts.size(); i += 2)
+        next.push_back(
+            reinterpret(type, zip(reinterpret(units, parts[i]), reinterpret(units, parts[i + 1]), half)));
+      zip_widening(next, 2 * unit, first + half * columns / halves, columns / halves);
     }
   }
 
