@@ -1,8 +1,9 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
-// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 83. No ARM
+// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85. No ARM
 // processor was timed: those get Zen 5's rules.
 #include "cpu/heuristics.h"
 
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -153,14 +154,19 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
-// On Intel's processors, a store of 64 bytes across two lines costs more than two halves. On Zen 4, backward
-// is a sixth slower with two such vectors in a cell than with one.
+// On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
+// of that behind a kernel that has more to do. On Zen 4, backward is a sixth slower with two such vectors in
+// a cell than with one.
 float wide_store_factor(const Match& m, const Situation& s) {
   if (is_zen4(s.machine) && m.nest.backward && m.variant.cell[kX] * std::max(m.nest.width, 4) > kLineBytes)
     return 1.3F;
   const bool splits =
       s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !m.starts_runs_on_lines();
-  return !splits ? 1.F : is_ice_lake(s.machine) ? 1.3F : 1.8F;
+  if (!splits) return 1;
+  const Variant& v = m.variant;
+  const bool is_busy =
+      v.family == Family::unweave || m.nest.backward || (v.number != Number::bits && v.width == 2);
+  return is_busy && is_ice_lake(s.machine) ? 1.3F : 1.8F;
 }
 
 // Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
@@ -204,6 +210,13 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 float unstreamed_factor(const Match& m, const Situation& s) {
   if (!is_ice_lake(s.machine) || !is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
   return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
+}
+
+// A last cell that overlaps also starts within a line. Counting that gains Ice Lake 4 to 8% where it changes
+// the kernel.
+float last_cell_factor(const Match& m, const Situation& s, float overlap) {
+  const bool counts = is_ice_lake(s.machine) && m.variant.family != Family::block && m.variant.cells == 0;
+  return counts ? std::sqrt(overlap) : 1.F;
 }
 
 // The cycles of a window, in the unit of Variant::cost.
@@ -348,15 +361,17 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
   return gains && s.bytes >= 6 << 20;
 }
 
-// Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Where they
-// follow each other, as a weave's do, or shuffles keep the core busy, it loses up to a seventh. So does
-// the block kernel on AVX2, until the output is large.
-bool gains_from_prefetched_stores_on_ice_lake(const Match& m, const Situation& s) {
+// Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Even those
+// lose up to a sixth if they follow each other, or if shuffles keep the core busy. So does the block kernel
+// on AVX2, until the output is large.
+bool ice_lake_prefetches_stores(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (v.family == Family::block) return v.target == Target::avx512 || is_large(m, s);
   if (!fits_second_level(s) || m.nest.backward) return true;
-  const bool is_busy = v.family == Family::tile && v.width <= 2;
-  return v.family != Family::weave && !is_busy && !stores_on_lines(m, s);
+  if (stores_on_lines(m, s) || v.family == Family::weave) return false;
+  if (v.family == Family::tile) return v.width > 2 && m.size(kX) * v.width > 128;
+  const bool asks_twice = v.family == Family::rows && v.cells == 0 && v.cell[kX] * v.width < kLineBytes;
+  return !asks_twice || reads_rows_in_order(m, s);
 }
 
 // Past its first level, Sapphire Rapids is up to 2.5 times as fast with these, most of all where stores cross
@@ -366,7 +381,7 @@ bool prefetches_stores(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (s.machine.maker != Maker::intel || !can_prefetch_stores(v) || s.placement.in_place) return false;
   if (s.bytes <= kStripBytes) return false;
-  if (is_ice_lake(s.machine)) return gains_from_prefetched_stores_on_ice_lake(m, s);
+  if (is_ice_lake(s.machine)) return ice_lake_prefetches_stores(m, s);
   const bool is_busy = v.family == Family::tile && v.width == 1 && fits_second_level(s);
   return !is_busy || (m.size(kX) > 160 && !stores_on_lines(m, s));
 }
@@ -582,7 +597,7 @@ Repeat repeat_going_down(const Nest& nest, int most_loops) {
 
 Estimate estimate(const Match& m, const Situation& s) {
   Estimate whole = estimate_by_family(m, s);
-  whole.cache *= unstreamed_factor(m, s);
+  whole.cache *= unstreamed_factor(m, s) * last_cell_factor(m, s, whole.overlap);
   return whole;
 }
 
