@@ -208,7 +208,8 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 // Where a large output can be streamed straight from the registers, Ice Lake is up to 1.7 times as fast with
 // a kernel that does so as with the block kernel. A row of one cell is as fast through the stage.
 float unstreamed_factor(const Match& m, const Situation& s) {
-  if (!is_ice_lake(s.machine) || !is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
+  if (!is_ice_lake(s.machine) || m.nest.number != Number::bits) return 1;  // a tandem would stream no better
+  if (!is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
   return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
 }
 
@@ -645,7 +646,8 @@ bool differs_off_lines(const Choice& choice, const Situation& s) {
   const bool is_tile = v.family == Family::tile;
   if (choice.store == kStreamedCells || (is_tile && choice.store == kStreamed)) return true;
   const bool may_prefetch = s.machine.maker == Maker::intel && s.bytes > kStripBytes && fits_second_level(s);
-  return may_prefetch && (is_ice_lake(s.machine) || (is_tile && v.width == 1));
+  if (!may_prefetch || v.algorithm == Algorithm::backward) return false;
+  return is_ice_lake(s.machine) || (is_tile && v.width == 1);
 }
 
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.

@@ -237,6 +237,19 @@ TEST(CpuPlanner, LoadsABlocksInputOnceForAllTheRowsThatItFills) {
   EXPECT_EQ(match.pattern.vectors, 4);
 }
 
+TEST(CpuPlanner, MakesASecondProgramOffLinesOnlyWhereThatChangesTheChoice) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  const Nest nest = nest_of("transpose dtype=f32 shape=192,200");
+  const auto aligned = std::make_unique<cpu::Program>();
+  const auto misaligned = std::make_unique<cpu::Program>();
+  for (const auto& [machine, differs] : {std::pair(kIceLake, true), {kSapphire, false}, {kZen5, false}}) {
+    require(cpu::make_program(nest, {}, machine, {}, *aligned));
+    require(cpu::make_program(nest, {}, machine, {false, true}, *misaligned));
+    EXPECT_EQ(aligned->differs_off_lines, differs);
+    EXPECT_EQ(aligned->choice.store != misaligned->choice.store, differs);
+  }
+}
+
 TEST(CpuPlanner, TransposesPixelsOfThreeChannelsInTiles) {
   if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
   for (const char* line : {"transpose dtype=u8 shape=480,640,3 perm=1,0,2",
@@ -267,7 +280,7 @@ TEST(CpuPlanner, TakesTwoKernelsOnlyWhereNoFusedOneSuits) {
   const auto two =
       kernels("channel_shuffle dtype=f16 shape=8,28,28,272 groups=4 layout=nhwc | prelu layout=nhwc");
   ASSERT_EQ(two.size(), 2U);
-  EXPECT_EQ(two[0]->family, Family::weave);
+  EXPECT_EQ(two[0]->number, Number::bits);
   EXPECT_EQ(two[1]->number, Number::f16);
 }
 

@@ -171,6 +171,53 @@ TEST_P(Gradients, FollowTheSignOfXAndNotOfY) {
   EXPECT_EQ(download<float>(sum), Floats{-400});
 }
 
+TEST_P(Gradients, TellTheSignOfEvery16BitValueAndRoundEachOnce) {
+  const Shape shape{1 << 16};
+  std::vector<uint16_t> values(shape[0]);
+  std::iota(values.begin(), values.end(), 0);
+  const Buffer all = upload(values);
+  const Buffer dx = upload(values);
+  for (const DType dtype : {f16, bf16}) {
+    std::vector<uint16_t> slope(1);
+    store_number(dtype, -0.3337, slope.data());
+    const Buffer slopes = upload(slope);
+    const Tensor result(dx.at(), dtype, shape);
+    const Tensor both(all.at(), dtype, shape);  // x and dy
+    ASSERT_TRUE(
+        succeeds(prelu_backward(both, {slopes.at(), dtype, {1}}, both, &result, nullptr, {}, {}, device)));
+    const auto found = download<uint16_t>(dx);
+    for (const uint16_t bits : values) {
+      const auto value = static_cast<float>(load_number(dtype, &bits));
+      uint16_t expected = 0;
+      store_number(dtype, value > 0 ? value : value * static_cast<float>(load_number(dtype, slope.data())),
+                   &expected);
+      ASSERT_TRUE(same_number(dtype, &found[bits], &expected)) << name_of(dtype) << " " << bits;
+    }
+  }
+}
+
+TEST_P(Gradients, OfTheSlopeIgnoreWhateverMeetsAPositiveX) {
+  constexpr uint16_t kInfinity = 0x7f80;  // these are bf16
+  constexpr uint16_t kNan = 0x7fc0;
+  constexpr uint16_t kMinusOne = 0xbf80;
+  for (const int64_t slopes : {1, 75}) {  // a row of 75 ends in a cell that overlaps
+    std::vector<uint16_t> xs(150, kInfinity);
+    std::vector<uint16_t> dys(150, kNan);
+    std::fill_n(xs.begin(), 75, kMinusOne);
+    std::fill_n(dys.begin(), 75, kMinusOne);
+    const Buffer x = upload(xs);
+    const Buffer dy = upload(dys);
+    const Buffer slope = upload(std::vector<uint16_t>(slopes, kMinusOne));
+    const Buffer sums = upload(std::vector<uint16_t>(slopes));
+    const Buffer workspace = hardware->allocate(4096);
+    const Tensor dslope(sums.at(), bf16, {slopes});
+    ASSERT_TRUE(succeeds(prelu_backward({x.at(), bf16, {2, 75}}, {slope.at(), bf16, {slopes}},
+                                        {dy.at(), bf16, {2, 75}}, nullptr, &dslope, {},
+                                        {workspace.at(), 4096}, device)));
+    for (const uint16_t bits : download<uint16_t>(sums)) EXPECT_EQ(load_number(bf16, &bits), 75 / slopes);
+  }
+}
+
 TEST_P(Gradients, OfTheSlopeAreZeroForAnEmptyX) {
   expect_right("prelu_backward dtype=f16 shape=0,5,3");
   expect_right("prelu_backward dtype=f64 shape=4,0 mode=scalar");
