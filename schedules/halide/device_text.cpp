@@ -73,16 +73,22 @@ std::string pack(const std::string& source) {
     if (literals != 0) packed.append(1, static_cast<char>(literals)).append(text, end - literals, literals);
     literals = 0;
   };
-  for (size_t at = 0; at < text.size();) {
+  const auto longest_match = [&](size_t at) {
     size_t best = 0;
     size_t distance = 0;
-    for (size_t from = earlier[at], tries = 0; from < at && at - from < 1 << 16 && tries < 64;
+    for (size_t from = earlier[at], tries = 0; from < at && at - from < 1 << 16 && tries < 1024;
          from = earlier[from], ++tries) {
+      if (bytes[from + best] != bytes[at + best]) continue;  // it cannot be longer
       size_t length = 0;
       while (length < 127 + kShortestMatch && bytes[at + length] == bytes[from + length]) ++length;
       if (length > best) best = length, distance = at - from;
     }
-    if (best < kShortestMatch) {
+    return std::pair(best, distance);
+  };
+  for (size_t at = 0; at < text.size();) {
+    const auto [best, distance] = longest_match(at);
+    // One more literal is the better start if a much longer match follows it.
+    if (best < kShortestMatch || longest_match(at + 1).first > best + (literals == 0 ? 2 : 0)) {
       ++at;
       if (++literals == 127) flush(at);
       continue;
