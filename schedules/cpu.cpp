@@ -55,7 +55,11 @@ void estimate(Declaration& d, int loads, int load_bytes, int stores, float bias)
   if (v.number != bits) {
     const bool emulated = v.number == f16 && !d.arithmetic.converts_f16;
     const bool is_widened = v.width == 2 && !d.arithmetic.multiplies_f16;
-    cycles += (emulated ? 12.F : is_widened ? 3.F : 1.F) * vectors(elements * std::max(v.width, 4));
+    const int rows = v.family == Family::tile ? loads : 1;  // a tile computes on each before it is turned
+    cycles += (emulated     ? 12.F
+               : is_widened ? 3.F
+                            : 1.F) *
+              static_cast<float>(rows) * vectors(elements / rows * std::max(v.width, 4));
   }
   d.variant.cost = bias * cycles / static_cast<float>(bytes);
 }
@@ -393,10 +397,17 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     catalog.add(backward(target, prelu, wide_lanes, 0));
     catalog.add(backward(target, prelu, 2 * wide_lanes));
     if (number == f64) continue;
-    catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = 16 / width}));
+    // Four rows of f32 in a vector take more to join than they save.
+    const float bias = target == avx512 && number == f32 ? 1.5F : 1.F;
+    catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = 16 / width, .bias = bias}));
     if (target == avx2) catalog.add(tile(target, prelu, {.x = lanes, .y = 16 / width, .down = true}));
+    // Those compute on rows of 16 bytes. Rows that fill a vector take a third of the instructions.
+    if (bytes > 16) {
+      catalog.add(tile(target, prelu, {.x = 8, .y = lanes}));
+      if (slope == Slope::uniform) catalog.add(tile(target, prelu, {.x = 8, .y = lanes, .down = true}));
+    }
     // Pixel shuffles by 2 in either layout, and channel shuffles of 2 groups.
-    catalog.add(weave(target, prelu, {.ways = 2, .lanes = lanes}));
+    catalog.add(streaming(weave(target, prelu, {.ways = 2, .lanes = lanes})));
     catalog.add(unweave(target, prelu, {.ways = 4, .lanes = lanes}));
   }
   if (number == f64) return;

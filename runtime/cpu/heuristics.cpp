@@ -668,8 +668,11 @@ int64_t segment_bytes(int64_t slopes, Placement placement) {
   return std::max<int64_t>(placement.fine_segments ? 32 << 10 : 256 << 10, 256 * slopes);
 }
 
-// The second visit to each byte, and the planning of each piece.
-float tandem_cycles(int64_t bytes, int64_t pieces) { return 0.03F + ratio(kPlanningCycles * pieces, bytes); }
+// The second visit to each byte, and the planning of each piece. From 4 MiB, Ice Lake hides a fused kernel's
+// arithmetic behind its waits for memory, and gains a tenth where that decides.
+float tandem_cycles(int64_t bytes, int64_t pieces, const Machine& machine) {
+  return (is_ice_lake(machine) && bytes >= 4 << 20 ? 0.15F : 0.03F) + ratio(kPlanningCycles * pieces, bytes);
+}
 
 bool may_repay_tandem(int64_t bytes, float fused_cycles) {
   return fused_cycles * static_cast<float>(bytes) >= 2 * kPlanningCycles;

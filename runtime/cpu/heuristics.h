@@ -74,7 +74,7 @@ int64_t segment_bytes(int64_t slopes, Placement placement);
 
 inline constexpr int64_t kTandemPieceBytes = 192 << 10;
 // Beyond those of its two kernels, for each byte.
-float tandem_cycles(int64_t bytes, int64_t pieces);
+float tandem_cycles(int64_t bytes, int64_t pieces, const Machine& machine);
 bool may_repay_tandem(int64_t bytes, float fused_cycles);
 bool repays_relayout(int64_t bytes, int64_t row);
 

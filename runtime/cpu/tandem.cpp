@@ -122,7 +122,7 @@ std::optional<Tandem> plan_tandem(const Nest& nest, const Choice& choice, const 
   const float fused = chosen ? 0 : best_for(nest, machine, {}).cycles;
   if (!chosen && !may_repay_tandem(nest.bytes(), fused)) return std::nullopt;
   Tandem t(nest, machine);
-  float cycles = tandem_cycles(nest.bytes(), t.pieces);
+  float cycles = tandem_cycles(nest.bytes(), t.pieces, machine);
   for (const Role role : {kMover, kRectifier}) {
     const Best best = best_for(nest_of(t, role), machine, placement_of(role));
     if (best.variant == nullptr) return std::nullopt;

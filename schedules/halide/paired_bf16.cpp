@@ -18,6 +18,11 @@ Expr product_of_words(const Expr& a, const Expr& b) {
   return strict_float(reinterpret(floats, a) * reinterpret(floats, b));
 }
 
+// The result's upper half is the rounded bf16.
+Expr round_word(const Expr& bits) {
+  return bits + make_const(bits.type(), 0x7fff) + ((bits >> 16) & make_one(bits.type()));
+}
+
 class ExpandProducts : public IRMutator {
  protected:
   using IRMutator::visit;
@@ -42,6 +47,9 @@ class ExpandProducts : public IRMutator {
     if (call->name == kWideProduct) return Shuffle::make_interleave({even, odd});
     if (call->name == kUnorderedProduct) return Shuffle::make_concat({even, odd});
     const Expr bits[] = {reinterpret(words, even), reinterpret(words, odd)};
+    // LLVM joins a tile's narrow rows into whole vectors only while they stay words.
+    if (lanes < 16)
+      return reinterpret(call->type, (round_word(bits[0]) >> 16) | (round_word(bits[1]) & upper));
     return round_to_upper(reinterpret(call->type, (bits[0] >> 16) | (bits[1] & upper)),
                           reinterpret(call->type, (bits[0] & make_const(words, 0xffff)) | (bits[1] << 16)));
   }
