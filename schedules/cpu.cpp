@@ -403,8 +403,9 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     if (target == avx2) catalog.add(tile(target, prelu, {.x = lanes, .y = 16 / width, .down = true}));
     // Those compute on rows of 16 bytes. Rows that fill a vector take a third of the instructions.
     if (bytes > 16) {
-      catalog.add(tile(target, prelu, {.x = 8, .y = lanes}));
-      if (slope == Slope::uniform) catalog.add(tile(target, prelu, {.x = 8, .y = lanes, .down = true}));
+      catalog.add(tile(target, prelu, {.x = 8, .y = lanes, .bias = 0.8F}));
+      if (slope == Slope::uniform)
+        catalog.add(tile(target, prelu, {.x = 8, .y = lanes, .down = true, .bias = 0.8F}));
     }
     // Pixel shuffles by 2 in either layout, and channel shuffles of 2 groups.
     catalog.add(streaming(weave(target, prelu, {.ways = 2, .lanes = lanes})));

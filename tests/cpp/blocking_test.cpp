@@ -57,8 +57,10 @@ std::vector<std::string> cases_with_runs(const Variant& v) {
       return step + type + " axis=0 shape=1," + run + " | transpose";
     }
     if (v.number != Number::bits) {
-      return std::string("prelu dtype=") + kNumberNames[static_cast<int>(v.number)] + " shape=3,5," + run +
-             (v.slope == Slope::dense ? " mode=element" : "");
+      const std::string step = std::string("prelu dtype=") + kNumberNames[static_cast<int>(v.number)] +
+                               (v.slope == Slope::dense ? " mode=element" : "");
+      if (v.family == Family::rows) return step + " shape=3,5," + run;
+      return step + " shape=3," + ways + "," + run + " | transpose perm=0,2,1";
     }
     if (v.family == Family::rows) return "transpose perm=1,0,2 shape=3,5," + run + type;
     if (v.family == Family::weave) return "transpose shape=" + ways + "," + run + type;
