@@ -397,8 +397,8 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
     catalog.add(backward(target, prelu, wide_lanes, 0));
     catalog.add(backward(target, prelu, 2 * wide_lanes));
     if (number == f64) continue;
-    // Four rows of f32 in a vector take more to join than they save.
-    const float bias = target == avx512 && number == f32 ? 1.5F : 1.F;
+    // Four rows in a vector take more to join than they save. f16 widens each to half a vector.
+    const float bias = target == avx512 && number != f16 ? 1.5F : 1.F;
     catalog.add(tile(target, prelu, {.x = std::min(lanes, 16), .y = 16 / width, .bias = bias}));
     if (target == avx2) catalog.add(tile(target, prelu, {.x = lanes, .y = 16 / width, .down = true}));
     // Those compute on rows of 16 bytes. Rows that fill a vector take a third of the instructions.
