@@ -56,10 +56,8 @@ void estimate(Declaration& d, int loads, int load_bytes, int stores, float bias)
     const bool emulated = v.number == f16 && !d.arithmetic.converts_f16;
     const bool is_widened = v.width == 2 && !d.arithmetic.multiplies_f16;
     const int rows = v.family == Family::tile ? loads : 1;  // a tile computes on each before it is turned
-    cycles += (emulated     ? 12.F
-               : is_widened ? 3.F
-                            : 1.F) *
-              static_cast<float>(rows) * vectors(elements / rows * std::max(v.width, 4));
+    const float products = static_cast<float>(rows) * vectors(elements / rows * std::max(v.width, 4));
+    cycles += (emulated ? 12.F : is_widened ? 3.F : 1.F) * products;
   }
   d.variant.cost = bias * cycles / static_cast<float>(bytes);
 }

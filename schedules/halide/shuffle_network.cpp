@@ -95,7 +95,8 @@ class TransposeInRegisters : public IRMutator {
     if (load->name != stage_) return IRMutator::visit(load);
     const auto [base, stride, lanes] = ramp_of(load->index);
     if (n_.channels != 1) return unpad_pixels(transposed(base / n_.channels, lanes / n_.channels));
-    if (!lets_.empty()) return transposed(stride == 1 ? base : base * n_.rows, lanes);
+    const bool has_network = !lets_.empty();
+    if (has_network) return transposed(stride == 1 ? base : base * n_.rows, lanes);
     std::vector<Expr> rows(n_.rows);
     for (int row = 0; row < n_.rows; ++row) rows[row] = in_[static_cast<size_t>(row) * n_.columns].vector;
     return Shuffle::make_slice(Shuffle::make_interleave(rows), base, 1, lanes);

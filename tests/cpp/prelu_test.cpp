@@ -33,6 +33,19 @@ TEST_P(Rectifier, RunsInPlaceAtEveryLengthOfARow) {
   }
 }
 
+// `found` has the result for each 16-bit value, at the place of its bits.
+void expect_every_value_rectified(DType dtype, uint16_t slope, const std::vector<uint16_t>& found) {
+  const auto factor = static_cast<float>(load_number(dtype, &slope));
+  for (size_t place = 0; place < found.size(); ++place) {
+    const auto bits = static_cast<uint16_t>(place);
+    const auto value = static_cast<float>(load_number(dtype, &bits));
+    uint16_t expected = 0;
+    store_number(dtype, value > 0 ? value : value * factor, &expected);
+    ASSERT_TRUE(same_number(dtype, &found[bits], &expected))
+        << name_of(dtype) << " " << bits << " by " << factor;
+  }
+}
+
 TEST_P(Rectifier, RoundsEvery16BitValueOnce) {
   std::vector<uint16_t> values(1 << 16);
   std::iota(values.begin(), values.end(), 0);
@@ -45,15 +58,7 @@ TEST_P(Rectifier, RoundsEvery16BitValueOnce) {
       const Buffer slopes = upload(slope);
       ASSERT_TRUE(succeeds(prelu({x.at(), dtype, {1 << 16}}, {slopes.at(), dtype, {1}},
                                  {y.at(), dtype, {1 << 16}}, {}, device)));
-      const auto found = download<uint16_t>(y);
-      for (const uint16_t bits : values) {
-        const auto value = static_cast<float>(load_number(dtype, &bits));
-        uint16_t expected = 0;
-        store_number(dtype, value > 0 ? value : value * static_cast<float>(load_number(dtype, slope.data())),
-                     &expected);
-        ASSERT_TRUE(same_number(dtype, &found[bits], &expected))
-            << name_of(dtype) << " " << bits << " by " << number;
-      }
+      expect_every_value_rectified(dtype, slope[0], download<uint16_t>(y));
     }
   }
 }
@@ -185,14 +190,7 @@ TEST_P(Gradients, TellTheSignOfEvery16BitValueAndRoundEachOnce) {
     const Tensor both(all.at(), dtype, shape);  // x and dy
     ASSERT_TRUE(
         succeeds(prelu_backward(both, {slopes.at(), dtype, {1}}, both, &result, nullptr, {}, {}, device)));
-    const auto found = download<uint16_t>(dx);
-    for (const uint16_t bits : values) {
-      const auto value = static_cast<float>(load_number(dtype, &bits));
-      uint16_t expected = 0;
-      store_number(dtype, value > 0 ? value : value * static_cast<float>(load_number(dtype, slope.data())),
-                   &expected);
-      ASSERT_TRUE(same_number(dtype, &found[bits], &expected)) << name_of(dtype) << " " << bits;
-    }
+    expect_every_value_rectified(dtype, slope[0], download<uint16_t>(dx));
   }
 }
 
