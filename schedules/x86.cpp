@@ -71,6 +71,7 @@ void add_avx2(Catalog& c) {
     }
   }
   c.add(tile(avx2, Width{1}, {.x = 8, .y = 32}));
+  c.add(tile(avx2, Width{1}, {.x = 32, .y = 8}));  // for an output whose rows all fall into one set
   for (const bool down : {false, true}) {
     c.add(streaming(tile(avx2, Width{4}, {.x = 16, .y = 8, .down = down})));
     c.add(streaming(tile(avx2, Width{8}, {.x = 8, .y = 8, .down = down})));

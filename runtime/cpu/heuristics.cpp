@@ -154,6 +154,16 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
+// If a cell stores parts of more lines to one set than the first-level cache has ways, each line leaves before
+// its next part comes. Zen 5 then takes 3 times as long with halves, and up to 10 times with quarters. The
+// stage's rows never conflict.
+float crowded_set_factor(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  const int part = v.cell[kX] * v.width;
+  const bool crowds = v.cell[kY] * conflict_stride(tile, kOut) > s.machine.first_level_bytes;
+  return crowds && part < kLineBytes && !is_large(tile, s) ? 2 * ratio(kLineBytes, part) : 1.F;
+}
+
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
 // of that behind a kernel that has more to do. On Zen 4, backward is a sixth slower with two such vectors in
 // a cell than with one.
@@ -292,7 +302,8 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
     return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s) + start, overlap,
             wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
-  return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap, tile_cache_factor(m, s)};
+  return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
+          tile_cache_factor(m, s) * crowded_set_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -669,9 +680,12 @@ int64_t segment_bytes(int64_t slopes, Placement placement) {
 }
 
 // The second visit to each byte, and the planning of each piece. From 4 MiB, Ice Lake hides a fused kernel's
-// arithmetic behind its waits for memory, and gains a tenth where that decides.
+// arithmetic behind its waits for memory, and gains a tenth where that decides. So does Zen 5 once a fused
+// kernel streams, which a tandem cannot.
 float tandem_cycles(int64_t bytes, int64_t pieces, const Machine& machine) {
-  return (is_ice_lake(machine) && bytes >= 4 << 20 ? 0.15F : 0.03F) + ratio(kPlanningCycles * pieces, bytes);
+  const bool waits =
+      is_ice_lake(machine) ? bytes >= 4 << 20 : is_zen5(machine) && overflows_caches(bytes, machine);
+  return (waits ? 0.15F : 0.03F) + ratio(kPlanningCycles * pieces, bytes);
 }
 
 bool may_repay_tandem(int64_t bytes, float fused_cycles) {
