@@ -154,14 +154,19 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
-// If a cell stores parts of more lines to one set than the first-level cache has ways, each line leaves before
-// its next part comes. Zen 5 then takes 3 times as long with halves, and up to 10 times with quarters. The
-// stage's rows never conflict.
+// A cell stores to more lines of one set than the first-level cache has ways.
+bool crowds_a_set(const Match& tile, const Machine& machine) {
+  return tile.variant.cell[kY] * conflict_stride(tile, kOut) > machine.first_level_bytes;
+}
+
+// Each line then leaves the cache before its next part comes. Zen 5 takes 3 times as long with halves of
+// lines, and up to 10 times with quarters. With whole lines it takes 1.6 times as long as with fewer rows,
+// unless their narrower loads conflict too. The stage's rows never conflict.
 float crowded_set_factor(const Match& tile, const Situation& s) {
-  const Variant& v = tile.variant;
-  const int part = v.cell[kX] * v.width;
-  const bool crowds = v.cell[kY] * conflict_stride(tile, kOut) > s.machine.first_level_bytes;
-  return crowds && part < kLineBytes && !is_large(tile, s) ? 2 * ratio(kLineBytes, part) : 1.F;
+  if (!crowds_a_set(tile, s.machine) || is_large(tile, s)) return 1;
+  const int part = tile.variant.cell[kX] * tile.variant.width;
+  if (part < kLineBytes) return 2 * ratio(kLineBytes, part);
+  return is_zen5(s.machine) && conflict_stride(tile, kIn) < 2048 ? 1.6F : 1.F;
 }
 
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
@@ -488,6 +493,24 @@ int run_across_lines(const Match& m) {
   return static_cast<int>(std::clamp<int64_t>(kRevisitedBytes / conflict, 16, 64) * m.nest.width);
 }
 
+// In bytes of the input: how far a tile may go down before the output's rows, which it comes back to, evict
+// each other. Beyond that Zen 5 is 1.3 to 3 times as slow, and up to 5 times if it stores parts of lines. It
+// was fitted on sides that are multiples of high powers of two, as were the other rules for conflicts.
+int64_t longest_run_down(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  const int64_t apart = conflict_stride(m, kOut);
+  const bool stores_lines = v.cell[kX] * v.width >= kLineBytes;
+  const int64_t least_apart = !stores_lines ? kConflictingStride : v.width == 1 ? 2048 : 1024;
+  if (!v.down || !is_zen5(s.machine) || apart < least_apart) return INT64_MAX;
+  return 2 * kRevisitedBytes / apart * v.width;
+}
+
+// Where no run avoids the output's conflicts, Zen 5 is 1.5 to 5 times as fast through the stage.
+bool stages_for_conflicts(const Match& m, const Situation& s) {
+  if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.can_be_staged()) return false;
+  return m.variant.down ? longest_run_down(m, s) < kLineBytes : crowds_a_set(m, s.machine);
+}
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
@@ -509,6 +532,12 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     otherwise(choice.in_run, halves ? 1024 : 512);
     return;
   }
+  if (const int64_t longest = longest_run_down(m, s); longest != INT64_MAX && !streams) {
+    const bool staged = choice.store == kStaged;
+    otherwise(choice.out_run, staged ? 128 : kLongestTileRun);
+    otherwise(choice.in_run, staged ? 1024 : static_cast<int>(std::max<int64_t>(longest, kLineBytes)));
+    return;
+  }
   int64_t most_out = kLongestTileRun;
   int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
   if (!streams) {
@@ -525,9 +554,10 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     return std::min({m.size(kX) * v.width, out, longest}) * std::min({m.size(kY) * v.width, in, longest}) <=
            most_bytes * v.width;
   };
-  // Streaming gains most from the output's length.
-  int64_t out = streams ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
-  int64_t in = streams ? 256 : 512;
+  // Streaming gains most from the output's length. So does Zen 5, by a third, if the rows are pages apart.
+  const bool starts_pages = !streams && is_zen5(s.machine) && conflict_stride(m, kOut) == 4096;
+  int64_t out = starts_pages ? kLongestTileRun : streams ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
+  int64_t in = starts_pages ? 128 : streams ? 256 : 512;
   for (int round = 0; round < 2; ++round) {
     if (out < most_out && fits(2 * out, in)) out *= 2;
     if (in < most_in && fits(out, 2 * in)) in *= 2;
@@ -629,9 +659,11 @@ bool stays_for_reader(const Variant& v, const Situation& s) {
 Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
   const bool goes_to_memory = is_large(m, s) && gains_from_streaming(m, s);
-  const StoreMode direct = prefetches_stores(m, s) ? kPrefetched : kDirect;
+  const StoreMode cached = stages_for_conflicts(m, s) ? kStaged
+                           : prefetches_stores(m, s)  ? kPrefetched
+                                                      : kDirect;
   if (goes_to_memory && streams_cells(m, s)) otherwise(choice.store, kStreamedCells);
-  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : direct);
+  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : cached);
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
