@@ -499,9 +499,8 @@ int run_across_lines(const Match& m) {
 int64_t longest_run_down(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t apart = conflict_stride(m, kOut);
-  const bool stores_lines = v.cell[kX] * v.width >= kLineBytes;
-  const int64_t least_apart = !stores_lines ? kConflictingStride : v.width == 1 ? 2048 : 1024;
-  if (!v.down || !is_zen5(s.machine) || apart < least_apart) return INT64_MAX;
+  if (!v.down || !is_zen5(s.machine) || apart < 1024) return INT64_MAX;
+  if (apart == 1024 && v.cell[kX] * v.width >= kLineBytes) return v.width == 1 ? INT64_MAX : 256;
   return 2 * kRevisitedBytes / apart * v.width;
 }
 
@@ -555,9 +554,9 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
            most_bytes * v.width;
   };
   // Streaming gains most from the output's length. So does Zen 5, by a third, if the rows are pages apart.
-  const bool starts_pages = !streams && is_zen5(s.machine) && conflict_stride(m, kOut) == 4096;
-  int64_t out = starts_pages ? kLongestTileRun : streams ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
-  int64_t in = starts_pages ? 128 : streams ? 256 : 512;
+  const bool favours_output = streams || (is_zen5(s.machine) && conflict_stride(m, kOut) == 4096);
+  int64_t out = favours_output ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
+  int64_t in = favours_output ? 256 : 512;
   for (int round = 0; round < 2; ++round) {
     if (out < most_out && fits(2 * out, in)) out *= 2;
     if (in < most_in && fits(out, 2 * in)) in *= 2;
