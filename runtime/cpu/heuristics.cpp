@@ -154,16 +154,25 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
-// A cell stores to more lines of one set than the first-level cache has ways.
-bool crowds_a_set(const Match& tile, const Machine& machine) {
-  return tile.variant.cell[kY] * conflict_stride(tile, kOut) > machine.first_level_bytes;
+// A cell touches more lines of one set than the first-level cache has ways.
+bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
+  const int rows = tile.variant.cell[operand == kIn ? kX : kY];
+  return rows * conflict_stride(tile, operand) > machine.first_level_bytes;
 }
 
-// Each line then leaves the cache before its next part comes. Zen 5 takes 3 times as long with halves of
-// lines, and up to 10 times with quarters. With whole lines it takes 1.6 times as long as with fewer rows,
+// AVX-512's cells of narrow elements load from twice as many rows as AVX2's. If those crowd a set, Zen 5 is
+// up to twice as fast with AVX2, unless its narrower stores conflict too.
+float crowded_loads_factor(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  if (!is_zen5(s.machine) || v.target != Target::avx512 || v.width > 2 || is_large(tile, s)) return 1;
+  return crowds_a_set(tile, kIn, s.machine) && conflict_stride(tile, kOut) * v.width < 1024 ? 2.1F : 1.F;
+}
+
+// In a crowded set, each line leaves before its next part is stored. Zen 5 takes 3 times as long with halves
+// of lines, and up to 10 times with quarters. With whole lines it takes 1.6 times as long as with fewer rows,
 // unless their narrower loads conflict too. The stage's rows never conflict.
-float crowded_set_factor(const Match& tile, const Situation& s) {
-  if (!crowds_a_set(tile, s.machine) || is_large(tile, s)) return 1;
+float crowded_stores_factor(const Match& tile, const Situation& s) {
+  if (!crowds_a_set(tile, kOut, s.machine) || is_large(tile, s)) return 1;
   const int part = tile.variant.cell[kX] * tile.variant.width;
   if (part < kLineBytes) return 2 * ratio(kLineBytes, part);
   return is_zen5(s.machine) && conflict_stride(tile, kIn) < 2048 ? 1.6F : 1.F;
@@ -308,7 +317,7 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
             wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
-          tile_cache_factor(m, s) * crowded_set_factor(m, s)};
+          tile_cache_factor(m, s) * crowded_loads_factor(m, s) * crowded_stores_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -507,7 +516,7 @@ int64_t longest_run_down(const Match& m, const Situation& s) {
 // Where no run avoids the output's conflicts, Zen 5 is 1.5 to 5 times as fast through the stage.
 bool stages_for_conflicts(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.can_be_staged()) return false;
-  return m.variant.down ? longest_run_down(m, s) < kLineBytes : crowds_a_set(m, s.machine);
+  return m.variant.down ? longest_run_down(m, s) < kLineBytes : crowds_a_set(m, kOut, s.machine);
 }
 
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
