@@ -1,6 +1,7 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
-// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85. No ARM
-// processor was timed: those get Zen 5's rules.
+// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85. Zen 5's
+// for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
+// processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -142,11 +143,15 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const int64_t input = conflict_stride(m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s);
-  if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 ? 1.15F : 1.F);
-  const bool input_conflicts = input >= std::max(kConflictingStride, conflict_stride(m, kOut));
+  const int64_t output = conflict_stride(m, kOut);
+  if (is_large(m, s)) {
+    // Zen 5 streams bytes a third faster if it finishes the conflicting output's rows first.
+    const bool output_decides = is_zen5(s.machine) && v.width == 1 && output >= 2048;
+    return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 && !output_decides ? 1.15F : 1.F);
+  }
+  const bool input_conflicts = input >= std::max(kConflictingStride, output);
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
-  if (is_ice_lake(s.machine) && fits_second_level(s) && stores_on_lines(m, s) &&
-      conflict_stride(m, kOut) <= kConflictingStride)
+  if (is_ice_lake(s.machine) && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
                                              : is_zen5(s.machine) && s.bytes >= 3 << 20;
@@ -170,12 +175,18 @@ float crowded_loads_factor(const Match& tile, const Situation& s) {
 
 // In a crowded set, each line leaves before its next part is stored. Zen 5 takes 3 times as long with halves
 // of lines, and up to 10 times with quarters. With whole lines it takes 1.6 times as long as with fewer rows,
-// unless their narrower loads conflict too. The stage's rows never conflict.
+// unless their narrower loads conflict too. Fewer rows of f32 also gain a fifth where both sides' are 1 KiB
+// apart. The stage's rows never conflict.
 float crowded_stores_factor(const Match& tile, const Situation& s) {
-  if (!crowds_a_set(tile, kOut, s.machine) || is_large(tile, s)) return 1;
-  const int part = tile.variant.cell[kX] * tile.variant.width;
-  if (part < kLineBytes) return 2 * ratio(kLineBytes, part);
-  return is_zen5(s.machine) && conflict_stride(tile, kIn) < 2048 ? 1.6F : 1.F;
+  const Variant& v = tile.variant;
+  if (v.cell[kY] <= 8 || is_large(tile, s)) return 1;
+  const int part = v.cell[kX] * v.width;
+  const bool crowds = crowds_a_set(tile, kOut, s.machine);
+  if (part < kLineBytes) return crowds ? 2 * ratio(kLineBytes, part) : 1.F;
+  if (!is_zen5(s.machine)) return 1;
+  const int64_t input = conflict_stride(tile, kIn);
+  if (crowds) return input < 2048 ? 1.6F : 1.F;
+  return v.width == 4 && input == 1024 && conflict_stride(tile, kOut) == 1024 ? 1.4F : 1.F;
 }
 
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
@@ -503,17 +514,20 @@ int run_across_lines(const Match& m) {
 }
 
 // In bytes of the input: how far a tile may go down before the output's rows, which it comes back to, evict
-// each other. Beyond that Zen 5 is 1.3 to 3 times as slow, and up to 5 times if it stores parts of lines. It
-// was fitted on sides that are multiples of high powers of two, as were the other rules for conflicts.
+// each other. Beyond that Zen 5 is 1.3 to 3 times as slow, and up to 5 times if it stores parts of lines.
+// Whole lines 1 KiB apart evict each other later, and for some cells not measurably.
 int64_t longest_run_down(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t apart = conflict_stride(m, kOut);
   if (!v.down || !is_zen5(s.machine) || apart < 1024) return INT64_MAX;
-  if (apart == 1024 && v.cell[kX] * v.width >= kLineBytes) return v.width == 1 ? INT64_MAX : 256;
+  if (apart == 1024 && v.cell[kX] * v.width >= kLineBytes) {
+    const bool gains = v.width == 8 || (v.width > 1 && v.cell[kY] > 8);
+    return gains ? 256 : INT64_MAX;
+  }
   return 2 * kRevisitedBytes / apart * v.width;
 }
 
-// Where no run avoids the output's conflicts, Zen 5 is 1.5 to 5 times as fast through the stage.
+// Where no run avoids the output's conflicts, Zen 5 is up to twice as fast through the stage.
 bool stages_for_conflicts(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.can_be_staged()) return false;
   return m.variant.down ? longest_run_down(m, s) < kLineBytes : crowds_a_set(m, kOut, s.machine);
