@@ -90,8 +90,8 @@ class TandemExecutable final : public Executable {
 };
 
 std::string blocking_of(const Program& p) {
-  static constexpr const char* kStores[] = {"",         "direct",     "staged",
-                                            "streamed", "prefetched", "streamed direct"};
+  static constexpr const char* kStores[] = {"",           "direct",          "staged", "streamed",
+                                            "prefetched", "streamed direct", "copied"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
   return std::to_string(p.strips) + (p.strips == 1 ? " strip of " : " strips of ") +
          std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) + "x" +

@@ -22,6 +22,7 @@ int allowed_store(const Match& match, int wanted, Placement placement) {
   if (!match.nest.writes_out) return kStaged;  // and never emptied
   if (match.variant.is_scalar()) return kDirect;
   if (wanted == kPrefetched && !can_prefetch_stores(match.variant)) return kDirect;
+  if (wanted == kCopied && !match.can_be_copied()) return kDirect;
   if (wanted == kStreamedCells && (placement.misaligned || placement.in_place || !match.can_stream_cells()))
     wanted = kStreamed;
   return (wanted == kStaged || wanted == kStreamed) && !match.can_be_staged() ? kDirect : wanted;

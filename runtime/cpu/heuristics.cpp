@@ -533,6 +533,21 @@ bool stages_for_conflicts(const Match& m, const Situation& s) {
   return m.variant.down ? longest_run_down(m, s) < kLineBytes : crowds_a_set(m, kOut, s.machine);
 }
 
+// The C library copies long rows with `rep movsb`. Past its first level, Zen 5 is then up to 1.3 times as
+// fast, and a tenth faster with a reader in the loop. Ice Lake gains nothing.
+bool copies_rows(const Match& m, const Situation& s) {
+  if (!is_zen5(s.machine) || !m.can_be_copied() || s.bytes <= s.machine.first_level_bytes) return false;
+  const int64_t least_row = s.bytes <= usable_last_level(s.machine) / 8 ? 3 << 10 : 8 << 10;
+  return m.size(kX) * m.variant.width >= least_row;
+}
+
+// Of an output that stays in the caches.
+StoreMode store_into_caches(const Match& m, const Situation& s) {
+  if (copies_rows(m, s)) return kCopied;
+  if (stages_for_conflicts(m, s)) return kStaged;
+  return prefetches_stores(m, s) ? kPrefetched : kDirect;
+}
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
@@ -681,11 +696,8 @@ bool stays_for_reader(const Variant& v, const Situation& s) {
 Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice) {
   const Variant& v = m.variant;
   const bool goes_to_memory = is_large(m, s) && gains_from_streaming(m, s);
-  const StoreMode cached = stages_for_conflicts(m, s) ? kStaged
-                           : prefetches_stores(m, s)  ? kPrefetched
-                                                      : kDirect;
   if (goes_to_memory && streams_cells(m, s)) otherwise(choice.store, kStreamedCells);
-  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : cached);
+  otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : store_into_caches(m, s));
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;

@@ -54,6 +54,10 @@ struct Match {
 
   int64_t size(Axis axis) const { return grouping.axis[axis].size; }
   bool can_be_staged() const { return !pattern.has_gaps && fits_stage(variant); }
+  // Whether a row is the same run of bytes in both tensors.
+  bool can_be_copied() const {
+    return variant.family == Family::rows && nest.only_moves() && variant.step == 1;
+  }
   // Whether each of the output's runs starts on a cache line, if the first does.
   bool starts_runs_on_lines() const;
   // Whether the kernel has non-temporal stores, and the output's runs are whole cache lines.

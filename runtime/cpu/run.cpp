@@ -1,6 +1,7 @@
 #include "cpu/run.h"
 
 #include <cstddef>
+#include <cstring>
 
 #include "cpu/block/kernel.h"
 #include "cpu/prefetcher.h"
@@ -54,6 +55,7 @@ class Caller {
   // On a burst of the strip that was entered last.
   void call(const Strip& strip, const Burst& burst) {
     if (p_.variant().family == Family::block) return call_block(strip, burst);
+    if (p_.choice.store == kCopied) return copy_rows(strip, burst);
     for (int axis = 0; axis < kAxes; ++axis) {
       scalars_[kFirstStart + axis] = burst.start[axis];
       scalars_[kFirstExtent + axis] = burst.extent[axis];
@@ -99,6 +101,19 @@ class Caller {
                  p_.staged ? scratch_.stage : strip.at[kOut] + y * p_.block.pattern.out_step,
                  burst.extent[kY], burst.extent[kZ], p_.offsets(kIn, kZ) + first_z,
                  p_.offsets(kOut, kZ) + (p_.staged ? 0 : first_z), p_.choice.store == kPrefetched});
+  }
+
+  void copy_rows(const Strip& strip, const Burst& burst) const {
+    for (int32_t z = burst.start[kZ]; z < burst.start[kZ] + burst.extent[kZ]; ++z) {
+      for (int32_t y = burst.start[kY]; y < burst.start[kY] + burst.extent[kY]; ++y) {
+        const auto row_of = [&](Operand operand) {
+          const int64_t offset = int64_t{p_.offsets(operand, kZ)[z]} + p_.offsets(operand, kY)[y];
+          return strip.at[operand] + (offset + burst.start[kX]) * width_;
+        };
+        // In place the two are the same, which memcpy forbids.
+        std::memmove(row_of(kOut), row_of(kIn), burst.extent[kX] * width_);
+      }
+    }
   }
 
   static constexpr int kScalars = kFirstStart + kAxes + kPaddingScalars;

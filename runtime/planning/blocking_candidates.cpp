@@ -17,7 +17,7 @@ std::vector<Choice> blocking_candidates(const Choice& choice) {
     if (choice.variant->threads == 0) vary(&Choice::group, {128, 256, 512, 64, 1024});
     return choices;
   }
-  vary(&Choice::store, {kDirect, kPrefetched, kStaged, kStreamed, kStreamedCells});
+  vary(&Choice::store, {kDirect, kPrefetched, kStaged, kStreamed, kStreamedCells, kCopied});
   vary(&Choice::prefetch, {kNoPrefetch, kPrefetchInput, kPrefetchBoth});
   vary(&Choice::order, {kInputOrder, kOutputOrder});
   for (const auto run : {&Choice::out_run, &Choice::in_run}) {

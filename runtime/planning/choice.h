@@ -18,8 +18,16 @@ struct Choice {
 
 enum LoopOrder : int { kInputOrder = 1, kOutputOrder = 2 };
 // kPrefetched is direct too, and each cell first prefetches the lines that it stores to. kStreamed goes
-// past the caches from the stage, and kStreamedCells straight from the kernel's registers.
-enum StoreMode : int { kDirect = 1, kStaged = 2, kStreamed = 3, kPrefetched = 4, kStreamedCells = 5 };
+// past the caches from the stage, and kStreamedCells straight from the kernel's registers. With kCopied, the
+// C library copies each row in the kernel's place.
+enum StoreMode : int {
+  kDirect = 1,
+  kStaged = 2,
+  kStreamed = 3,
+  kPrefetched = 4,
+  kStreamedCells = 5,
+  kCopied = 6
+};
 constexpr bool is_streamed(int store) { return store == kStreamed || store == kStreamedCells; }
 enum PrefetchMode : int { kNoPrefetch = 1, kPrefetchInput = 2, kPrefetchBoth = 3 };
 
@@ -32,7 +40,7 @@ struct Parameter {
 };
 inline constexpr Parameter kParameters[] = {
     {"in_run", &Choice::in_run, kMostRunBytes},     {"out_run", &Choice::out_run, kMostRunBytes},
-    {"order", &Choice::order, kOutputOrder},        {"store", &Choice::store, kStreamedCells},
+    {"order", &Choice::order, kOutputOrder},        {"store", &Choice::store, kCopied},
     {"prefetch", &Choice::prefetch, kPrefetchBoth}, {"group", &Choice::group, 1024},
 };
 

@@ -45,6 +45,31 @@ TEST_F(CpuBlocking, StreamsStagesAndPrefetchesRunsThatStartAndEndAnywhere) {
   }
 }
 
+TEST_F(CpuBlocking, CopiesPlainRowsAndNoOthers) {
+  for (const auto& [line, is_plain] : {
+           std::pair("channel_shuffle dtype=f32 shape=3,12,28,29 groups=3", true),
+           std::pair("transpose dtype=u8 shape=100003", true),
+           std::pair("transpose dtype=f16 shape=5,7,3,301 perm=2,1,0,3", true),
+           std::pair("transpose dtype=f64 shape=30,450 perm=0,1 strides=-500,1 out_strides=457,1", true),
+           std::pair("transpose dtype=u8 shape=40,1000 perm=0,1 strides=0,1", true),
+           std::pair("transpose dtype=f32 shape=30,450 perm=0,1 strides=450,-1", false),
+           std::pair("transpose dtype=f32 shape=30,450 perm=0,1 strides=1000,2", false),
+           std::pair("transpose dtype=f32 shape=30,450 perm=0,1 strides=1,0", false),
+           std::pair("transpose dtype=f32 shape=30,450 perm=0,1 out_strides=1000,2", false),
+           std::pair("transpose dtype=f32 shape=64,450", false),
+           std::pair("prelu dtype=f32 shape=3,5,901", false),
+           std::pair("prelu_backward dtype=f32 shape=3,5,901", false),
+       }) {
+    const Case item = parse_case(line);
+    for (const int prefetch : {kNoPrefetch, kPrefetchBoth}) {  // the second goes in bursts
+      const Choice choice{nullptr, 0, 0, 0, kCopied, prefetch};
+      const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+      EXPECT_EQ(plan->outline.choice.store == kCopied, is_plain) << line;
+      EXPECT_EQ(Trial(item, *hardware, {16, false, true}).check(*plan, Cpu{2}), "") << line;
+    }
+  }
+}
+
 // For a kernel, with runs of the output that are whole cache lines, and that are not.
 std::vector<std::string> cases_with_runs(const Variant& v) {
   const std::string type = " dtype=u" + std::to_string(8 * v.width);
