@@ -75,7 +75,9 @@ def test_every_symbol_is_riffles_and_none_needed_is_halides(prefix):
     listing = run("nm", "--extern-only", "--format=posix", next(prefix.rglob("libriffle.a")))
     symbols = [line.split()[:2] for line in listing.splitlines() if " " in line]
     # The linker merges the standard library's templates with the program's own copies.
-    standard = re.compile(r"_Z(T[VIS]|Z)?N?K?(S[a-z]|9__gnu_cxx)|_Z(nw|dl)|DW\.ref\.|__clang_call_terminate")
+    standard = re.compile(
+        r"_Z(T[VIS]|Z)?N?K?[RO]?(S[a-z]|9__gnu_cxx)|_Z(nw|dl)|DW\.ref\.|__clang_call_terminate"
+    )
     assert len(symbols) > 500
     assert [
         name
