@@ -39,7 +39,7 @@ Expr f32_to_bf16(const Expr& value, Arithmetic arithmetic) {
   const Expr bits = reinterpret<uint32_t>(value);
   // Rounding can carry out of a NaN only if its low half is set, and bf16 operands have none.
   if (arithmetic.keeps_nan_payload) return round_to_upper(cast<uint16_t>(bits >> 16), cast<uint16_t>(bits));
-  const Expr rounded = (bits + u32(0x7fff) + ((bits >> 16) & u32(1))) >> 16;
+  const Expr rounded = round_word(bits) >> 16;
   return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded));
 }
 

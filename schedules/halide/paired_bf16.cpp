@@ -18,11 +18,6 @@ Expr product_of_words(const Expr& a, const Expr& b) {
   return strict_float(reinterpret(floats, a) * reinterpret(floats, b));
 }
 
-// The result's upper half is the rounded bf16.
-Expr round_word(const Expr& bits) {
-  return bits + make_const(bits.type(), 0x7fff) + ((bits >> 16) & make_one(bits.type()));
-}
-
 class ExpandProducts : public IRMutator {
  protected:
   using IRMutator::visit;
@@ -60,6 +55,10 @@ class ExpandProducts : public IRMutator {
 Expr round_to_upper(const Expr& upper, const Expr& lower) {
   const Expr one = make_one(upper.type());
   return select((lower | (upper & one)) > make_const(upper.type(), 0x8000), upper + one, upper);
+}
+
+Expr round_word(const Expr& bits) {
+  return bits + make_const(bits.type(), 0x7fff) + ((bits >> 16) & make_one(bits.type()));
 }
 
 Expr paired_product(const Expr& a, const Expr& b) { return placeholder(a.type(), kProduct, {a, b}); }

@@ -8,6 +8,8 @@ namespace riffle::generators {
 
 // The bf16 nearest to the f32 with these halves, or the even one. On halves, a vector rounds twice as many.
 Halide::Expr round_to_upper(const Halide::Expr& upper, const Halide::Expr& lower);
+// The same rounding of a whole f32's bits. The result's upper half is the bf16.
+Halide::Expr round_word(const Halide::Expr& bits);
 
 // The rounded product of two bf16, for arithmetic that keeps a NaN's payload. It stays a call until the lanes
 // are known.
