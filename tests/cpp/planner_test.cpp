@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "cpu/choose.h"
+#include "cpu/tandem.h"
 #include "cpu/walk.h"
 #include "machines.h"
 #include "planning/boxes.h"
@@ -25,13 +26,17 @@ Nest nest_of(const std::string& line) {
   return description.nest;
 }
 
-// On this processor's levels, so that the build has the kernels.
-int store_of(const std::string& line, cpu::Placement placement, Machine machine = kZen5,
-             const Choice& choice = {}) {
+// With this processor's levels, so that the build has the kernels.
+Machine at_this_level(Machine machine) {
   machine.lowest = cpu::this_machine().lowest;
   machine.highest = cpu::this_machine().highest;
+  return machine;
+}
+
+int store_of(const std::string& line, cpu::Placement placement, const Machine& machine = kZen5,
+             const Choice& choice = {}) {
   const auto program = std::make_unique<cpu::Program>();
-  require(cpu::make_program(nest_of(line), choice, machine, placement, *program));
+  require(cpu::make_program(nest_of(line), choice, at_this_level(machine), placement, *program));
   return program->choice.store;
 }
 
@@ -275,13 +280,17 @@ TEST(CpuPlanner, KeepsBackwardInVectorsWhateverTheLayoutsOfXAndDy) {
 }
 
 TEST(CpuPlanner, TakesTwoKernelsOnlyWhereNoFusedOneSuits) {
-  const auto kernels = [](const char* line) { return untuned_plan(line)->outline.kernels; };
+  const auto kernels = [](const char* text) { return untuned_plan(text)->outline.kernels; };
   EXPECT_EQ(kernels("prelu dtype=f32 shape=8,64,56,56 | channel_shuffle groups=2").size(), 1U);
-  const auto two =
-      kernels("channel_shuffle dtype=f16 shape=8,28,28,272 groups=4 layout=nhwc | prelu layout=nhwc");
+  const char* line = "channel_shuffle dtype=f16 shape=8,28,28,272 groups=4 layout=nhwc | prelu layout=nhwc";
+  const auto two = kernels(line);
   ASSERT_EQ(two.size(), 2U);
   EXPECT_EQ(two[0]->number, Number::bits);
   EXPECT_EQ(two[1]->number, Number::f16);
+  // Which family moves depends on the processor.
+  const auto on_zen5 = cpu::plan_tandem(nest_of(line), {}, at_this_level(kZen5));
+  if (!on_zen5) FAIL() << "one kernel was chosen";
+  EXPECT_EQ(on_zen5->choices[cpu::kMover].variant->family, Family::weave);
 }
 
 #if RIFFLE_HAS_CUDA
