@@ -80,7 +80,7 @@ class RowCaller {
   const Converter& c_;
   const DefaultArithmetic arithmetic_;
   int32_t scalars_[kScalars] = {};
-  KernelArguments<kScalars> kernel_;
+  KernelArguments kernel_;
   const float* terms_[kTerms];
   std::optional<int64_t> index_;  // that the kernel's terms are set for
   alignas(kLineBytes) float spelt_[kTerms][kMostSpelt];

@@ -123,7 +123,7 @@ class Caller {
   int64_t width_;
   DefaultArithmetic arithmetic_;
   int32_t scalars_[kScalars] = {};
-  KernelArguments<kScalars> kernel_;
+  KernelArguments kernel_;
   const char *first_input_ = nullptr, *second_input_ = nullptr;
   const char* copied_ = nullptr;  // the slopes that the scratch holds
   int32_t copied_size_ = 0;

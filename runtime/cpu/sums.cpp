@@ -19,7 +19,7 @@ bool add_up(const Variant& kernel, const void* in, int32_t count, int32_t terms,
   scalars[kFirstLevel + kFirstCoefficient + kIn] = 1;
   scalars[kFirstLevel + kFirstCoefficient + kOut] = out_step;
   scalars[kFirstLevel + kLevelScalars + kFirstCoefficient + kIn] = term_step;
-  KernelArguments<kScalars> arguments(kernel, scalars, nullptr);
+  KernelArguments arguments(kernel, scalars, nullptr);
   arguments.set_host(kIn, in);
   arguments.set_extent(kIn, count + (terms - 1) * term_step);
   arguments.set_host(kOut, out - int64_t{base} * kernel.width);

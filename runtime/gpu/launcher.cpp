@@ -21,7 +21,7 @@ void prepare_call(const Launch& launch, const Handles& handles, int group,
   std::copy(launch.scalars.begin(), launch.scalars.end(), scalars);
   scalars[kGroupSize] = std::min(launch.scalars[kGroupSize], group);
   Launcher launcher{receive, context};
-  KernelArguments<kMaxScalars> arguments(*launch.variant, scalars, nullptr, &launcher);
+  KernelArguments arguments(*launch.variant, scalars, nullptr, &launcher);
   for (int i = 0; i < kBuffers; ++i) arguments.set_device(i, handles[i]);
   arguments.call();
 }

@@ -14,9 +14,9 @@ inline constexpr size_t kShortestMatch = 4;
 
 enum class Numbering { relative, absolute };
 
-// A temporary is _12 in OpenCL C, and %r12 or the like in PTX. Its number is told as a difference: from the
-// highest so far with the same letter before it, if that is near, and otherwise from the number that last
-// stood at that place of such a line. In unrolled code both repeat.
+// A temporary is _12 in OpenCL C, and %r12, param_12 or the like in PTX. Its number is told as a difference:
+// from the highest so far with the same letter before it, if that is near, and otherwise from the number that
+// last stood at that place of such a line. In unrolled code both repeat.
 class Temporaries {
  public:
   // Of the text between the numbers.
@@ -64,7 +64,7 @@ inline std::string renumber(const std::string& text, Numbering wanted) {
     result += text[at++];
   };
   while (at < text.size()) {
-    const bool starts_name = text[at] == '%' || (text[at] == '_' && at > 0 && text[at - 1] < '0');
+    const bool starts_name = text[at] == '%' || (text[at] == '_' && at > 0 && !is_digit(text[at - 1]));
     copy();
     if (!starts_name) continue;
     while (is_letter(text[at])) copy();

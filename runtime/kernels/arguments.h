@@ -32,11 +32,11 @@ struct KernelBuffer {
 inline constexpr char kBufferKind = 'b';
 
 // It points into itself and to `scalars`, whose values may change between calls.
-template <int kMostScalars>
 class KernelArguments {
  public:
-  KernelArguments(const Variant& variant, int32_t* scalars, const int32_t* table, void* launcher = nullptr)
-      : entry_(variant.entry), launcher_(launcher) {
+  KernelArguments(const Variant& variant, const int32_t* scalars, const int32_t* table,
+                  void* launcher = nullptr)
+      : entry_(variant.entry), launcher_(launcher), scalars_(scalars) {
     table_dimensions_[0] = {0, table_row(variant), 1, 0};
     table_dimensions_[1] = {0, kOperands, table_row(variant), 0};
     constexpr uint8_t kFloat = KernelBuffer::kFloat;
@@ -72,8 +72,7 @@ class KernelArguments {
     void** next = list_;
     if (launcher != nullptr) *next++ = static_cast<void*>(&launcher_);
     for (KernelBuffer* input : {in, slope, grad, &table_}) *next++ = input;
-    for (int i = 0; i < kFirstLevel; ++i) *next++ = &scalars[i];
-    for (int i = kFirstLevel, count = scalar_count(variant); i < count; ++i) *next++ = &scalars[i];
+    *next++ = static_cast<void*>(&scalars_);
     for (int i = 0; i < kTerms && variant.algorithm == Algorithm::convert; ++i) {
       *next++ = describe(kFirstTerm + i, kFloat, 32);
       buffers_[kFirstTerm + i].dimension = &dimensions_[kSlope];  // they share its index
@@ -96,10 +95,11 @@ class KernelArguments {
  private:
   int (*entry_)(void**);
   void* launcher_;
+  const int32_t* scalars_;
   KernelBuffer buffers_[kBuffers];
   KernelBuffer table_;
   KernelBuffer::Dimension dimensions_[kBuffers], table_dimensions_[2];
-  void* list_[kMostScalars + kBuffers + 2];
+  void* list_[kBuffers + 3];  // with the launcher, the table and the scalars
 };
 
 }  // namespace riffle::detail

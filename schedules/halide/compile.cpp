@@ -94,6 +94,24 @@ class CheckWholeVectors : public IRMutator {
   }
 };
 
+// The generators have up to hundreds of scalars, and passing each on its own takes as much code as a GPU
+// kernel has text. The function gets their address instead.
+void take_scalars_as_array(LoweredFunc& function) {
+  const std::string array = "scalars";
+  const auto is_element = [&](const LoweredArgument& a) { return a.name.starts_with(array + "_"); };
+  std::vector<LoweredArgument>& arguments = function.args;
+  const auto first = std::ranges::find_if(arguments, is_element);
+  const auto end = std::find_if_not(first, arguments.end(), is_element);
+  if (first == end) throw std::runtime_error("found no scalars among a kernel's arguments");
+  for (int i = static_cast<int>(end - first); i-- > 0;) {
+    const Expr value = Load::make(Halide::Int(32), array, i, {}, {}, const_true(), {});
+    function.body = LetStmt::make(first[i].name, value, function.body);
+  }
+  first->name = array;
+  first->type = Halide::Handle();
+  arguments.erase(first + 1, end);
+}
+
 }  // namespace
 
 Halide::Target halide_target(const std::string& platform, Target target, bool checked) {
@@ -146,6 +164,7 @@ Halide::Module compile(const Declaration& declaration, const Halide::Target& tar
   for (LoweredFunc& function : module.functions()) {
     function.body = DetachRuntime(pack(device_source(module, declaration.variant))).mutate(function.body);
     if (declaration.checked) function.body = CheckWholeVectors().mutate(function.body);
+    take_scalars_as_array(function);
     function.linkage = Halide::LinkageType::ExternalPlusArgv;  // the metadata is larger than most kernels
   }
   return module;
