@@ -218,9 +218,18 @@ class Convert : public Kernel<Convert> {
     }
     if (width == 4) return cases;
     const Expr is_signed = option(kToType) == int{width == 1 ? i8 : i16};
-    for (const Rounding rounding : {Rounding::even, Rounding::half_up, Rounding::truncate})
-      cases.emplace_back(option(kRounding) == static_cast<int>(rounding),
-                         to_integer(x, width, is_signed, rounding, spec.arithmetic));
+    for (const Rounding rounding : {Rounding::even, Rounding::half_up, Rounding::truncate}) {
+      const Expr rounds_so = option(kRounding) == static_cast<int>(rounding);
+      const auto add = [&](const Expr& condition, const Expr& sign) {
+        cases.emplace_back(condition, to_integer(x, width, sign, rounding, spec.arithmetic));
+      };
+      if (rounding == Rounding::even && spec.arithmetic.nearest_signed != nullptr) {
+        add(rounds_so && is_signed, Halide::cast<bool>(1));  // each sign has its own instruction
+        add(rounds_so, Halide::cast<bool>(0));
+      } else {
+        add(rounds_so, is_signed);
+      }
+    }
     return cases;
   }
 

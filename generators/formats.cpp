@@ -93,8 +93,9 @@ Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding ro
   const Expr low = select(is_signed, -count / 2, 0);
   const Expr high = select(is_signed, count / 2 - 1, count - 1);
   Expr whole;
-  if (rounding == Rounding::even && arithmetic.nearest_integer != nullptr) {
-    whole = min(max(placeholder(Halide::Int(32), arithmetic.nearest_integer, {value}), low), high);
+  if (rounding == Rounding::even && arithmetic.nearest_signed != nullptr) {
+    whole = select(is_signed, placeholder(Halide::Int(32), arithmetic.nearest_signed, {value}),
+                   placeholder(Halide::Int(32), arithmetic.nearest_unsigned, {value}));
   } else if (rounding == Rounding::truncate) {
     whole = cast<int32_t>(held(select(is_nan(value), 0.F, value), cast<float>(low), cast<float>(high)));
   } else {

@@ -19,8 +19,10 @@ struct Arithmetic {
   // The function for a fused multiply-add of scalars, if that is an instruction. Halide 21 has no word for
   // one, and LLVM makes vectors of the calls again.
   const char* fuses = nullptr;
-  // Likewise, one from f32 to the nearest even int32, which saturates and gives 0 for a NaN.
-  const char* nearest_integer = nullptr;
+  // Likewise, those from f32 to the nearest even integer of the output's width, held in an int32. They
+  // saturate, and give 0 for a NaN.
+  const char* nearest_signed = nullptr;
+  const char* nearest_unsigned = nullptr;
 };
 inline constexpr const char* kWidenF16 = "riffle_widen_f16";
 inline constexpr const char* kNarrowF16 = "riffle_narrow_f16";

@@ -35,7 +35,10 @@ class Backward : public Kernel<Backward> {
     stages.sums = leave_untouched(sums, kSums);
     if (spec.variant.skips_sums) return;
     Expr before = at(sums, kSums, box, r);
-    if (spec.layout.starts_sums) before = select(r.cell_y == 0 && r.lane_y == 0, zero(), before);
+    if (spec.layout.starts_sums) {
+      const Expr lane = spec.variant.slope == Slope::uniform ? r.lane_x : 0;  // among those of one sum
+      before = select(r.cell_y == 0 && r.lane_y == 0 && lane == 0, zero(), before);
+    }
     at(sums, kSums, box, r) = before + (pairs ? paired_share(box, r) : widened_share(box, r));
   }
 

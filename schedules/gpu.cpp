@@ -21,9 +21,10 @@ Declaration declare_gpu(Target target, Family family, Element element, int cell_
   d.arithmetic = {.converts_f16 = target == cuda,
                   .calls_for_f16 = target == opencl,
                   .rounds_to_whole = true,
-                  // Flushing to zero tells it from the products that device_text.cpp takes apart.
+                  // Flushing to zero marks these three for device_text.cpp.
                   .fuses = target == cuda ? "llvm.nvvm.fma.rn.ftz.f" : "fma",
-                  .nearest_integer = target == cuda ? "llvm.nvvm.f2i.rn" : nullptr};
+                  .nearest_signed = target == cuda ? "llvm.nvvm.f2i.rn.ftz" : nullptr,
+                  .nearest_unsigned = target == cuda ? "llvm.nvvm.f2ui.rn.ftz" : nullptr};
   d.layout.whole_cells[kX] = d.layout.whole_cells[kY] = true;
   for (const Operand operand : {kIn, kOut, kGrad})
     d.layout.alignment[operand] = vector_of(d.variant, operand);
@@ -324,10 +325,11 @@ Declaration brick(Target target, Element element, Brick p) {
   v.depth[kY] = 4;
   v.threads = p.threads;
   v.shared_bytes = p.points * p.threads * v.width;
-  if (p.words && (v.width >= kWordBytes || v.number != bits || v.converted_width != 0 ||
-                  p.points * v.width % kWordBytes != 0))
-    throw std::runtime_error("a brick with words only moves elements of 1 or 2 bytes, in whole words");
   v.moves_words = p.words;
+  if (p.words && (v.width >= kWordBytes || v.slope != Slope::none || p.points % vector_of(v, kOut) != 0)) {
+    throw std::runtime_error(
+        "a brick with words takes elements of 1 or 2 bytes, in whole words, with no slopes or other arrays");
+  }
   for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
   d.name += "-shared" + to_string(p.threads) + (p.words ? "-words" : "");
   d.line = schedules::spell("brick", target, element,
@@ -363,19 +365,22 @@ Declaration backward(Target target, Number number, Backward p) {
   const Family family = p.lanes == 1 ? Family::gather : Family::rows;
   const float of_loads = p.lanes == 1 ? 2.F : p.gathered != Gathered::none ? 1.5F : 1.F;
   const float cost = of_loads + static_cast<float>(p.depth - p.rows) / 16;
-  Declaration d =
-      declare_gpu(target, family, Prelu{number, Slope::any}, p.lanes, p.rows, cost, Algorithm::backward);
-  d.line = schedules::spell(
-      "backward", target, number,
-      ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) + spell(p.gathered));
+  if (p.one_sum && (p.lanes == 1 || p.skips_sums || p.gathered != Gathered::none))
+    throw std::runtime_error("a backward kernel with one sum needs sums, and vectors of x and dy");
+  const Prelu prelu{number, p.one_sum ? Slope::uniform : Slope::any};
+  Declaration d = declare_gpu(target, family, prelu, p.lanes, p.rows, cost, Algorithm::backward);
+  d.line = schedules::spell("backward", target, number,
+                            ".lanes = " + to_string(p.lanes) + ", .rows = " + to_string(p.rows) +
+                                spell(p.gathered) + (p.one_sum ? ", .one_sum = true" : ""));
   d.name += "-depth" + to_string(p.depth) + (p.skips_sums ? "-dx" : "");
   if (p.gathered != Gathered::none) gather_input(p.gathered, d);
   d.variant.skips_sums = p.skips_sums;
   d.variant.depth[kX] = p.depth;
-  d.variant.depth[kY] = 2;
+  d.variant.depth[kY] = p.lanes == 1 ? 3 : 2;  // it may have to walk a vector's lanes too
   d.layout.cells[kZ] = 1;
   // A thread walks down rows that share its slopes, and keeps their sums in registers.
   d.layout.access[kSlope][kY] = d.layout.access[kSums][kY] = {Access::linear, 0};
+  if (p.one_sum) d.layout.access[kSums][kX] = {Access::stepped, 0};
   d.layout.starts_sums = d.layout.optional_output = !p.skips_sums;
   d.schedule = [v = d.variant](Stages& s) {
     const RVar block("block");
@@ -391,7 +396,9 @@ Declaration backward(Target target, Number number, Backward p) {
       spread(s.sums);
       s.sums.update().unroll(s.r.lane_x).unroll(s.r.lane_y);
       s.output.update().compute_with(s.sums.update(), s.r.cell_y);
-      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name(), v.cell[kX], v.cell[kY]));
+      const int sums = v.slope == Slope::uniform ? 1 : v.cell[kX];
+      const int terms = v.cell[kX] * v.cell[kY] / sums;
+      s.passes.push_back(accumulate_in_registers(s.sums.name(), s.r.cell_y.name(), sums, terms));
     }
     const Halide::LoopLevel row(v.skips_sums ? s.output : s.sums, s.r.cell_y);
     load_cell(v, s, s.loaded, row);

@@ -60,6 +60,7 @@ struct Backward {
   int depth = 4;
   bool skips_sums = false;
   Gathered gathered = Gathered::none;
+  bool one_sum = false;  // the lanes have one slope, and go into one sum
 };
 Declaration backward(Target target, Number number, Backward parameters);
 // With `down`, neighbouring threads share a slope.

@@ -28,7 +28,9 @@ void add_conversions(Catalog& c, Target t, int from, int to) {
   const Convert any{from, to, Slope::any};
   c.add(gather(t, any, {.lanes = 1, .depth = kMaxDepth, .cost = 40}).as_fallback());
   const int lanes = std::min(8, 16 / std::max(from, to));
-  c.add(rows(t, Convert{from, to, Slope::uniform}, {.lanes = lanes}));
+  // With bytes on one side, a gather that shares its branches among several rows is faster.
+  const float of_rows = (from == 1) != (to == 1) ? cost_of_instructions(from, to, 4.4F) : 1;
+  c.add(rows(t, Convert{from, to, Slope::uniform}, {.lanes = lanes, .cost = of_rows}));
   const float cost = cost_of_instructions(from, to, 8.5F);
   c.add(gather_rows(t, any, {.lanes = 4, .depth = 6, .cost = cost}));
   c.add(tile(t, any, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = cost}));
@@ -42,7 +44,11 @@ void add_any_movement(Catalog& c, Target t, int from, int to) {
   const auto cost = [&](float bytes) { return cost_of_instructions(from, to, bytes); };
   const Convert any{from, to, Slope::any};
   add(gather(t, any, {.lanes = 4, .rows = 4, .depth = 7, .cost = cost(4.7F)}));
-  add(brick(t, Convert{from, to, Slope::none}, {.points = 8, .threads = 128, .cost = 1.1F * cost(4.8F)}));
+  const Convert single{from, to, Slope::none};
+  const float of_brick = 1.1F * cost(5.9F);
+  add(brick(t, single, {.points = 8, .threads = 128, .cost = of_brick}));
+  const float of_words = (to == 4 ? 0.95F : 0.85F) * of_brick;
+  if (from < 4) add(brick(t, single, {.points = 8 * from, .threads = 128, .cost = of_words, .words = true}));
   if (from == 1 || to == 1) add(brick(t, any, {.points = 4, .cost = cost(9)}));
   if (from + to == 3)
     add(gather(t, Convert{from, to, Slope::uniform},
@@ -125,7 +131,7 @@ void add_tiles(Catalog& c, Target t) {
   // Vector stores whatever the input's rows, which may be as short as a few channels.
   for (const int width : {1, 2, 4}) {
     const int lanes = std::min(8, 16 / width);
-    const float cost = 1.02F + 0.36F / static_cast<float>(width * width);
+    const float cost = width == 1 ? 1.5F : 1.02F + 0.36F / static_cast<float>(width * width);
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
   }
@@ -152,7 +158,7 @@ void add_bricks(Catalog& c, Target t) {
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
   c.add(brick(t, Width{4}, {.points = 8, .cost = 1.18F}));
   c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 1.2F, .words = true}));
-  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.15F, .words = true}));
+  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.1F, .words = true}));
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {
@@ -166,6 +172,7 @@ void add_prelu(Catalog& c, Target t, Number number) {
   c.add(gather(t, any, {.lanes = 1, .depth = 6, .cost = 1 + 3 / bytes}));
   c.add(backward(t, number, {.lanes = lanes, .rows = 4}));
   c.add(backward(t, number, {.lanes = lanes}));
+  c.add(backward(t, number, {.lanes = lanes, .depth = 5, .one_sum = true}));
   c.add(backward(t, number, {.lanes = lanes, .skips_sums = true}));
   c.add(backward(t, number, {.lanes = 1}));
   c.add(block_sum(t, number));

@@ -13,12 +13,14 @@ namespace {
 
 constexpr int64_t kShrinkage = 32;       // x's bytes over the workspace's
 constexpr int64_t kRowsWithoutSums = 4;  // enough to pay for looking the slopes up
+constexpr int64_t kRowsOfOneSum = 16;    // where a whole vector goes into it
 constexpr int64_t kMaxTerms = 32;        // for one thread of a sum pass: more take longer than another pass
 constexpr int64_t kMaxBlockTerms = 32 << 10;  // the same for a block
 
-// One launch: a thread for each cell of nest.loops, which walks through `rows`.
+// One launch: a thread for each cell of nest.loops, which walks through `lanes` in each of `rows`.
 struct Piece {
   Nest nest;
+  Loop lanes{1, {}};
   Loops rows;
 
   int64_t slots() const {
@@ -39,11 +41,31 @@ int longest_loop(const Loops& loops, bool summed) {
   return best;
 }
 
+// A vector with one slope goes into one sum, if a kernel can do that in aligned memory. Its thread then needs
+// fewer rows, and threads that end early keep the device's reads in order: that gains an H200 6%.
+Piece with_lanes(const Nest& nest, Limits limits) {
+  const int64_t vector = kVectorBytes / nest.width;
+  const Piece plain{nest};
+  if (!nest.writes_sums || nest.loops.empty()) return plain;
+  const Loop& first = nest.loops[0];
+  if (!first.is_summed() || first.extent % vector != 0) return plain;
+  Piece piece{nest, first};
+  piece.lanes.extent = vector;
+  piece.nest.loops[0] = first.outside(vector);
+  piece.nest.loops[0].extent = first.extent / vector;
+  limits.alignment = kVectorBytes;
+  Mapping m;
+  map_backward(piece.nest, piece.lanes, {}, limits, nullptr, m);
+  return m.variant != nullptr && m.variant->slope == Slope::uniform ? piece : plain;
+}
+
 // Makes the outermost summed loops the rows.
-void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
-  const int64_t wanted =
-      nest.writes_sums ? kShrinkage * width_of(accumulator_of(nest.number)) / nest.width : kRowsWithoutSums;
-  Piece piece{nest, {}};
+void add_pieces(Piece piece, std::vector<Piece>& pieces) {
+  const Nest& nest = piece.nest;
+  const int64_t wanted = !nest.writes_sums ? kRowsWithoutSums
+                         : piece.lanes.extent > 1
+                             ? kRowsOfOneSum
+                             : kShrinkage * width_of(accumulator_of(nest.number)) / nest.width;
   Loops& loops = piece.nest.loops;
   for (int i = loops.size() - 1; i >= 0 && piece.rows.size() < 2 && piece.rows.points() * 3 / 2 < wanted;
        --i) {
@@ -58,7 +80,7 @@ void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
       if (loop.extent % (count * unit) == 0) part = loop.extent / count;
     }
     if (part >= loop.extent) continue;
-    const Piece rest{cut_off(piece.nest, i, loop.extent / part * part), piece.rows};
+    const Piece rest{cut_off(piece.nest, i, loop.extent / part * part), piece.lanes, piece.rows};
     loops[i].extent = part;
     piece.rows.push_back(loop.outside(part));
     if (loop.extent % part == 0) continue;
@@ -69,16 +91,16 @@ void add_pieces(const Nest& nest, std::vector<Piece>& pieces) {
   pieces.push_back(piece);
 }
 
-Status cut_into_pieces(Nest nest, std::vector<Piece>& pieces) {
+Status cut_into_pieces(Nest nest, const Limits& limits, std::vector<Piece>& pieces) {
   if (pieces.size() >= kMaxLaunches) return too_many_launches();
   if (fits_one_launch(nest)) {
-    add_pieces(nest, pieces);
+    add_pieces(with_lanes(nest, limits), pieces);
     return {};
   }
   const int loop = longest_loop(nest.loops, true);
   const Nest rest = cut_off(nest, loop, round_half(nest.loops[loop].extent));
-  RIFFLE_TRY(cut_into_pieces(nest, pieces));
-  return cut_into_pieces(rest, pieces);
+  RIFFLE_TRY(cut_into_pieces(nest, limits, pieces));
+  return cut_into_pieces(rest, limits, pieces);
 }
 
 class BackwardPlanner {
@@ -108,7 +130,7 @@ class BackwardPlanner {
 
     std::vector<Piece> pieces;
     const bool fits = fits_one_launch(slopes);
-    if (fits && !nest.empty) RIFFLE_TRY(cut_into_pieces(numbered, pieces));
+    if (fits && !nest.empty) RIFFLE_TRY(cut_into_pieces(numbered, limits_, pieces));
     int64_t slots = 0;
     for (const Piece& piece : pieces) slots += piece.slots();
     const int loop = longest_loop(nest.loops, false);
@@ -149,9 +171,10 @@ class BackwardPlanner {
 
     const Variant* only = program_.choice.variant;
     Mapping m;
-    map_backward(nest, nest.loops, piece.rows, limits_, only, m);
-    if (m.variant == nullptr && !program_.launches.empty())
-      map_backward(nest, nest.loops, piece.rows, limits_, nullptr, m);
+    map_backward(nest, piece.lanes, piece.rows, limits_, only, m);
+    // A tuning file may name a kernel with a sum for each lane, where the lanes have one.
+    if (m.variant == nullptr && (!program_.launches.empty() || piece.lanes.extent > 1))
+      map_backward(nest, piece.lanes, piece.rows, limits_, nullptr, m);
     if (m.variant == nullptr) return only == nullptr ? no_kernel(nest) : cannot_serve(*only);
     Launch& launch = program_.add(m, kOperands);
     launch.scalars[kOption] = nest.writes_out ? 1 : 0;

@@ -50,13 +50,15 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   const Variant& v = *m.variant;
   const Boxes boxes(loops);
   if (boxes.has_one_order()) return false;  // a flat kernel does the same with no shared memory
-  const int word = vector_of(v, kIn);
-  if (v.moves_words && (limits.alignment < kWordBytes || (m.base[kIn] | m.base[kOut]) % word != 0))
-    return false;
+  for (const Operand side : {kIn, kOut}) {
+    const int vector = vector_of(v, side);
+    if (v.moves_words && (limits.alignment < vector * v.width_in(side) || m.base[side] % vector != 0))
+      return false;
+  }
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
-  boxes.for_each(int64_t{v.threads} * v.cell[kX], word, [&](const BoxSteps& box) {
-    const auto suits = [&](Operand side) { return has_words(loops, boxes, box, side, word); };
+  boxes.for_each(int64_t{v.threads} * v.cell[kX], vector_of(v, kOut), [&](const BoxSteps& box) {
+    const auto suits = [&](Operand side) { return has_words(loops, boxes, box, side, vector_of(v, side)); };
     if (v.moves_words && !(suits(kIn) && suits(kOut))) return;
     const float cost = cost_of_shape(boxes, box, v);
     if (cost < least) steps = box;
@@ -95,8 +97,8 @@ void encode_brick(const Mapping& m, int32_t* scalars) {
   // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
   // Single bytes, and words, gain up to 8% from 16 of them.
   constexpr int64_t kLeastBlocks = 2000;
-  const int64_t most_bricks =
-      (m.variant->width == 1 && m.variant->converted_width == 0) || m.variant->moves_words ? 16 : 4;
+  const bool gains_from_many = m.variant->width == 1 || m.variant->moves_words;
+  const int64_t most_bricks = gains_from_many && m.variant->converted_width == 0 ? 16 : 4;
   const Loops& bricks = m.axis[kZ];
   scalars[kBricksInBlock] =
       static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, most_bricks));

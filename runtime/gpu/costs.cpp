@@ -1,4 +1,5 @@
-// Every number here was fitted on an H100, on drawn cases of seeds 1 to 34 and the files of bench/cases.
+// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37 and the files of
+// bench/cases.
 #include "gpu/costs.h"
 
 #include <cstdlib>
@@ -68,29 +69,36 @@ float cost_of_lines(const Mapping& m) {
   return kBytesInCycle * ratio(std::unique(lines, lines + kWarp) - lines, v.width + v.width_in(kOut));
 }
 
+// If the rest of each sector is wanted soon after, the second-level cache still has it.
+bool refetches_from_cache(const Nest& nest) {
+  constexpr int64_t kPointsInCache = 1 << 17;
+  return scatter_penalty(nest, kPointsInCache) == 1;
+}
+
+// That cache is under twice as fast as memory, so a pixel shuffle of bytes that fetches each sector three
+// times reaches 0.86.
+float refetch_factor(float waste) {
+  constexpr float kCachedPass = 0.28F;  // one pass over a tensor in that cache
+  constexpr float kLeastRefetch = 1.1F;
+  return std::max(kLeastRefetch, kCachedPass * (1 + waste));
+}
+
 // A conversion has no time to spare, so its arithmetic shows even behind the loads.
-float cost_of_converting(const Mapping& m) {
+float cost_of_converting(const Nest& nest, const Mapping& m) {
   constexpr float kShareBehindLoads = 0.1F;
-  const float cost = m.cost * sector_waste(m);
+  const float waste = sector_waste(m);
+  const float cost = m.cost * (refetches_from_cache(nest) ? std::min(waste, refetch_factor(waste)) : waste);
   return m.variant->family == Family::gather ? std::max(cost, cost_of_lines(m) + kShareBehindLoads * cost)
                                              : cost;
 }
 
-// If the rest of each sector is wanted soon after, the second-level cache still has it. That cache is under
-// twice as fast as memory, so a pixel shuffle of bytes that fetches each sector three times reaches 0.86.
 float cost_of_moving(const Nest& nest, const Mapping& m) {
-  constexpr int64_t kPointsInCache = 1 << 17;
-  constexpr float kCachedPass = 0.28F;  // one pass over a tensor in that cache
-  constexpr float kLeastRefetch = 1.1F;
   const float scatter = scatter_penalty(nest, kBlock);
-  if (scatter == 1 || scatter_penalty(nest, kPointsInCache) > 1) return m.cost * scatter;
-  const auto refetching = [&](float waste) {
-    return m.cost * std::max(kLeastRefetch, kCachedPass * (1 + waste));
-  };
+  if (scatter == 1 || !refetches_from_cache(nest)) return m.cost * scatter;
   // The stores of three ways fill no sector either, and leave that cache no time.
   if (m.variant->family == Family::weave)
-    return m.variant->cell[kX] == 3 ? m.cost * scatter : refetching(scatter);
-  return std::min(m.cost * scatter, std::max(refetching(sector_waste(m)), cost_of_lines(m)));
+    return m.cost * (m.variant->cell[kX] == 3 ? scatter : refetch_factor(scatter));
+  return std::min(m.cost * scatter, std::max(m.cost * refetch_factor(sector_waste(m)), cost_of_lines(m)));
 }
 
 // An idle thread costs no bandwidth, so a little waste is nearly free, until the instructions take longer
@@ -102,7 +110,8 @@ float idle_factor(const Mapping& tile, Axis axis) {
   const bool computes = v.number != Number::bits || v.algorithm == Algorithm::convert;
   // Bytes take the most instructions through shared memory, unless whole words go in and out.
   const bool stages_bytes = v.width == 1 && v.shared_bytes != 0 && v.realigned != Realigned::output;
-  const float busy = computes ? 0.75F : stages_bytes ? 0.8F : 0.6F;  // of a full block's time
+  if (!computes && v.width < kWordBytes && v.cell[kX] == 1) return waste;  // it has no time to spare
+  const float busy = computes ? 0.75F : stages_bytes ? 0.8F : 0.6F;        // of a full block's time
   return std::max(1 + (waste - 1) / 4, waste * busy);
 }
 
@@ -126,7 +135,7 @@ float cost_of(const Nest& nest, const Mapping& m) {
     case Family::weave:
       return nest.converts() ? m.cost : cost_of_moving(nest, m);
     default:
-      return nest.converts() ? cost_of_converting(m) : cost_of_moving(nest, m);
+      return nest.converts() ? cost_of_converting(nest, m) : cost_of_moving(nest, m);
   }
 }
 

@@ -49,9 +49,9 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   for (int axis = 0; axis < kAxes; ++axis) {
     if (m.axis[axis].size() > v.depth[axis]) return false;
   }
-  if (v.moves_words) return true;  // map_brick chose its shape for them
   const FamilyTraits& family = traits_of(v.family);
   for (const Operand operand : {kIn, kOut}) {
+    if (v.moves_words) break;  // map_brick chose its shape for them
     const bool has_runs = family.run_axis(operand) != kNoAxis && !v.gathers(operand) && !v.realigns(operand);
     const bool is_woven = family.is_woven(operand);
     const Axis along = has_runs && !is_woven ? family.run_axis(operand) : family.vectors;
@@ -235,19 +235,22 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
   }
 }
 
-void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only,
-                  Mapping& best) {
+void map_backward(const Nest& nest, const Loop& lanes, const Loops& rows, const Limits& limits,
+                  const Variant* only, Mapping& best) {
   best.variant = nullptr;
   Mapping m;
   for (const Variant& v : variants_for(true, Algorithm::backward, nest.number, nest.width)) {
     if (v.skips_sums == nest.writes_sums || !is_worth_trying(v, limits, only, best)) continue;
+    const bool has_one_sum = v.slope == Slope::uniform;
+    if (has_one_sum && v.cell[kX] != lanes.extent) continue;
     start(m, v, nest);
-    m.axis[kX] = x;
-    m.axis[kY] = y;
+    if (lanes.extent > 1) m.axis[has_one_sum ? kX : kY].push_back(lanes);
+    for (const Loop& loop : nest.loops) m.axis[kX].push_back(loop);
+    for (const Loop& loop : rows) m.axis[kY].push_back(loop);
     for (const Operand input : {kIn, kGrad}) {
       if (v.gathers(input)) interleave_runs(m.axis[kX], input, v.width);
     }
-    if (y.points() % v.cell[kY] == 0 && keeps_promises(m, limits)) best = m;
+    if (m.axis[kY].points() % v.cell[kY] == 0 && keeps_promises(m, limits)) best = m;
   }
 }
 

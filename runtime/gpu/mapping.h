@@ -42,8 +42,9 @@ int64_t blocks_along(const Mapping& tile, Axis axis);
 // The cheapest way to move a simplified nest in one launch; with `only`, by that variant.
 void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mapping& best);
 
-// The same for backward, whose x and y are given.
-void map_backward(const Nest& nest, const Loops& x, const Loops& y, const Limits& limits, const Variant* only,
-                  Mapping& best);
+// The same for backward, where each point of the nest is a sum over `lanes` and then `rows`. The lanes are
+// one element, or a vector with one slope.
+void map_backward(const Nest& nest, const Loop& lanes, const Loops& rows, const Limits& limits,
+                  const Variant* only, Mapping& best);
 
 }  // namespace riffle::detail::gpu

@@ -71,7 +71,9 @@ struct Variant {
   int gap = 0;  // GPU unweave: elements after each pixel's ways, which it reads and drops
   Gathered gathered = Gathered::none;
   Realigned realigned = Realigned::none;
-  bool moves_words = false;  // GPU brick: both tensors go in aligned words, and not element by element
+  // GPU brick: both tensors go in aligned words, and not element by element. One that converts stores four
+  // elements at once.
+  bool moves_words = false;
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -134,6 +136,7 @@ inline constexpr int kVectorBytes = 16;
 constexpr int vector_of(const Variant& v, Operand operand) {
   if (operand == kSlope || operand == kSums || v.gathers(operand) || v.realigns(operand)) return 1;
   if (operand == kIn && v.step == 0) return 1;
+  if (v.moves_words && operand == kOut && v.converted_width != 0) return 4;
   if (v.is_skewed() || v.moves_words) return kWordBytes / v.width;
   const int run = run_of(v, operand);
   const int power_of_two = run & -run;

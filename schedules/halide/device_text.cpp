@@ -36,6 +36,27 @@ void forbid_fusing(std::vector<std::string>& lines) {
   if (!matched) throw std::runtime_error("found no product in a kernel that converts");
 }
 
+// PTX rounds and saturates to 8 or 16 bits in one instruction, for which LLVM has no intrinsic. The generator
+// marks its places with conversions to 32 bits that flush to zero.
+void saturate_to_width(std::vector<std::string>& lines, int width) {
+  static const std::regex marked(R"(cvt\.rni\.ftz\.([su])32\.f32)");
+  bool matched = false;
+  for (std::string& line : lines) {
+    if (!line.starts_with("cvt.rni.ftz.")) continue;
+    line = std::regex_replace(line, marked, "cvt.rni.sat.$01" + std::to_string(8 * width) + ".f32");
+    matched = true;
+  }
+  if (!matched) throw std::runtime_error("found no conversion to an integer in a kernel that narrows");
+}
+
+// Left to itself, NVIDIA's compiler saves registers by waiting for each few loads of a sum before it starts
+// the next.
+void allow_registers(std::vector<std::string>& lines) {
+  const auto body = std::ranges::find(lines, "{");
+  if (body == lines.end()) throw std::runtime_error("found no body in a kernel's PTX");
+  lines.insert(body, ".maxnreg 128");
+}
+
 }  // namespace
 
 std::string device_source(const Halide::Module& module, const detail::Variant& variant) {
@@ -49,7 +70,12 @@ std::string device_source(const Halide::Module& module, const detail::Variant& v
     if (!line.empty()) lines.push_back(line);
   }
   if (module.target().has_feature(Halide::Target::OpenCL)) adapt_opencl(lines);
-  if (variant.algorithm == detail::Algorithm::convert) forbid_fusing(lines);
+  const bool converts = variant.algorithm == detail::Algorithm::convert;
+  if (converts) forbid_fusing(lines);
+  if (variant.target == detail::Target::cuda) {
+    if (converts && variant.converted_width < 4) saturate_to_width(lines, variant.converted_width);
+    if (variant.algorithm == detail::Algorithm::sum) allow_registers(lines);
+  }
   std::string text;
   for (const std::string& line : lines) text += line + "\n";
   return text;

@@ -400,6 +400,28 @@ TEST(CudaPlanner, GathersOnlyTheInputOfBackwardThatHasAnotherLayout) {
   EXPECT_EQ(kernel_of(layer + " dy_strides=0,0,0,0").gathered, Gathered::dy);
 }
 
+TEST(CudaPlanner, AddsAVectorIntoOneSumOnlyIfItHasOneSlope) {
+  const auto has_one_sum = [](const std::string& rest) {
+    return kernel_of("prelu_backward dtype=f16 " + rest).slope == Slope::uniform;
+  };
+  EXPECT_TRUE(has_one_sum("shape=32,64,56,56"));
+  EXPECT_TRUE(has_one_sum("shape=32,56,56,64 mode=scalar layout=nhwc"));
+  EXPECT_FALSE(has_one_sum("shape=32,56,56,64 layout=nhwc"));
+  EXPECT_FALSE(has_one_sum("shape=32,64,7,7"));
+  EXPECT_FALSE(has_one_sum("shape=32,64,56,56 gradients=dx"));
+}
+
+TEST(CudaPlanner, ServesATunedBackwardKernelByItsSuccessorWithOneSum) {
+  const Variant& tuned = kernel_of("prelu_backward dtype=f16 shape=128,56,56,64 layout=nhwc");
+  gpu::Program program;
+  require(gpu::make_program(nest_of("prelu_backward dtype=f16 shape=128,64,56,56"), {}, {&tuned}, program));
+  EXPECT_EQ(program.choice.variant->slope, Slope::uniform);
+}
+
+TEST(CudaPlanner, LeavesNoTileOfSingleBytesHalfIdle) {
+  EXPECT_EQ(kernel_of("transpose dtype=u8 shape=15,34,33,55,3,93 perm=2,3,1,5,0,4").family, Family::brick);
+}
+
 TEST(CudaPlanner, LoadsABroadcastElementOnceForACell) {
   EXPECT_EQ(kernel_of("transpose dtype=u8 shape=4096,4096 strides=4096,0 perm=0,1").step, 0);
 }
