@@ -81,6 +81,11 @@ void add_hot_conversions(Catalog& c, Target t) {
   add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
+  // These widen from words.
+  add(tile(t, single(1, 2), {.x = 4, .y = 4, .block_x = 16, .block_y = 32, .threads = 128, .cost = 1.35F}));
+  add(tile(t, single(1, 4), {.x = 4, .y = 4, .block_x = 16, .block_y = 32, .threads = 128, .cost = 0.95F}));
+  add(tile(t, single(1, 4), {.x = 4, .y = 4, .block_x = 32, .block_y = 16, .threads = 128, .cost = 0.95F}));
+  add(tile(t, single(2, 4), {.x = 2, .y = 2, .block_x = 32, .block_y = 32, .threads = 128, .cost = 1.1F}));
   c.add(rows(t, Convert{1, 1, Slope::dense}, {.lanes = 8}));
   c.add(with_formulas(Formulas::only_slopes_vary, rows(t, Convert{1, 1, Slope::dense},
                                                        {.lanes = 8, .rows = 4, .depth = 2, .cost = 0.98F})));
