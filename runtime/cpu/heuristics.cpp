@@ -1,7 +1,8 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
-// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85. Zen 5's
-// for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
-// processor was timed: those get the rules that name no processor.
+// to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
+// Emerald Rapids' and Zen 5's also on 89 to 110. Those for conflicting rows were fitted on random matrices
+// with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no
+// processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -69,6 +70,22 @@ bool has_long_rows(const Match& m) {
   return m.variant.family == Family::rows && m.size(kX) * m.variant.width >= 1024;
 }
 
+// Backward then reads a few KiB of each row, and comes back for the next slopes.
+bool takes_slopes_in_turns(const Match& m) {
+  const Loop& row = m.nest.loops[0];
+  return m.nest.backward && m.nest.writes_sums && !row.is_summed() && row.extent > kMostSlopes;
+}
+
+// PReLU, or its backward, with no movement and no return to any row.
+bool rectifies_in_order(const Match& m) {
+  const auto stays = [&](const Loop& loop) {
+    return loop.stride[kIn] == loop.stride[kOut] &&
+           (!m.nest.backward || loop.stride[kIn] == loop.stride[kGrad]);
+  };
+  return m.nest.number != Number::bits && std::all_of(m.nest.loops.begin(), m.nest.loops.end(), stays) &&
+         !takes_slopes_in_turns(m);
+}
+
 // Plain rows that, in the input's order, go to a few places of the output in turn, as attention's heads do.
 // In that order Ice Lake loses a tenth with 69 to 126 places, and Emerald Rapids half with 160.
 bool deals_short_rows(const Match& m) {
@@ -86,13 +103,16 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
 
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
-// their cells, draw level at 8 MiB and gain 1.4 times or more at 10.
+// their cells, draw level at 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5
+// MiB if it takes the slopes in turns.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
-  if (is_zen5(s.machine)) return family == Family::tile && reaches(8) && streams_cells(m, s);
+  if (is_zen5(s.machine))
+    return family == Family::tile ? reaches(8) && streams_cells(m, s)
+                                  : reaches(5) && takes_slopes_in_turns(m);
   if (!is_zen4(s.machine)) return false;
   if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
   return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells(m, s));
@@ -137,7 +157,8 @@ float tile_size_factor(const Variant& v, const Situation& s) {
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide loads.
-// Within its second level Ice Lake gains up to a quarter, if its stores start on lines and conflict little.
+// Within their second level Ice Lake and Emerald Rapids gain up to a quarter, if the stores start on lines
+// and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_stride(m, kIn);
@@ -151,7 +172,8 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   }
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
-  if (is_ice_lake(s.machine) && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
+  const bool gains_when_small = is_ice_lake(s.machine) || is_emerald(s.machine);
+  if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
                                              : is_zen5(s.machine) && s.bytes >= 3 << 20;
@@ -173,6 +195,14 @@ float crowded_loads_factor(const Match& tile, const Situation& s) {
   return crowds_a_set(tile, kIn, s.machine) && conflict_stride(tile, kOut) * v.width < 1024 ? 2.1F : 1.F;
 }
 
+// Where the input's rows conflict, Emerald Rapids gains an eighth from these two cells over their twins: one
+// loads twice as much of each row, and the other stores two lines.
+float conflicting_loads_factor(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  if (!is_emerald(s.machine) || v.target != Target::avx512 || conflict_stride(tile, kIn) < 1024) return 1;
+  return (v.width == 2 && v.cell[kY] == 16) || (v.width == 8 && v.cell[kX] == 16) ? 0.75F : 1.F;
+}
+
 // In a crowded set, each line leaves before its next part is stored. Zen 5 takes 3 times as long with halves
 // of lines, and up to 10 times with quarters. With whole lines it takes 1.6 times as long as with fewer rows,
 // unless their narrower loads conflict too. Fewer rows of f32 also gain a fifth where both sides' are 1 KiB
@@ -190,8 +220,8 @@ float crowded_stores_factor(const Match& tile, const Situation& s) {
 }
 
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
-// of that behind a kernel that has more to do. On Zen 4, backward is a sixth slower with two such vectors in
-// a cell than with one.
+// of that behind a kernel that has more to do, and Emerald Rapids behind a weave of five ways or more. On Zen
+// 4, backward is a sixth slower with two such vectors in a cell than with one.
 float wide_store_factor(const Match& m, const Situation& s) {
   if (is_zen4(s.machine) && m.nest.backward && m.variant.cell[kX] * std::max(m.nest.width, 4) > kLineBytes)
     return 1.3F;
@@ -199,6 +229,7 @@ float wide_store_factor(const Match& m, const Situation& s) {
       s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !m.starts_runs_on_lines();
   if (!splits) return 1;
   const Variant& v = m.variant;
+  if (is_emerald(s.machine) && v.family == Family::weave && v.cell[kX] >= 5) return 1.2F;
   const bool is_busy =
       v.family == Family::unweave || m.nest.backward || (v.number != Number::bits && v.width == 2);
   return is_busy && is_ice_lake(s.machine) ? 1.3F : 1.8F;
@@ -240,10 +271,12 @@ float short_unweave_factor(const Match& m, const Situation& s) {
   return has_one_run || streams_cells(m, s) ? 1.F : 4.F;
 }
 
-// Where a large output can be streamed straight from the registers, Ice Lake is up to 1.7 times as fast with
-// a kernel that does so as with the block kernel. A row of one cell is as fast through the stage.
+// Where a large output can be streamed straight from the registers, a kernel that does so is up to 1.8 times
+// as fast as the block kernel on Ice Lake and Emerald Rapids, and 1.4 times on Zen 5. Sapphire Rapids was not
+// timed. A row of one cell is as fast through the stage.
 float unstreamed_factor(const Match& m, const Situation& s) {
-  if (!is_ice_lake(s.machine) || m.nest.number != Number::bits) return 1;  // a tandem would stream no better
+  if (s.machine.maker != Maker::intel && !is_zen5(s.machine)) return 1;
+  if (m.nest.number != Number::bits) return 1;  // a tandem would stream no better
   if (!is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
   return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
 }
@@ -328,7 +361,8 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
             wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
-          tile_cache_factor(m, s) * crowded_loads_factor(m, s) * crowded_stores_factor(m, s)};
+          tile_cache_factor(m, s) * crowded_loads_factor(m, s) * conflicting_loads_factor(m, s) *
+              crowded_stores_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -371,10 +405,12 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
   // Each line of the output has just been read into the cache, and streaming would only evict it.
   if (s.placement.in_place) return false;
   // The block kernel is faster with prefetched stores on Sapphire Rapids, and 13% faster streamed on Zen 3.
-  // So it is on Ice Lake if its rows are long, or with a reader in the loop as fast.
-  if (v.family == Family::block && s.machine.maker == Maker::intel &&
-      (!is_ice_lake(s.machine) || m.size(kX) * m.size(kY) < 1024))
-    return false;
+  // If its rows are long, Ice Lake gains as much, or with a reader in the loop nothing. Emerald Rapids then
+  // gains a third, or a seventh.
+  if (v.family == Family::block && s.machine.maker == Maker::intel) {
+    const bool may_gain = is_ice_lake(s.machine) || is_emerald(s.machine);
+    if (!may_gain || m.size(kX) * m.size(kY) < 1024) return false;
+  }
   // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
   // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
@@ -442,11 +478,13 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
 // Zen 4 with any streamed cells while its last level holds the input, and with long rows at any size.
+// Zen 5 follows PReLU's rows by itself too, which from 24 MB gains backward a sixth.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
   const bool holds_input = s.bytes < usable_last_level(machine) / 32 * 10;
   if (is_zen4(machine) && choice.store == kStreamedCells && (holds_input || has_long_rows(m))) return false;
+  if (is_zen5(machine) && rectifies_in_order(m)) return false;
   const Axis ways = traits_of(v.family).ways;
   const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
