@@ -120,9 +120,6 @@ class Convert : public Kernel<Convert> {
 
   void list_usual_formulas() {
     const Variant& v = spec.variant;
-    const auto has = [&](int transform, Formula formula) {
-      return option(first_scalar_of_transform(transform) + kFormula) == static_cast<int>(formula);
-    };
     for (const auto& [from, first, last, to] : kUsual) {
       const bool rectifies = first != Formula::none;
       if (!has_width(from, v.width) || !has_width(to, v.converted_width) ||
@@ -166,7 +163,7 @@ class Convert : public Kernel<Convert> {
 
   Cases converted(const Expr& x, int transform) {
     const int first = first_scalar_of_transform(transform);
-    const auto is = [&](Formula formula) { return option(first + kFormula) == static_cast<int>(formula); };
+    const auto is = [&](Formula formula) { return has(transform, formula); };
     const Expr factor = terms_[Pointwise::factor_of(transform)];
     const Expr offset = terms_[Pointwise::offset_of(transform)];
     const Expr low = number(first + kLow);
@@ -182,9 +179,13 @@ class Convert : public Kernel<Convert> {
     const auto quotient = [&](const Expr& dividend) {
       return refined_quotient(dividend, factor, reciprocal, spec.arithmetic);
     };
-    if (spec.variant.width == 1 && spec.variant.converted_width > 1)
+    if (normalizes_bytes())
       cases.emplace(cases.begin(), is(Formula::refined_normalize), quotient(x - offset));
-    if (spec.variant.converted_width < 4) {
+    if (saturates_dividend()) {
+      const auto [least, greatest] = Range(spec.variant.converted_width, is_to_signed());
+      const Expr within = held(x, (least - offset) * factor, (greatest - offset) * factor);
+      cases.emplace(cases.begin(), is(Formula::refined_quantize), sum_in_low_bits(quotient(within), offset));
+    } else if (spec.variant.converted_width < 4) {
       // The correction makes a NaN of an infinite quotient.
       const Expr exact = quotient(x);
       cases.emplace(cases.begin(), is(Formula::refined_quantize),
@@ -201,6 +202,21 @@ class Convert : public Kernel<Convert> {
            (!is_gpu(v.target) || v.formulas != Formulas::any);
   }
 
+  bool normalizes_bytes() const {
+    return refines() && spec.variant.width == 1 && spec.variant.converted_width > 1;
+  }
+
+  // On a CPU, a refined quantisation bounds what it divides, which both saturates and keeps the quotient
+  // finite. The bounds' rounding moves their quotients by under a seventh.
+  bool saturates_dividend() const {
+    return refines() && spec.variant.converted_width < 4 && !is_gpu(spec.variant.target);
+  }
+
+  Expr is_to_signed() { return option(kToType) == int{spec.variant.converted_width == 1 ? i8 : i16}; }
+  Expr has(int transform, Formula formula) {
+    return option(first_scalar_of_transform(transform) + kFormula) == static_cast<int>(formula);
+  }
+
   Expr reciprocal_of(const Expr& divisor) {
     if (is_gpu(spec.variant.target)) return 1 / divisor;
     Halide::Func& of_row = stages.of_row.emplace_back("reciprocal");
@@ -211,13 +227,18 @@ class Convert : public Kernel<Convert> {
   Cases narrowed(const Expr& x) {
     const int width = spec.variant.converted_width;
     Cases cases;
+    if (saturates_dividend())
+      cases.emplace_back(has(Pointwise::kLast, Formula::refined_quantize), low_bits(x, width));
+    if (normalizes_bytes() && width == 2 && !is_gpu(spec.variant.target))
+      cases.emplace_back(has(Pointwise::kLast, Formula::refined_normalize) && option(kToType) == int{bf16},
+                         number_to_bf16(x));
     for (const DType type : types_of_width(width)) {
       if (type != u8 && type != i8 && type != u16 && type != i16)
         cases.emplace_back(option(kToType) == int{type},
                            to_float(x, type, option(kSaturates) != 0, spec.arithmetic));
     }
     if (width == 4) return cases;
-    const Expr is_signed = option(kToType) == int{width == 1 ? i8 : i16};
+    const Expr is_signed = is_to_signed();
     for (const Rounding rounding : {Rounding::even, Rounding::half_up, Rounding::truncate}) {
       const Expr rounds_so = option(kRounding) == static_cast<int>(rounding);
       const auto add = [&](const Expr& condition, const Expr& sign) {
@@ -226,6 +247,9 @@ class Convert : public Kernel<Convert> {
       if (rounding == Rounding::even && spec.arithmetic.nearest_signed != nullptr) {
         add(rounds_so && is_signed, Halide::cast<bool>(1));  // each sign has its own instruction
         add(rounds_so, Halide::cast<bool>(0));
+      } else if (rounding == Rounding::even && !is_gpu(spec.variant.target)) {
+        add(rounds_so && is_signed, Halide::cast<bool>(1));
+        cases.emplace_back(rounds_so, to_unsigned(x, width));
       } else {
         add(rounds_so, is_signed);
       }

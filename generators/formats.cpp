@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "schedules/halide/internals.h"
+#include "schedules/halide/paired_bf16.h"
 
 namespace riffle::generators {
 namespace {
@@ -50,14 +51,21 @@ Expr to_fp8(const Expr& value, Fp8 format, const Expr& saturates) {
   const Expr size =
       min(size_bits(value), select(saturates, as_f32(format.largest), as_f32(format.largest + 1)));
   const int least_normal = format.rebias() + (1 << 23);
-  const Expr large = (max(size, least_normal) & kInfinity) + (shift << 23);
+  // What corrects the exponent's bias in the low byte. It is even, and so leaves the ties alone.
+  const int correction = -((least_normal + (shift << 23)) >> shift) & 0xff;
+  const Expr large = (max(size, least_normal) & kInfinity) + ((shift << 23) + correction);
   const Expr significand = bits_of(reinterpret<float>(size) + reinterpret<float>(large));
-  const Expr rounded = significand + (large >> shift) - ((least_normal + (shift << 23)) >> shift);
+  const Expr rounded = significand + (large >> shift);
   return cast<uint8_t>(select(is_nan(value), 0x7f, rounded) | ((bits_of(value) >> 24) & 0x80));
 }
 
 // The low bits of this sum are a value below 2^22, rounded to the nearest even integer.
 constexpr float kRounder = 0x1.8p23F;
+
+// Without the mask, Halide would cast a negative float straight to the unsigned type.
+Expr cut_to(int width, const Expr& whole) {
+  return cast(Halide::UInt(8 * width), whole & ((1 << (8 * width)) - 1));
+}
 
 }  // namespace
 
@@ -87,11 +95,19 @@ Expr to_float(const Expr& value, DType dtype, const Expr& saturates, Arithmetic 
   return narrow(value, dtype == f16 ? detail::Number::f16 : detail::Number::bf16, arithmetic);
 }
 
+Expr number_to_bf16(const Expr& value) {
+  return cast<uint16_t>(round_word(reinterpret<uint32_t>(value)) >> 16);
+}
+
+Range::Range(int width, const Expr& is_signed) {
+  const int count = 1 << (8 * width);
+  low = select(is_signed, -count / 2, 0);
+  high = select(is_signed, count / 2 - 1, count - 1);
+}
+
 Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding rounding,
                 Arithmetic arithmetic) {
-  const int count = 1 << (8 * width);
-  const Expr low = select(is_signed, -count / 2, 0);
-  const Expr high = select(is_signed, count / 2 - 1, count - 1);
+  const auto [low, high] = Range(width, is_signed);
   Expr whole;
   if (rounding == Rounding::even && arithmetic.nearest_signed != nullptr) {
     whole = select(is_signed, placeholder(Halide::Int(32), arithmetic.nearest_signed, {value}),
@@ -108,8 +124,19 @@ Expr to_integer(const Expr& value, int width, const Expr& is_signed, Rounding ro
     const Expr zero = bits_of(Expr(kRounder));
     whole = select(is_nan(value), 0, min(max(bits, zero + low), zero + high));
   }
-  // Without the mask, Halide would cast a negative float straight to the unsigned type.
-  return cast(Halide::UInt(8 * width), whole & (count - 1));
+  return cut_to(width, whole);
+}
+
+Expr to_unsigned(const Expr& value, int width) {
+  const Expr greatest = bits_of(Expr(kRounder)) + ((1 << (8 * width)) - 1);
+  const Expr above = select(value > 0, value, 0);  // a NaN is not
+  return cut_to(width, min(bits_of(above + kRounder), greatest));
+}
+
+Expr sum_in_low_bits(const Expr& value, const Expr& whole) { return (value + kRounder) + whole; }
+
+Expr low_bits(const Expr& value, int width) {
+  return cut_to(width, select(is_nan(value), 0, bits_of(value)));
 }
 
 Expr round_even(const Expr& value, Arithmetic arithmetic) {

@@ -14,9 +14,27 @@ Halide::Expr to_f32(const Halide::Expr& stored, DType dtype, Arithmetic arithmet
 Halide::Expr to_float(const Halide::Expr& value, DType dtype, const Halide::Expr& saturates,
                       Arithmetic arithmetic);
 
+// To bf16, of a value that is no NaN.
+Halide::Expr number_to_bf16(const Halide::Expr& value);
+
 // To an integer of `width` bytes, with the condition whether it is signed. It saturates, and NaN gives 0.
 Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr& is_signed,
                         Rounding rounding, Arithmetic arithmetic);
+
+// The same with no sign, and ties to the even integer, in fewer operations.
+Halide::Expr to_unsigned(const Halide::Expr& value, int width);
+
+// The least and the greatest integer of `width` bytes.
+struct Range {
+  Range(int width, const Halide::Expr& is_signed);
+  Halide::Expr low, high;
+};
+
+// A value below 2^21 is rounded to the nearest even integer, and a whole number of up to 2^20 is added. The
+// result is a float with that sum in its low bits.
+Halide::Expr sum_in_low_bits(const Halide::Expr& value, const Halide::Expr& whole);
+// Those bits as an integer of `width` bytes, or 0 for a NaN.
+Halide::Expr low_bits(const Halide::Expr& value, int width);
 
 // To the nearest whole number, with ties to the even one.
 Halide::Expr round_even(const Halide::Expr& value, Arithmetic arithmetic);

@@ -1,4 +1,5 @@
 // Chains that pad, concatenate or convert.
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -119,6 +120,35 @@ TEST_P(Composite, DivisionsAreExactForAnyScale) {
     const std::vector<int8_t> quantized = download<int8_t>(output);
     for (size_t i = 0; i < x.size(); ++i)
       ASSERT_EQ(quantized[i], std::min(std::nearbyint(x[i % 16 * 48 + i / 16] / scale) + 3, 127.F)) << scale;
+  }
+}
+
+TEST_P(Composite, QuantisationSaturatesForAnyScaleAndZeroPoint) {
+  RandomCases random(43);
+  for (const auto& [type, low, high] :
+       {std::tuple{u8, 0, 255}, {i8, -128, 127}, {u16, 0, 65535}, {i16, -32768, 32767}}) {
+    for (int round = 0; round < (GetParam() == Backend::cpu ? 200 : 5); ++round) {
+      const float scale = std::ldexp(static_cast<float>(random.between(1 << 23, (1 << 24) - 1)),
+                                     static_cast<int>(random.between(-55, 8)));
+      const auto zero = static_cast<float>(random.between(low, high));
+      std::vector<float> x{NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, FLT_TRUE_MIN, -0.F};
+      for (const int end : {low, high}) {
+        for (int eighths = -16; eighths <= 16; ++eighths)
+          x.push_back((static_cast<float>(end) - zero + static_cast<float>(eighths) / 8) * scale);
+      }
+      const Buffer input = upload(x);
+      const Buffer output = hardware->allocate(x.size() * element_size(type));
+      const Plan plan =
+          value_of(Chain({f32, {static_cast<int64_t>(x.size())}}).quantize(type, scale, zero).plan(device));
+      ASSERT_TRUE(succeeds(plan.run(input.at(), output.at(), device)));
+      const Bytes found = download<uint8_t>(output);
+      for (size_t i = 0; i < x.size(); ++i) {
+        const double expected =
+            std::isnan(x[i]) ? 0 : std::clamp<double>(std::nearbyint(x[i] / scale) + zero, low, high);
+        ASSERT_EQ(load_number(type, &found[i * element_size(type)]), expected)
+            << x[i] << " / " << scale << " + " << zero;
+      }
+    }
   }
 }
 
