@@ -104,12 +104,14 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
 // their cells, draw level at 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5
-// MiB if it takes the slopes in turns.
+// MiB if it takes the slopes in turns. Emerald Rapids' tiles draw level from 8 MiB, and with no reader are up
+// to twice as fast from 14.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
+  if (is_emerald(s.machine)) return family == Family::tile && s.bytes >= 14 << 20;
   if (is_zen5(s.machine))
     return family == Family::tile ? reaches(8) && streams_cells(m, s)
                                   : reaches(5) && takes_slopes_in_turns(m);
@@ -146,11 +148,13 @@ int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
 // or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn,
 // except that within its second level Ice Lake gains a tenth from AVX-512's wider loads of narrow elements.
+// AVX2's eight rows of bytes gain later Xeons nothing, as their loads are half as long.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
   if (is_ice_lake(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2) return 1;
   const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
   if (machine.maker != Maker::intel) return spills && v.width >= 2 && !v.down ? 1.15F : 1.F;
+  if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
   return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
 }
 
