@@ -148,7 +148,7 @@ int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
 // or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn,
 // except that within its second level Ice Lake gains a tenth from AVX-512's wider loads of narrow elements.
-// AVX2's eight rows of bytes gain later Xeons nothing, as their loads are half as long.
+// Bytes are the exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
   if (is_ice_lake(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2) return 1;
