@@ -247,7 +247,7 @@ class Convert : public Kernel<Convert> {
       if (rounding == Rounding::even && spec.arithmetic.nearest_signed != nullptr) {
         add(rounds_so && is_signed, Halide::cast<bool>(1));  // each sign has its own instruction
         add(rounds_so, Halide::cast<bool>(0));
-      } else if (rounding == Rounding::even && !is_gpu(spec.variant.target)) {
+      } else if (rounding == Rounding::even && spec.arithmetic.selects_past_nan) {
         add(rounds_so && is_signed, Halide::cast<bool>(1));
         cases.emplace_back(rounds_so, to_unsigned(x, width));
       } else {

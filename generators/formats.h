@@ -21,7 +21,8 @@ Halide::Expr number_to_bf16(const Halide::Expr& value);
 Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr& is_signed,
                         Rounding rounding, Arithmetic arithmetic);
 
-// The same with no sign, and ties to the even integer, in fewer operations.
+// The same with no sign, and ties to the even integer, in fewer operations. It needs a selection that
+// drops every NaN. LLVM makes NEON's an fmaxnm, which lets a signalling one through.
 Halide::Expr to_unsigned(const Halide::Expr& value, int width);
 
 // The least and the greatest integer of `width` bytes.

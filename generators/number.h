@@ -16,6 +16,7 @@ struct Arithmetic {
   bool calls_for_f16 = false;      // the two functions below convert, from and to f16's bits
   bool pairs_bf16 = false;         // see paired_bf16.h
   bool rounds_to_whole = false;    // one instruction gives the nearest whole number
+  bool selects_past_nan = false;   // see to_unsigned
   // The function for a fused multiply-add of scalars, if that is an instruction. Halide 21 has no word for
   // one, and LLVM makes vectors of the calls again.
   const char* fuses = nullptr;

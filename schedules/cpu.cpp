@@ -26,6 +26,7 @@ Declaration declare_cpu(Target target, Family family, Element element, int cell_
                   .keeps_nan_payload = true,
                   .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16,
                   .rounds_to_whole = target != baseline,
+                  .selects_past_nan = target != neon && target != neon_f16,
                   .fuses = target != baseline ? "llvm.fma.f32" : nullptr};
   return d;
 }
