@@ -45,7 +45,7 @@ int longest_loop(const Loops& loops, bool summed) {
 // fewer rows, and threads that end early keep the device's reads in order: that gains an H200 6%.
 Piece with_lanes(const Nest& nest, Limits limits) {
   const int64_t vector = kVectorBytes / nest.width;
-  const Piece plain{nest};
+  Piece plain{nest};
   if (!nest.writes_sums || nest.loops.empty()) return plain;
   const Loop& first = nest.loops[0];
   if (!first.is_summed() || first.extent % vector != 0) return plain;
