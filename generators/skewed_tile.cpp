@@ -1,14 +1,16 @@
 // A GPU's transposition whose rows may start anywhere. A block that stores part of a 32-byte sector is much
 // slower than one that stores it whole, and single bytes are too little for a thread to load.
 //
-// So the kernel moves aligned 32-bit words. Each row of the output is skewed: its cells start at the sector
-// that holds its first element. A row that starts 3 elements into a sector, with cells of 4, has
+// So the kernel moves aligned 32-bit words. Each row of the output is skewed: its blocks start at the sector
+// that holds its first whole cell. With cells of 4 and sectors of 8, rows that start 3 and 6 elements into a
+// sector have
 //
-//   x = -3 -2 -1 0 | 1 2 3 4 | 5 6 7 8 | ...
+//   x =             [ -3 -2 -1 0 | 1 2 3 4 | 5 6 7 8 | ...
+//   x = -2 -1 0 1   [  2  3  4 5 | 6 7 8 9 | ...
 //
-// and only a cell that crosses an end of its row is stored element by element. The row's threads share those
-// elements out, so that the cache gets a few stores for them. Words that start between two aligned ones, in
-// the input or in shared memory, are shifted out of both.
+// Only a cell that crosses an end of its row is stored element by element, by the nearest block. The row's
+// threads share those elements out, so that the cache gets a few stores for them. Words that start between
+// two aligned ones, in the input or in shared memory, are shifted out of both.
 #include "generators/kernel.h"
 
 namespace riffle::generators {
@@ -64,14 +66,15 @@ class SkewedTile : public Kernel<SkewedTile> {
     const Point p = point_of(r);
     const Expr block = p.cell_x / threads;
     const Expr block_start = block * threads * size;  // before the skew
-    r.where(block_start < kSectorBytes / spec.variant.width || block_start + threads * size > box.extent(kX));
+    r.where(block_start < sector() || block_start + (threads + 1) * size > box.extent(kX));
 
     const Cell first = cell_at(box, {0, p.lane_y, 0, p.cell_y, p.z});
     const Expr slot = p.lane_x * threads + p.cell_x % threads;
     const Expr end = select(slot < size, 0, box.extent(kX)) - first.x;  // from the first cell's start
     const Expr place = end / size * size + slot % size;
     const Expr x = first.x + place;
-    const Expr is_stored = slot < 2 * size && end % size != 0 && end / size / threads == block &&
+    const Expr nearest_block = max(min(end / size / threads, own_scalar(box, kBlocksInRow) - 1), 0);
+    const Expr is_stored = slot < 2 * size && end % size != 0 && nearest_block == block &&
                            cast<uint32_t>(x) < cast<uint32_t>(box.extent(kX));
     const Expr word = in_shared(select(is_stored, x / per_word(), block * threads * words_in_cell()),
                                 block * threads, threads, p);
@@ -80,6 +83,7 @@ class SkewedTile : public Kernel<SkewedTile> {
         select(is_stored, cast(element_type(), word >> bits_before(x)), Halide::undef(element_type()));
   }
 
+  int sector() const { return kSectorBytes / spec.variant.width; }
   int words_in_cell() const { return spec.variant.cell[kX] / per_word(); }
   int per_word() const { return kWordBytes / spec.variant.width; }
   Expr own_scalar(const Box& box, int position) const {
@@ -147,10 +151,7 @@ class SkewedTile : public Kernel<SkewedTile> {
 
   // Two domains can share their loops only if they have one name.
   Halide::RDom every_cell(const Box& box, int lanes) const {
-    const int size = spec.variant.cell[kX];
-    const int threads = spec.variant.block[kX];
-    const Expr cells =
-        (box.extent(kX) + own_scalar(box, kMostSkew) + threads * size - 1) / (threads * size) * threads;
+    const Expr cells = own_scalar(box, kBlocksInRow) * spec.variant.block[kX];
     return Halide::RDom(
         {{0, lanes}, {0, spec.variant.cell[kY]}, {0, cells}, {0, box.cell_count(kY)}, {0, box.extent(kZ)}},
         "r");
@@ -162,15 +163,15 @@ class SkewedTile : public Kernel<SkewedTile> {
     const int size = spec.variant.cell[kX];
     const Expr row = box.scalar(kFirstBase + int{kOut}) + box.look_up(kOut, kZ, p.z) +
                      box.look_up(kOut, kY, box.origin(kY, p.cell_y) + p.lane_y);
-    const Expr x = p.cell_x * size - row % (kSectorBytes / spec.variant.width);
+    const Expr x = p.cell_x * size - (row + size - 1) % sector() + size - 1;
     // Unsigned, so that Halide does not bound the cell by it: the cell's words would leave the registers.
     return {x, row + x, cast<uint32_t>(x) < cast<uint32_t>(max(box.extent(kX) - size + 1, 0))};
   }
 
   // A word of the point's row, which lies within so many cells from `cell` on, at some skew.
   Expr in_shared(const Expr& column, const Expr& cell, int cells, const Point& p) {
-    const Expr first = cell * words_in_cell() - kSectorBytes / kWordBytes;
-    return stages.shared(unsafe_promise_clamped(column, first, (cell + cells) * words_in_cell() - 1),
+    const Expr first = (cell + 1) * words_in_cell() - kSectorBytes / kWordBytes;
+    return stages.shared(unsafe_promise_clamped(column, first, (cell + cells + 1) * words_in_cell() - 1),
                          p.lane_y, p.cell_y, p.z);
   }
 

@@ -200,8 +200,8 @@ bool extend(Loops& group, Loops& rest, Operand operand) {
 
 int64_t blocks_along(const Mapping& tile, Axis axis) {
   const Variant& v = *tile.variant;
-  const int64_t skew = axis == kX && v.is_skewed() ? most_skew(tile) : 0;
-  return divide_up(tile.axis[axis].points() + skew, int64_t{v.block[axis]} * v.cell[axis]);
+  const int64_t points = axis == kX && v.is_skewed() ? skewed_row(tile) : tile.axis[axis].points();
+  return divide_up(points, int64_t{v.block[axis]} * v.cell[axis]);
 }
 
 Reach Mapping::reach(Operand operand) const {

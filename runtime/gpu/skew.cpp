@@ -20,13 +20,19 @@ int64_t most_skew(const Mapping& m) {
   return sector - (offsets & -offsets);
 }
 
+int64_t skewed_row(const Mapping& m) {
+  const int cell = m.variant->cell[kX];
+  const int64_t before = std::min<int64_t>(most_skew(m), kSectorBytes / m.variant->width - cell);
+  return std::max<int64_t>(1, before + m.axis[kX].points() - (cell - 1));
+}
+
 int64_t start_of_skewed_buffer(const Mapping& m, Operand operand) {
   const int64_t unit = (operand == kIn ? kWordBytes : kSectorBytes) / m.variant->width;
   return m.reach(operand).low & -unit;
 }
 
 void encode_skew(const Mapping& m, int32_t* scalars) {
-  scalars[kMostSkew] = static_cast<int32_t>(most_skew(m));
+  scalars[kBlocksInRow] = static_cast<int32_t>(blocks_along(m, kX));
   scalars[kInputLength] = static_cast<int32_t>(m.reach(kIn).high + 1 - start_of_skewed_buffer(m, kIn));
 }
 

@@ -189,9 +189,9 @@ inline void encode_padding_ways(const Nest& nest, int32_t* scalars) {
   scalars[kOwnWays] = nest.own_ways;
   scalars[kPaddingBits] = nest.padding_bits;
 }
-// A skewed tile has these in its place: how many elements a row starts into a sector at most, and the
-// elements from the input's buffer to its end.
-inline constexpr int kMostSkew = 0, kInputLength = 1, kSkewScalars = 2;
+// A skewed tile has these in its place: its blocks along x, and the elements from the input's buffer to its
+// end.
+inline constexpr int kBlocksInRow = 0, kInputLength = 1, kSkewScalars = 2;
 // A CPU's formula is followed by the bytes from each cell to what it prefetches, in the input and the output.
 inline constexpr int kFirstAhead = kFormulaScalars, kAheadScalars = 2;
 // A brick's own scalars come last. It has a part of at most two loops. The last chunk of each is moved back

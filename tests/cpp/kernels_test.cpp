@@ -103,18 +103,44 @@ TEST_P(Kernel, MatchesTheReferenceAndStaysWithinItsTensors) {
   EXPECT_EQ(reached, wanted) << "too few cases reached the kernel";
 }
 
-std::vector<const Variant*> every_variant() {
+class SkewedTile : public Kernel {};
+
+// The rows start at every skew if their length is odd, and otherwise at fewer.
+TEST_P(SkewedTile, StoresRowsThatEndJustBeforeOrAfterABlock) {
+  const Variant& variant = *GetParam();
+  const int cell = variant.cell[kX];
+  const int sector = kSectorBytes / variant.width;
+  const Choice choice{&variant};
+  for (int row = cell * variant.block[kX] - sector; row <= cell * (variant.block[kX] + 1); ++row) {
+    const std::string line =
+        "transpose dtype=u" + std::to_string(8 * variant.width) + " shape=" + std::to_string(row) + ",32";
+    const Case item = parse_case(line);
+    const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+    ASSERT_EQ(Trial(item, *hardware).check(*plan, device), "") << line;
+  }
+}
+
+std::vector<const Variant*> variants_where(bool (*is_wanted)(const Variant&)) {
   std::vector<const Variant*> variants;
-  for (const Variant& variant : all_variants()) variants.push_back(&variant);
+  for (const Variant& variant : all_variants()) {
+    if (is_wanted(variant)) variants.push_back(&variant);
+  }
   return variants;
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernel, testing::ValuesIn(every_variant()), [](const auto& info) {
+std::string name_of_test(const testing::TestParamInfo<const Variant*>& info) {
   std::string name = info.param->name;
   std::replace_if(
       name.begin(), name.end(), [](char c) { return c == '/' || c == '-'; }, '_');
   return name;
-});
+}
+
+INSTANTIATE_TEST_SUITE_P(, Kernel, testing::ValuesIn(variants_where([](const Variant&) { return true; })),
+                         name_of_test);
+INSTANTIATE_TEST_SUITE_P(, SkewedTile,
+                         testing::ValuesIn(variants_where([](const Variant& v) { return v.is_skewed(); })),
+                         name_of_test);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SkewedTile);  // a build with no GPU back end has none
 
 }  // namespace
 }  // namespace riffle::test

@@ -392,6 +392,13 @@ TEST(CudaPlanner, StartsASkewedTilesInputOnAWord) {
   EXPECT_EQ(launch.scalars[first_formula_scalar(*launch.variant) + kInputLength], 4095 * 4097 - 4);
 }
 
+TEST(CudaPlanner, GivesASkewedRowNoBlockForItsEndsAlone) {
+  const gpu::Launch launch = program_of("transpose dtype=u8 shape=249,127,2974 perm=0,2,1").launches[0];
+  ASSERT_TRUE(launch.variant->is_skewed());
+  ASSERT_EQ(launch.variant->cell[kX] * launch.variant->block[kX], 128);
+  EXPECT_EQ(launch.scalars[first_formula_scalar(*launch.variant) + kBlocksInRow], 1);
+}
+
 TEST(CudaPlanner, GathersOnlyTheInputOfBackwardThatHasAnotherLayout) {
   const std::string layer = "prelu_backward dtype=f16 shape=128,64,56,56";
   EXPECT_EQ(kernel_of(layer).gathered, Gathered::none);
