@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "schedules/halide/internals.h"
-#include "schedules/halide/paired_bf16.h"
 
 namespace riffle::generators {
 namespace {
@@ -93,10 +92,6 @@ Expr to_float(const Expr& value, DType dtype, const Expr& saturates, Arithmetic 
   if (dtype == f8e4m3 || dtype == f8e5m2) return to_fp8(value, Fp8(dtype), saturates);
   arithmetic.keeps_nan_payload = false;  // any f32 can arrive
   return narrow(value, dtype == f16 ? detail::Number::f16 : detail::Number::bf16, arithmetic);
-}
-
-Expr number_to_bf16(const Expr& value) {
-  return cast<uint16_t>(round_word(reinterpret<uint32_t>(value)) >> 16);
 }
 
 Range::Range(int width, const Expr& is_signed) {

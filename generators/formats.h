@@ -14,9 +14,6 @@ Halide::Expr to_f32(const Halide::Expr& stored, DType dtype, Arithmetic arithmet
 Halide::Expr to_float(const Halide::Expr& value, DType dtype, const Halide::Expr& saturates,
                       Arithmetic arithmetic);
 
-// To bf16, of a value that is no NaN.
-Halide::Expr number_to_bf16(const Halide::Expr& value);
-
 // To an integer of `width` bytes, with the condition whether it is signed. It saturates, and NaN gives 0.
 Halide::Expr to_integer(const Halide::Expr& value, int width, const Halide::Expr& is_signed,
                         Rounding rounding, Arithmetic arithmetic);

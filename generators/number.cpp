@@ -35,12 +35,14 @@ Expr f32_to_f16(const Expr& value) {
   return cast<uint16_t>(rounded | ((bits >> 16) & u32(0x8000)));
 }
 
+// In a word's low half.
+Expr rounded_bf16(const Expr& value) { return round_word(reinterpret<uint32_t>(value)) >> 16; }
+
 Expr f32_to_bf16(const Expr& value, Arithmetic arithmetic) {
   const Expr bits = reinterpret<uint32_t>(value);
   // Rounding can carry out of a NaN only if its low half is set, and bf16 operands have none.
   if (arithmetic.keeps_nan_payload) return round_to_upper(cast<uint16_t>(bits >> 16), cast<uint16_t>(bits));
-  const Expr rounded = round_word(bits) >> 16;
-  return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded));
+  return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded_bf16(value)));
 }
 
 Expr as_f16(const Expr& bits) { return reinterpret(Halide::Float(16), bits); }
@@ -69,6 +71,8 @@ Expr narrow(const Expr& value, Number number, Arithmetic arithmetic) {
   if (arithmetic.calls_for_f16) return placeholder(Halide::UInt(16), kNarrowF16, {value});
   return arithmetic.converts_f16 ? reinterpret<uint16_t>(cast(Halide::Float(16), value)) : f32_to_f16(value);
 }
+
+Expr number_to_bf16(const Expr& value) { return cast<uint16_t>(rounded_bf16(value)); }
 
 Expr multiply(const Expr& a, const Expr& b, Number number, Arithmetic arithmetic) {
   if (number == Number::bf16 && arithmetic.pairs_bf16) return paired_product(a, b);

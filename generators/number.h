@@ -37,6 +37,9 @@ Halide::Expr widen(const Halide::Expr& stored, detail::Number number, Arithmetic
 // Back to the type in memory, rounding to nearest even.
 Halide::Expr narrow(const Halide::Expr& value, detail::Number number, Arithmetic arithmetic);
 
+// The same to bf16, of a value that is no NaN.
+Halide::Expr number_to_bf16(const Halide::Expr& value);
+
 // Of two numbers as they are in memory, rounded once.
 Halide::Expr multiply(const Halide::Expr& a, const Halide::Expr& b, detail::Number number,
                       Arithmetic arithmetic);

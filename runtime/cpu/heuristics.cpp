@@ -78,12 +78,9 @@ bool takes_slopes_in_turns(const Match& m) {
 
 // PReLU, or its backward, with no movement and no return to any row.
 bool rectifies_in_order(const Match& m) {
-  const auto stays = [&](const Loop& loop) {
-    return loop.stride[kIn] == loop.stride[kOut] &&
-           (!m.nest.backward || loop.stride[kIn] == loop.stride[kGrad]);
-  };
-  return m.nest.number != Number::bits && std::all_of(m.nest.loops.begin(), m.nest.loops.end(), stays) &&
-         !takes_slopes_in_turns(m);
+  const Loops& loops = m.nest.loops;
+  const bool stays = loops.are_alike(kIn, kOut) && (!m.nest.backward || loops.are_alike(kIn, kGrad));
+  return m.nest.number != Number::bits && stays && !takes_slopes_in_turns(m);
 }
 
 // Plain rows that, in the input's order, go to a few places of the output in turn, as attention's heads do.

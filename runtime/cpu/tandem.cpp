@@ -109,8 +109,7 @@ Tandem::Tandem(const Nest& whole, const Machine& host) : nest(whole), machine(ho
 
 bool takes_tandem(const Nest& nest) {
   if (nest.number == Number::bits || nest.backward) return false;
-  const auto moves = [](const Loop& loop) { return loop.stride[kIn] != loop.stride[kOut]; };
-  return std::any_of(nest.loops.begin(), nest.loops.end(), moves) &&
+  return !nest.loops.are_alike(kIn, kOut) &&
          variants_for(false, Algorithm::move, Number::bits, nest.width).first != nullptr;
 }
 

@@ -83,6 +83,10 @@ class Loops {
     }
     return -1;
   }
+  // Whether the two tensors have the same strides.
+  bool are_alike(Operand a, Operand b) const {
+    return std::all_of(begin(), end(), [&](const Loop& loop) { return loop.stride[a] == loop.stride[b]; });
+  }
 
   // Drops the loops of one step, and joins neighbours that are one loop in every tensor.
   void merge();
