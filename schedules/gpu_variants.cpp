@@ -111,7 +111,9 @@ void add_flat(Catalog& c, Target t) {
       // NVIDIA's OpenCL reaches 0.3 of a copy with eight ways of bytes, and 0.53 with two bytes.
       const float cost = t == opencl && ways == 8 && width < 4 ? 3.5F / bytes : 1.01F;
       const Declaration woven = weave(t, Width{width}, {.ways = ways, .lanes = lanes, .cost = cost});
-      c.add(woven);
+      Declaration alone = woven;
+      if (ways == 8 && width == 4) alone.variant.cost = 1.14F;  // a gather is a tenth faster
+      c.add(alone);
       if (ways != 3) c.add(with_ways(ways == 2 ? OtherWays::second_input : OtherWays::padding, woven));
       c.add(unweave(t, Width{width}, {.ways = ways, .lanes = 8 / width, .cost = 1.01F}));
     }
@@ -136,7 +138,7 @@ void add_tiles(Catalog& c, Target t) {
   // Vector stores whatever the input's rows, which may be as short as a few channels.
   for (const int width : {1, 2, 4}) {
     const int lanes = std::min(8, 16 / width);
-    const float cost = width == 1 ? 1.5F : 1.02F + 0.36F / static_cast<float>(width * width);
+    const float cost = width == 1 ? 1.9F : 1.02F + 0.36F / static_cast<float>(width * width);
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
   }
@@ -149,10 +151,11 @@ void add_skewed_tiles(Catalog& c, Target t) {
     c.add(skewed_tile(t, Width{width}, realigned, p));
   };
   add(1, output, {.x = 16, .y = 4, .block_x = 8, .block_y = 32, .threads = 256, .cost = 1.05F});
-  add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.18F});
+  add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.12F});
   add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.31F});
+  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 8, .threads = 64, .cost = 1.36F});
   add(2, output, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F});
-  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.26F});
+  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.12F});
   add(4, output, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F});
   add(4, output, {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.06F});
 }

@@ -7,12 +7,30 @@
 namespace riffle::detail::gpu {
 namespace {
 
+// Whether every brick is made of whole units of that tensor, such as words, if the first starts on one.
+bool has_units(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Operand side, int64_t unit) {
+  int64_t run = 1;
+  for (int place = 0; place < loops.size(); ++place) {
+    const int i = boxes.loop_at(side, place);
+    const int64_t stride = loops[i].stride[side];
+    if (run % unit == 0 ? stride % unit != 0 : stride != run) return false;
+    if (run % unit != 0) run *= steps[i];
+    // The chunks of a loop, of which the last is moved back.
+    if (steps[i] < loops[i].extent && (steps[i] * stride | loops[i].extent * stride) % unit != 0)
+      return false;
+  }
+  return run % unit == 0;
+}
+
 // What a brick touches in the sectors at the ends of its runs, as a share of half its own bytes in both
-// tensors.
-float sector_waste(const Boxes& boxes, const BoxSteps& steps, Operand side, const Variant& v) {
+// tensors. A shared sector costs the most in the output, or if the brick uses under half of it.
+float sector_waste(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Operand side,
+                   const Variant& v) {
   const int64_t points = boxes.run_in(side, steps, 1).points;
   const float bytes = static_cast<float>(points * (v.width + v.width_in(kOut))) / 2;
-  return (points * v.width_in(side) % kSectorBytes == 0 ? 0.7F : 1.F) * kSectorBytes / bytes;
+  const bool is_whole = has_units(loops, boxes, steps, side, kSectorBytes / v.width_in(side));
+  const bool is_costly = side == kOut || points * v.width < kSectorBytes / 2;
+  return (is_whole ? 0.7F : is_costly ? 1.6F : 1.F) * kSectorBytes / bytes;
 }
 
 // That the threads have for each point of the nest.
@@ -23,24 +41,9 @@ float slots_of(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
 
 // Fitted on an H100. Idle and repeated points cost instructions but no traffic, and the cache joins many of
 // the sectors that two bricks share.
-float cost_of_shape(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
+float cost_of_shape(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
   return (1 + slots_of(boxes, steps, v)) / 2 *
-         (1 + sector_waste(boxes, steps, kIn, v) / 4 + sector_waste(boxes, steps, kOut, v) / 2);
-}
-
-// Whether every brick is made of whole words of that tensor, if the first starts on one.
-bool has_words(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Operand side, int64_t word) {
-  int64_t run = 1;
-  for (int place = 0; place < loops.size(); ++place) {
-    const int i = boxes.loop_at(side, place);
-    const int64_t stride = loops[i].stride[side];
-    if (run % word == 0 ? stride % word != 0 : stride != run) return false;
-    if (run % word != 0) run *= steps[i];
-    // The chunks of a loop, of which the last is moved back.
-    if (steps[i] < loops[i].extent && (steps[i] * stride | loops[i].extent * stride) % word != 0)
-      return false;
-  }
-  return run % word == 0;
+         (1 + sector_waste(loops, boxes, steps, kIn, v) / 4 + sector_waste(loops, boxes, steps, kOut, v) / 2);
 }
 
 }  // namespace
@@ -58,9 +61,9 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
   boxes.for_each(int64_t{v.threads} * v.cell[kX], vector_of(v, kOut), [&](const BoxSteps& box) {
-    const auto suits = [&](Operand side) { return has_words(loops, boxes, box, side, vector_of(v, side)); };
+    const auto suits = [&](Operand side) { return has_units(loops, boxes, box, side, vector_of(v, side)); };
     if (v.moves_words && !(suits(kIn) && suits(kOut))) return;
-    const float cost = cost_of_shape(boxes, box, v);
+    const float cost = cost_of_shape(loops, boxes, box, v);
     if (cost < least) steps = box;
     least = std::min(least, cost);
   });

@@ -1,5 +1,5 @@
-// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37 and the files of
-// bench/cases.
+// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37 and 114 to 120, and the
+// files of bench/cases.
 #include "gpu/costs.h"
 
 #include <cstdlib>
@@ -50,23 +50,26 @@ float sector_waste(const Mapping& m) {
   return std::max(1.F, ratio(std::max(sector, span), used));
 }
 
-// Of a kernel that loads its elements one by one. The first-level cache takes a cycle for each line that a
-// warp's load touches.
+// Of a kernel that loads its elements one by one, or a weave its vectors. The first-level cache takes a cycle
+// for each line that a warp's load touches.
 float cost_of_lines(const Mapping& m) {
   constexpr float kBytesInCycle = 0.47F;  // of a copy's traffic, for each thread of the warp
   const Variant& v = *m.variant;
+  const Axis along = v.family == Family::weave ? kY : kX;
+  const int loaded = v.family == Family::weave ? v.cell[kY] : 1;
   int64_t lines[kWarp];
   for (int thread = 0; thread < kWarp; ++thread) {
     int64_t offset = 0;
-    int64_t index = int64_t{thread} * v.cell[kX];
-    for (const Loop& loop : m.axis[kX]) {
+    int64_t index = int64_t{thread} * v.cell[along];
+    for (const Loop& loop : m.axis[along]) {
       offset += index % loop.extent * std::abs(loop.stride[kIn]);
       index /= loop.extent;
     }
     lines[thread] = offset * v.width / kLineBytes;
   }
   std::sort(lines, lines + kWarp);
-  return kBytesInCycle * ratio(std::unique(lines, lines + kWarp) - lines, v.width + v.width_in(kOut));
+  return kBytesInCycle *
+         ratio(std::unique(lines, lines + kWarp) - lines, int64_t{loaded} * (v.width + v.width_in(kOut)));
 }
 
 // If the rest of each sector is wanted soon after, the second-level cache still has it.
@@ -97,7 +100,8 @@ float cost_of_moving(const Nest& nest, const Mapping& m) {
   if (scatter == 1 || !refetches_from_cache(nest)) return m.cost * scatter;
   // The stores of three ways fill no sector either, and leave that cache no time.
   if (m.variant->family == Family::weave)
-    return m.cost * (m.variant->cell[kX] == 3 ? scatter : refetch_factor(scatter));
+    return std::max(m.cost * (m.variant->cell[kX] == 3 ? scatter : refetch_factor(scatter)),
+                    cost_of_lines(m));
   return std::min(m.cost * scatter, std::max(m.cost * refetch_factor(sector_waste(m)), cost_of_lines(m)));
 }
 
@@ -108,8 +112,11 @@ float idle_factor(const Mapping& tile, Axis axis) {
   const float waste =
       ratio(blocks_along(tile, axis) * v.block[axis] * v.cell[axis], tile.axis[axis].points());
   const bool computes = v.number != Number::bits || v.algorithm == Algorithm::convert;
-  // Bytes take the most instructions through shared memory, unless whole words go in and out.
-  const bool stages_bytes = v.width == 1 && v.shared_bytes != 0 && v.realigned != Realigned::output;
+  // Bytes take the most instructions through shared memory, unless whole words go in and out. They do not at
+  // the ends of a row, which every block of a short one has.
+  const bool is_short = axis == kX && blocks_along(tile, kX) <= 2;
+  const bool stages_bytes =
+      v.width == 1 && v.shared_bytes != 0 && (v.realigned != Realigned::output || is_short);
   if (!computes && v.width < kWordBytes && v.cell[kX] == 1) return waste;  // it has no time to spare
   const float busy = computes ? 0.75F : stages_bytes ? 0.8F : 0.6F;        // of a full block's time
   return std::max(1 + (waste - 1) / 4, waste * busy);
