@@ -93,10 +93,11 @@ std::string blocking_of(const Program& p) {
   static constexpr const char* kStores[] = {"",           "direct",          "staged", "streamed",
                                             "prefetched", "streamed direct", "copied"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
-  return std::to_string(p.strips) + (p.strips == 1 ? " strip of " : " strips of ") +
-         std::to_string(p.extent[kX]) + "x" + std::to_string(p.extent[kY]) + "x" +
-         std::to_string(p.extent[kZ]) + " in the " + (p.choice.order == kInputOrder ? "input" : "output") +
-         "'s order, " + kStores[p.choice.store] + " stores, " + kPrefetches[p.choice.prefetch] + " prefetch";
+  return std::to_string(p.strips) + (p.strip_overlap != 0 ? " overlapping" : "") +
+         (p.strips == 1 ? " strip of " : " strips of ") + std::to_string(p.extent[kX]) + "x" +
+         std::to_string(p.extent[kY]) + "x" + std::to_string(p.extent[kZ]) + " in the " +
+         (p.choice.order == kInputOrder ? "input" : "output") + "'s order, " + kStores[p.choice.store] +
+         " stores, " + kPrefetches[p.choice.prefetch] + " prefetch";
 }
 
 Status plan_both(const Tandem& tandem, std::unique_ptr<const Executable>& executable, Outline& outline) {

@@ -84,6 +84,7 @@ Ranked fastest(const Situation& s, const Variant* excluded) {
     // The tuner times a kernel alone, and so cannot see what streaming costs the output's reader.
     if (is_streamed(choice.store) && stays_for_reader(match->variant, where)) choice.store = 0;
     program.prefetching = complete_blocking(*match, where, choice);
+    program.staging = staging_of(*match, where, choice);
   };
   complete(situation);
   if (choice.store == kStreamedCells && cuts_within_lines(*match, choice)) {

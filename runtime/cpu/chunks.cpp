@@ -13,30 +13,41 @@ constexpr int64_t kUnlimited = Group::kMaxReach;
 
 // Cuts the outermost loop of `axis` into chunks of at most `steps`, in whole units of the first size that
 // allows it. A remainder of fewer than `least` points joins the last chunk: 100 steps, in chunks of 32 with a
-// least of 8, give 32, 32 and 36.
-void cut_outermost(Chunks& axis, int64_t extent, int64_t steps, int64_t least,
+// least of 8, give 32, 32 and 36. If the chunks can afford to share `shared` points, they do, and are made
+// about equal.
+void cut_outermost(Chunks& axis, int64_t extent, int64_t steps, int64_t least, int64_t shared,
                    std::initializer_list<int64_t> units) {
-  axis.chunk = steps;
+  int64_t multiple = 1;
   for (const int64_t unit : units) {
-    const int64_t multiple = unit / std::gcd(unit, axis.inner);
-    if (steps < multiple) continue;
-    if (steps < extent) axis.chunk -= steps % multiple;
+    const int64_t in_steps = unit / std::gcd(unit, axis.inner);
+    if (steps < in_steps) continue;
+    multiple = in_steps;
     break;
   }
-  axis.chunks = divide_up(extent, axis.chunk);
-  if ((extent - (axis.chunks - 1) * axis.chunk) * axis.inner < least) --axis.chunks;
-  axis.last = extent - (axis.chunks - 1) * axis.chunk;
-  if (axis.chunks == 1) axis.chunk = axis.last;
+  axis.chunk = steps < extent ? steps - steps % multiple : steps;
+  if (shared != 0 && axis.chunk < extent && repays_overlap(axis.chunk, divide_up(shared, axis.inner))) {
+    axis.overlap = divide_up(shared, axis.inner);
+    const int64_t count = divide_up(extent - axis.overlap, axis.chunk - axis.overlap);
+    axis.chunk = round_up(divide_up(extent - axis.overlap, count) + axis.overlap, multiple);
+  }
+  const int64_t pitch = axis.chunk - axis.overlap;
+  axis.chunks = divide_up(extent - axis.overlap, pitch);
+  if ((extent - (axis.chunks - 1) * pitch) * axis.inner < least) --axis.chunks;
+  axis.last = extent - (axis.chunks - 1) * pitch;
+  if (axis.chunks > 1) return;
+  axis.chunk = axis.last;
+  axis.overlap = 0;
 }
 
 class Shaper {
  public:
-  Shaper(const Match& match, const Choice& choice, StripShape& shape)
+  Shaper(const Match& match, const Choice& choice, Staging staging, StripShape& shape)
       : match_(match),
         loops_(match.nest.loops),
         grouping_(match.grouping),
         v_(match.variant),
         choice_(choice),
+        staging_(staging),
         shape_(shape),
         shift_(__builtin_ctz(match.nest.width)) {}
 
@@ -114,6 +125,11 @@ class Shaper {
     Chunks& taken = shape_.axis[axis];
     const int64_t least = shape_.cell[axis];
     wanted = std::max(least, std::min(wanted, limit - (least - 1)));
+    // A row that the stage holds whole is streamed together with its neighbours.
+    const bool overlaps = axis == kX && staging_.overlaps_strips;
+    const int64_t most_uncut =
+        std::min(limit, overlaps ? std::max<int64_t>(wanted, staging_.bytes / v_.cell[kY] >> shift_)
+                                 : wanted + wanted / 2);
     for (int i = 0; i < group.count; ++i) {
       const int64_t before = taken.usual();
       if (i > 0 && before >= least && 2 * before > wanted) break;
@@ -123,10 +139,10 @@ class Shaper {
       taken.loops[taken.count++] = group.loops[i];
       taken.inner = before;
       taken.chunk = taken.last = extent;
-      if (extent == reachable && before * extent <= std::min(limit, wanted + wanted / 2)) continue;
+      if (extent == reachable && before * extent <= most_uncut) continue;
       const int64_t steps = std::min(reachable, std::max(divide_up(least, before), wanted / before));
       const int64_t line = axis == kZ ? 1 : kLineBytes >> shift_;
-      cut_outermost(taken, extent, steps, least, {std::max(least, line), least});
+      cut_outermost(taken, extent, steps, least, overlaps ? line : 0, {std::max(least, line), least});
       break;
     }
   }
@@ -164,19 +180,20 @@ class Shaper {
   const Grouping& grouping_;
   const Variant& v_;
   const Choice& choice_;
+  Staging staging_;
   StripShape& shape_;
   int shift_;  // from bytes to elements
 };
 
 }  // namespace
 
-StripShape shape_strips(const Match& match, const Choice& choice) {
+StripShape shape_strips(const Match& match, const Choice& choice, Staging staging) {
   const bool block = match.variant.family == Family::block;
   StripShape shape;
   shape.cell[kX] = block ? 1 : match.variant.cell[kX];
   shape.cell[kY] = block ? match.repeat.steps : match.variant.cell[kY];
   shape.cell[kZ] = match.repeat.rows;
-  Shaper shaper(match, choice, shape);
+  Shaper shaper(match, choice, staging, shape);
   match.nest.backward ? shaper.shape_backward() : shaper.shape_forward();
   return shape;
 }

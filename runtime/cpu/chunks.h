@@ -1,18 +1,17 @@
 // Which loops a strip takes, and how much of them.
 #pragma once
 
-#include "cpu/match.h"
-#include "planning/choice.h"
+#include "cpu/program.h"
 
 namespace riffle::detail::cpu {
 
 // The loops that an axis takes. The outermost runs `chunk` steps at a time, and `last` in the last of
-// `chunks`.
+// `chunks`. Each but the last ends `overlap` steps into the next.
 struct Chunks {
   int count = 0;
   uint8_t loops[Group::kCapacity];
   int64_t inner = 1;  // the points of the other loops
-  int64_t chunk = 1, last = 1, chunks = 1;
+  int64_t chunk = 1, last = 1, chunks = 1, overlap = 0;
 
   int64_t usual() const { return inner * chunk; }
   int64_t most() const { return inner * std::max(chunk, last); }
@@ -33,7 +32,7 @@ inline bool sums_x(const Match& match) {
 }
 
 // `choice` is complete.
-StripShape shape_strips(const Match& match, const Choice& choice);
+StripShape shape_strips(const Match& match, const Choice& choice, Staging staging = {});
 
 // Whether a strip's part of one of the output's runs is no whole number of cache lines.
 bool cuts_within_lines(const Match& match, const Choice& choice);

@@ -24,7 +24,7 @@ void make_counters(const Match& match, const StripShape& shape, Program& p) {
   };
   for (int axis = 0; axis < kAxes; ++axis) {
     const Chunks& c = shape.axis[axis];
-    if (c.chunks > 1) add(loops[c.outermost()], c.chunks, c.chunk, axis, c.inner * c.last);
+    if (c.chunks > 1) add(loops[c.outermost()], c.chunks, c.chunk - c.overlap, axis, c.inner * c.last);
   }
   for (int i = 0; i < loops.size(); ++i) {
     if (shape.is_free(i)) add(loops[i], loops[i].extent, 1, -1, 0);
@@ -89,8 +89,8 @@ void make_bursts(const Match& match, Placement placement, Program& p) {
   // take the stage's bursts, and give the same bits.
   const bool has_twin = p.backward() && (placement.in_place || p.differs_in_place());
   const bool as_staged = p.staged || has_twin;
-  int64_t bytes = burst_bytes(p.choice, as_staged);
-  while (try_bursts(bytes, summed, p) > stage_bytes(p.variant()) && as_staged) {
+  int64_t bytes = burst_bytes(p, as_staged);
+  while (try_bursts(bytes, summed, p) > p.staging.bytes && as_staged) {
     assert(bytes > 0 && "fits_stage promises that the least burst fits");
     bytes /= 2;
   }
@@ -142,13 +142,14 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   p.writes_out = nest.writes_out;
   encode_padding_ways(nest, p.padding_scalars);
 
-  const StripShape shape = shape_strips(match, choice);
+  const StripShape shape = shape_strips(match, choice, p.staging);
   for (int axis = 0; axis < kAxes; ++axis) {
     p.extent[axis] = static_cast<int32_t>(shape.axis[axis].usual());
     p.most[axis] = static_cast<int32_t>(shape.axis[axis].most());
     p.cell[axis] = shape.cell[axis];
   }
   const Chunks& x = shape.axis[kX];
+  p.strip_overlap = static_cast<int32_t>(x.inner * x.overlap);
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store == kStaged || choice.store == kStreamed || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);

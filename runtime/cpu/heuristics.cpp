@@ -1,6 +1,6 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 110. Those for conflicting rows were fitted on random matrices
+// Emerald Rapids' and Zen 5's also on 89 to 149. Those for conflicting rows were fitted on random matrices
 // with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no
 // processor.
 #include "cpu/heuristics.h"
@@ -101,8 +101,8 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
 // their cells, draw level at 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5
-// MiB if it takes the slopes in turns. Emerald Rapids' tiles draw level from 8 MiB, and with no reader are up
-// to twice as fast from 14.
+// MiB if it takes the slopes in turns. Emerald Rapids' tiles draw level from 8 MiB, and from 14 gain 5% in
+// the mean, with a reader or without.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
@@ -253,6 +253,14 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
 }
 
+// Zen 5 weaves short rows of four ways of wide elements a fifth faster with AVX2 than with the block kernel,
+// unless the cells overlap by a third or the output streams.
+float narrow_weave_factor(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  const bool gains = v.target == Target::avx2 && v.family == Family::weave && v.cell[kX] == 4 && v.width >= 4;
+  return gains && is_zen5(s.machine) && !is_large(m, s) ? 0.75F : 1.F;
+}
+
 // Halide's targets have no VBMI, and take many shuffles for three ways of bytes. Where the block kernel has
 // it, that is up to twice as fast on Zen 5 and Sapphire Rapids, which from 64 KiB about repays its planning.
 float three_bytes_factor(const Variant& v, const Situation& s) {
@@ -358,8 +366,9 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile)
-    return {v.cost * wide_weave_factor(m, s.machine) * three_bytes_factor(v, s) + start, overlap,
-            wide_store_factor(m, s) * short_unweave_factor(m, s)};
+    return {v.cost * wide_weave_factor(m, s.machine) * narrow_weave_factor(m, s) * three_bytes_factor(v, s) +
+                start,
+            overlap, wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * crowded_loads_factor(m, s) * conflicting_loads_factor(m, s) *
@@ -536,9 +545,10 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
 }
 
 // Of the output. Short rows are prefetched well only if a strip has several that follow each other in the
-// input. Zen 3 moves them 10% faster with still more of those.
+// input. Zen 3 moves them 10% faster with still more of those, and Zen 5 15% if they are under two lines.
 int prefetched_run_of_rows(const Match& m, const Machine& machine) {
-  if (is_zen3(machine) && m.nest.number == Number::bits) return 1024;
+  const bool gains = is_zen3(machine) || (is_zen5(machine) && m.size(kX) * m.nest.width < 128);
+  if (gains && m.nest.number == Number::bits) return 1024;
   return static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
 }
 
@@ -587,6 +597,14 @@ StoreMode store_into_caches(const Match& m, const Situation& s) {
   return prefetches_stores(m, s) ? kPrefetched : kDirect;
 }
 
+// A wide stage holds a cell's rows whole up to 1 KiB, so that they stream as one run, and longer rows in
+// strips that overlap. Such tiles gain up to 1.6 times on Zen 5, and 1.3 times on Sapphire and Emerald
+// Rapids. No other processor was timed, and a stage so large takes half of Zen 4's first level.
+bool streams_widely(const Match& m, const Situation& s, const Choice& choice) {
+  const bool gains = is_zen5(s.machine) || (s.machine.maker == Maker::intel && !is_ice_lake(s.machine));
+  return gains && choice.store == kStreamed && !m.nest.backward && !m.grouping.copies_slopes();
+}
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
@@ -597,6 +615,13 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   if (streams && s.machine.maker == Maker::intel && stores_on_lines(m, s)) {
     otherwise(choice.out_run, v.width == 8 ? 256 : 128);
     otherwise(choice.in_run, 512);
+    return;
+  }
+  if (streams_widely(m, s, choice)) {
+    otherwise(choice.out_run, kLongestTileRun);
+    // Narrow elements would make a strip too large for the second level.
+    const bool has_room = s.machine.maker == Maker::intel && m.size(kX) * v.width <= 512;
+    otherwise(choice.in_run, v.width >= 4 || has_room ? 1024 : 512);
     return;
   }
   // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
@@ -766,11 +791,22 @@ bool differs_off_lines(const Choice& choice, const Situation& s) {
   return is_ice_lake(s.machine) || (is_tile && v.width == 1);
 }
 
+Staging staging_of(const Match& m, const Situation& s, const Choice& choice) {
+  if (!streams_widely(m, s, choice)) return {stage_bytes(m.variant), false};
+  return {kWideStageBytes, m.variant.family == Family::tile && !stores_on_lines(m, s)};
+}
+
+// The shared points are read and turned twice.
+bool repays_overlap(int64_t chunk, int64_t overlap) { return 4 * overlap <= chunk; }
+
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.
 // Streaming spreads them itself, and then the stage's size is up to 15% faster than 2 KiB on Zen 5.
-int64_t burst_bytes(const Choice& choice, bool staged) {
+int64_t burst_bytes(const Program& p, bool staged) {
+  const Variant& v = p.variant();
+  if (staged && v.family == Family::tile)
+    return std::clamp<int64_t>(int64_t{p.most[kX]} * v.cell[kY] * v.width, kStageBytes, p.staging.bytes);
   if (staged) return kStageBytes;
-  return choice.prefetch != kNoPrefetch ? 2 << 10 : 2 * kStripBytes;
+  return p.choice.prefetch != kNoPrefetch ? 2 << 10 : 2 * kStripBytes;
 }
 
 // A tile that goes down does so for a whole line of the input.

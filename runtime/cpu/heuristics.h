@@ -65,7 +65,10 @@ bool stays_for_reader(const Variant& variant, const Situation& situation);
 Prefetching complete_blocking(const Match& match, const Situation& situation, Choice& choice);
 // Whether an output that does not start on a cache line needs another choice, or is faster with one.
 bool differs_off_lines(const Choice& choice, const Situation& situation);
-int64_t burst_bytes(const Choice& choice, bool staged);
+Staging staging_of(const Match& match, const Situation& situation, const Choice& choice);
+bool repays_overlap(int64_t chunk, int64_t overlap);
+// Of a program that has its strips.
+int64_t burst_bytes(const Program& program, bool staged);
 int64_t rows_in_burst(const Variant& variant, int cell_rows);
 // Backward: the least of a column that one task adds up.
 int64_t segment_bytes(int64_t slopes, Placement placement);

@@ -12,6 +12,8 @@ inline constexpr int kSlopeBytes = 8 << 10;        // of a SlopeCopy
 inline constexpr int kAccumulatorBytes = 4 << 10;  // backward
 inline constexpr int kMostSlopes = 1024;           // backward: in one strip
 inline constexpr int kMostWays = 256;              // so that they fit any table
+// A forward program that copies no slopes may give their room to its stage.
+inline constexpr int kWideStageBytes = kStageBytes + kSlopeBytes;
 
 constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 

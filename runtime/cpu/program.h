@@ -63,9 +63,18 @@ struct Prefetching {
   bool near;            // as in Sweep
 };
 
+// How the stage is used, if the choice wants one.
+struct Staging {
+  int32_t bytes;  // the most that a burst takes of it
+  // A streamed tile's strips overlap by a cache line along x, and each stores the lines that start in its own
+  // part of a row. So no cut leaves a part of a line, which would have to be read from memory first.
+  bool overlaps_strips;
+};
+
 struct Program {
   Choice choice;  // with every decision made
   Prefetching prefetching;
+  Staging staging;
   int operands;
   int64_t bytes;
   bool computes, empty, writes_out;
@@ -79,7 +88,8 @@ struct Program {
   int32_t cell[kAxes];   // the least extents of a call
   int32_t burst[kAxes];  // the usual ones
   int32_t stage_stride[kAxes];
-  bool joins_rows;  // in the output, y goes on where x ends
+  bool joins_rows;        // in the output, y goes on where x ends
+  int32_t strip_overlap;  // the points along x that a strip shares with the next
 
   int32_t base[kOperands], span[kOperands];  // the kernel's buffers, in elements
   int64_t origin[kOperands];                 // the first strip, in bytes from each tensor's first element

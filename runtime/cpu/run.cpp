@@ -204,10 +204,10 @@ class Task {
       if (scratch_.sums != nullptr) scratch_.sums->make_room(strip, burst);
       caller_.call(strip, burst);
       if (streams) {
-        stream_stage(p_, burst, scratch_.stage, strip.at[kOut], *scratch_.partial, ahead_[0]);
+        stream_stage(p_, strip, burst, scratch_.stage, *scratch_.partial, ahead_[0]);
         ahead_[0].advance(burst.points() - early);
       } else if (p_.staged && p_.writes_out) {
-        copy_stage(p_, burst, scratch_.stage, strip.at[kOut]);
+        copy_stage(p_, strip, burst, scratch_.stage);
       }
     });
     for (int i = 0; i < prefetching_; ++i) ahead_[i].finish();
@@ -224,8 +224,8 @@ class Task {
 
 // Each kind of scratch memory has a frame of its own, so that a call pays only for the one that it needs.
 [[gnu::noinline]] bool run_forward(const Program& p, const Arguments& arguments, const Share& share) {
-  Stage<kStageBytes> stage;
-  alignas(kLineBytes) char slopes[kSlopeBytes];
+  Stage<kWideStageBytes> stage;
+  char* const slopes = stage.bytes() + kStageBytes;
   std::optional<PartialLines> partial;
   PartialLines* const streamed = p.choice.store == kStreamed ? &partial.emplace() : nullptr;
   return Task(p, arguments, {stage.bytes(), slopes, streamed}).run(share);

@@ -13,11 +13,37 @@ namespace {
 
 size_t within_line(const char* address) { return reinterpret_cast<uintptr_t>(address) % kLineBytes; }
 
-// Calls write(index, to, from, bytes) for each stretch of a burst that is contiguous in the stage and the
-// output.
-template <class Write>
-[[gnu::always_inline]] inline void for_each_run(const Program& p, const Burst& burst, const char* stage,
-                                                char* output, Write write) {
+// Bytes that are contiguous in the stage and the output.
+struct Run {
+  char* to;
+  const char* from;
+  size_t bytes;
+  int index;  // its place among those that are written in turn
+};
+
+// Of a burst's row, what lies in the strip's own lines: see Staging.
+[[gnu::always_inline]] inline Run own_part(const Program& p, const Strip& strip, const Burst& burst,
+                                           Run run) {
+  const int64_t width = p.variant().width;
+  const auto next_line = [&](int32_t x) {  // from the run's start
+    const int64_t bytes = (x - burst.start[kX]) * width;
+    return bytes + (-(static_cast<int64_t>(within_line(run.to)) + bytes) & (kLineBytes - 1));
+  };
+  const auto length = static_cast<int64_t>(run.bytes);
+  const int64_t first = strip.starts_rows ? 0 : std::clamp<int64_t>(next_line(0), 0, length);
+  const int64_t end =
+      strip.ends_rows ? length : std::clamp(next_line(strip.extent[kX] - p.strip_overlap), first, length);
+  return {run.to + first, run.from + first, static_cast<size_t>(end - first), run.index};
+}
+
+// Calls visit(run) for each run of a burst.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_run(const Program& p, const Strip& strip, const Burst& burst,
+                                                const char* stage, Visit visit) {
+  const auto write = [&](const Run& whole) __attribute__((always_inline)) {
+    const Run run = p.strip_overlap == 0 ? whole : own_part(p, strip, burst, whole);
+    if (run.bytes != 0) visit(run);
+  };
   const int64_t width = p.variant().width;
   const int32_t first_row = burst.start[kY] + burst.repeated_rows;
   const int32_t new_rows = burst.extent[kY] - burst.repeated_rows;
@@ -29,7 +55,7 @@ template <class Write>
   const int64_t stage_row = p.stage_stride[kY] * width;
   const int64_t stage_plane = p.stage_stride[kZ] * width;
   const int32_t planes = burst.extent[kZ];
-  output += burst.start[kX] * width;
+  char* const output = strip.at[kOut] + burst.start[kX] * width;
   stage += burst.repeated_rows * stage_row;
 
   char* to = output + (int64_t{along_z[0]} + along_y[0]) * width;
@@ -41,13 +67,13 @@ template <class Write>
       char* next_to = output + (int64_t{along_z[z]} + along_y[y]) * width;
       const char* next_from = stage + z * stage_plane + y * stage_row;
       if (next_to == to + bytes && next_from == from + bytes) continue;
-      write(index++, to, from, bytes);
+      write({to, from, bytes, index++});
       to = next_to;
       from = next_from;
       bytes = 0;
     }
   }
-  write(index, to, from, bytes);
+  write({to, from, bytes, index});
 }
 
 #if defined(__x86_64__)
@@ -134,23 +160,17 @@ template <class Level>
 }
 
 // One run, where there is no program.
-struct Run {
-  char* to;
-  const char* from;
-  size_t bytes;
-  int index;
-};
-template <class Write>
-[[gnu::always_inline]] inline void for_each_run(const Run& run, Write write) {
-  write(run.index, run.to, run.from, run.bytes);
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_run(const Run& run, Visit visit) {
+  visit(run);
 }
 
 template <class Level, class... Runs>
 [[gnu::always_inline]] inline void stream_runs(PartialLines& partial, Prefetcher& ahead,
                                                const Runs&... runs) {
   for_each_run(
-      runs..., [&](int index, char* to, const char* from, size_t bytes) __attribute__((always_inline)) {
-        stream_run<Level>(to, from, bytes, partial.tail_of(index), partial, ahead);
+      runs..., [&](const Run& run) __attribute__((always_inline)) {
+        stream_run<Level>(run.to, run.from, run.bytes, partial.tail_of(run.index), partial, ahead);
       });
 }
 
@@ -206,18 +226,18 @@ void PartialLines::store_all() {
   }
 }
 
-void copy_stage(const Program& program, const Burst& burst, const char* stage, char* output) {
-  for_each_run(program, burst, stage, output,
-               [](int /*index*/, char* to, const char* from, size_t bytes) { std::memcpy(to, from, bytes); });
+void copy_stage(const Program& program, const Strip& strip, const Burst& burst, const char* stage) {
+  for_each_run(program, strip, burst, stage,
+               [](const Run& run) { std::memcpy(run.to, run.from, run.bytes); });
 }
 
-void stream_stage(const Program& program, const Burst& burst, const char* stage, char* output,
+void stream_stage(const Program& program, const Strip& strip, const Burst& burst, const char* stage,
                   [[maybe_unused]] PartialLines& partial, [[maybe_unused]] Prefetcher& ahead) {
 #if defined(__x86_64__)
-  stream(partial, ahead, program, burst, stage, output);
+  stream(partial, ahead, program, strip, burst, stage);
 #else
   // ARM cores notice a run of whole-line stores, and stop allocating for it by themselves.
-  copy_stage(program, burst, stage, output);
+  copy_stage(program, strip, burst, stage);
 #endif
 }
 

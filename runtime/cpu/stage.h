@@ -53,10 +53,9 @@ struct Stage {
   alignas(kLineBytes) char padded[kBytes + 2 * kLineBytes];
 };
 
-// These copy a burst from the stage to the strip at `output`. Streaming asks `ahead` for a line with each of
-// its own.
-void copy_stage(const Program& program, const Burst& burst, const char* stage, char* output);
-void stream_stage(const Program& program, const Burst& burst, const char* stage, char* output,
+// These copy a burst from the stage to the output. Streaming asks `ahead` for a line with each of its own.
+void copy_stage(const Program& program, const Strip& strip, const Burst& burst, const char* stage);
+void stream_stage(const Program& program, const Strip& strip, const Burst& burst, const char* stage,
                   PartialLines& partial, Prefetcher& ahead);
 
 // The same for one run of bytes, which has this place among those that are written in turn.

@@ -90,7 +90,7 @@ void make_tables(const Match& match, const StripShape& shape, Program& p) {
 
   use_tensor(loops, shape, kIn, p);
   if (p.staged) {
-    use_scratch(kOut, p.stage_stride, stage_bytes(match.variant) / nest.width, p);
+    use_scratch(kOut, p.stage_stride, p.staging.bytes / nest.width, p);
     fill_row(loops, shape, kOut, p.operands, p);
   } else {
     use_tensor(loops, shape, kOut, p);

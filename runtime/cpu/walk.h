@@ -9,6 +9,7 @@ namespace riffle::detail::cpu {
 struct Strip {
   char* at[kOperands];  // its first point in each tensor. The kernel alone knows which are written.
   int32_t extent[kAxes];
+  bool starts_rows = true, ends_rows = true;  // it is the first, or the last, along x
 };
 
 // The part of a strip that one call of the kernel takes.
@@ -29,6 +30,7 @@ class Cursor {
     std::copy_n(p_.extent, kAxes, extent_);
     for (int i = 0; i < p_.counter_count; ++i) {
       index_[i] = 0;
+      if (p_.counters[i].axis == kX) ends_rows_ = false;
       if (strip == 0) continue;
       move(i, strip % p_.counters[i].count);
       strip /= p_.counters[i].count;
@@ -36,7 +38,7 @@ class Cursor {
   }
 
   Strip strip() const {
-    Strip strip{{}, {extent_[kX], extent_[kY], extent_[kZ]}};
+    Strip strip{{}, {extent_[kX], extent_[kY], extent_[kZ]}, starts_rows_, ends_rows_};
     for (int i = 0; i < kOperands; ++i)
       strip.at[i] = reinterpret_cast<char*>(address_[i]);  // NOLINT(performance-no-int-to-ptr)
     return strip;
@@ -54,13 +56,18 @@ class Cursor {
     const Counter& counter = p_.counters[i];
     index_[i] += steps;
     for (int operand = 0; operand < kOperands; ++operand) address_[operand] += steps * counter.step[operand];
-    if (counter.axis >= 0)
-      extent_[counter.axis] = index_[i] + 1 == counter.count ? counter.last_extent : p_.extent[counter.axis];
+    if (counter.axis < 0) return;
+    const bool is_last = index_[i] + 1 == counter.count;
+    extent_[counter.axis] = is_last ? counter.last_extent : p_.extent[counter.axis];
+    if (counter.axis != kX) return;
+    starts_rows_ = index_[i] == 0;
+    ends_rows_ = is_last;
   }
 
   const Program& p_;
   uintptr_t address_[kOperands] = {};  // integers, because an unused operand is null
   int32_t extent_[kAxes];
+  bool starts_rows_ = true, ends_rows_ = true;
   int64_t index_[Loops::kCapacity];
 };
 

@@ -1,9 +1,8 @@
 // The CPU's ways of running, on tensors of many strips and bursts.
-#include "cpu/backend.h"
 #include "cpu/machine.h"
 #include "fixture.h"
 #include "kernels/registry.h"
-#include "planning/simplify.h"
+#include "machines.h"
 #include "random_cases.h"
 
 namespace riffle::test {
@@ -43,6 +42,32 @@ TEST_F(CpuBlocking, StreamsStagesAndPrefetchesRunsThatStartAndEndAnywhere) {
           << plan->description;
     }
   }
+}
+
+TEST_F(CpuBlocking, StreamsEveryByteOfATileWhoseStripsOverlap) {
+  RandomCases random(23);
+  int overlapping = 0;
+  for (int round = 0; round < 150; ++round) {
+    const auto number = [&](int64_t least, int64_t most) {
+      return std::to_string(random.between(least, most));
+    };
+    const std::string bits = " dtype=u" + std::to_string(random.pick({8, 16, 32, 64}));
+    const std::string line = random.pick<std::string>({
+        "transpose" + bits + " shape=" + number(130, 2100) + "," + number(17, 40),
+        "transpose" + bits + " perm=2,1,0 shape=" + number(2, 30) + "," + number(30, 90) + ",19",
+        "transpose" + bits + " shape=" + number(130, 1100) + ",21 out_strides=" + number(1100, 1200) + ",1",
+        "transpose" + bits + " perm=1,0,2 shape=" + number(100, 700) + ",19,3",
+        "prelu dtype=f16 shape=1," + number(300, 1300) + ",37 | transpose perm=0,2,1",
+    });
+    const Case item = parse_case(line);
+    const Choice choice{nullptr, 0, random.pick({0, 0, 256, 600, 4096}), 0, kStreamed};
+    const MachinePlan plan = plan_on(at_this_level(kZen5), item, choice);
+    if (plan.outline.blocking.find("overlapping") != std::string::npos) ++overlapping;
+    const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{2}); };
+    const size_t misalign = random.between(0, 63);
+    ASSERT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << line << "\n" << plan.outline.blocking;
+  }
+  EXPECT_GE(overlapping, 60);
 }
 
 TEST_F(CpuBlocking, CopiesPlainRowsAndNoOthers) {
@@ -136,15 +161,10 @@ TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
         const Case item = parse_case("transpose perm=1,3,0,2 dtype=u" + std::to_string(8 * v.width) +
                                      " shape=" + rows + std::to_string(v.step) + " | " + step +
                                      " axis=2 type=f" + std::to_string(8 * v.converted_width));
-        const Problem problem = item.problem();
-        Description description;
-        require(describe(problem, description));
-        simplify(description);
-        std::unique_ptr<const Executable> executable;
-        Outline outline;
-        require(cpu::plan_for(small, request_of(problem, description, {&v}), executable, outline));
-        ASSERT_EQ(outline.blocking.find("streamed") != std::string::npos, streams) << v.name << " " << rows;
-        const auto run = [&](const Arguments& arguments) { return executable->run(arguments, Cpu{2}); };
+        const MachinePlan plan = plan_on(small, item, {&v});
+        ASSERT_EQ(plan.outline.blocking.find("streamed") != std::string::npos, streams)
+            << v.name << " " << rows;
+        const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{2}); };
         for (const size_t misalign : {0, 16, 32})
           EXPECT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << v.name << " " << rows;
       }

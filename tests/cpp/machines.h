@@ -34,16 +34,33 @@ inline bool has_kernels(Target target) {
   return std::any_of(all.begin(), all.end(), [&](const detail::Variant& v) { return v.target == target; });
 }
 
-inline detail::Outline outline_on(const Machine& machine, const detail::Case& item,
-                                  const detail::Choice& choice = {}) {
+// With this processor's levels, so that the build has the kernels and they run.
+inline Machine at_this_level(Machine machine) {
+  machine.lowest = detail::cpu::this_machine().lowest;
+  machine.highest = detail::cpu::this_machine().highest;
+  machine.permutes_bytes &= detail::cpu::this_machine().permutes_bytes;
+  return machine;
+}
+
+struct MachinePlan {
+  std::unique_ptr<const detail::Executable> executable;
+  detail::Outline outline;
+};
+
+inline MachinePlan plan_on(const Machine& machine, const detail::Case& item,
+                           const detail::Choice& choice = {}) {
   const detail::Problem problem = item.problem();
   detail::Description description;
   require(describe(problem, description));
   simplify(description);
-  std::unique_ptr<const detail::Executable> executable;
-  detail::Outline outline;
-  require(plan_for(machine, request_of(problem, description, choice), executable, outline));
-  return outline;
+  MachinePlan plan;
+  require(plan_for(machine, request_of(problem, description, choice), plan.executable, plan.outline));
+  return plan;
+}
+
+inline detail::Outline outline_on(const Machine& machine, const detail::Case& item,
+                                  const detail::Choice& choice = {}) {
+  return plan_on(machine, item, choice).outline;
 }
 
 }  // namespace riffle::test

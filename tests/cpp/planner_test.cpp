@@ -26,13 +26,6 @@ Nest nest_of(const std::string& line) {
   return description.nest;
 }
 
-// With this processor's levels, so that the build has the kernels.
-Machine at_this_level(Machine machine) {
-  machine.lowest = cpu::this_machine().lowest;
-  machine.highest = cpu::this_machine().highest;
-  return machine;
-}
-
 int store_of(const std::string& line, cpu::Placement placement, const Machine& machine = kZen5,
              const Choice& choice = {}) {
   const auto program = std::make_unique<cpu::Program>();
@@ -209,7 +202,9 @@ TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
     int64_t points = 0;
     cpu::Cursor cursor(*program, {}, 0);
     for (int64_t i = 0; i < program->strips; ++i, cursor.advance()) {
-      for_each_burst(*program, cursor.strip(), [&](const cpu::Burst& burst) {
+      const cpu::Strip strip = cursor.strip();
+      if (!strip.ends_rows) points -= int64_t{program->strip_overlap} * strip.extent[kY] * strip.extent[kZ];
+      for_each_burst(*program, strip, [&](const cpu::Burst& burst) {
         points += burst.points() / burst.extent[kY] * (burst.extent[kY] - burst.repeated_rows);
         for (const Axis axis : {kX, kY}) EXPECT_GE(burst.extent[axis], program->cell[axis]) << line;
         EXPECT_EQ(burst.extent[kZ] % program->cell[kZ], 0) << line;
@@ -397,6 +392,10 @@ TEST(CudaPlanner, GivesASkewedRowNoBlockForItsEndsAlone) {
   ASSERT_TRUE(launch.variant->is_skewed());
   ASSERT_EQ(launch.variant->cell[kX] * launch.variant->block[kX], 128);
   EXPECT_EQ(launch.scalars[first_formula_scalar(*launch.variant) + kBlocksInRow], 1);
+}
+
+TEST(CudaPlanner, TakesNoWeaveForScatteredVectors) {
+  EXPECT_EQ(kernel_of("transpose dtype=f32 shape=8,126,43,96,4 perm=0,3,2,1,4").family, Family::brick);
 }
 
 TEST(CudaPlanner, GathersOnlyTheInputOfBackwardThatHasAnotherLayout) {
