@@ -38,8 +38,9 @@ void add_baseline(Catalog& c) {
 void add_weaves(Catalog& c, Target target, int bytes) {
   for (const int width : {1, 2, 4, 8}) {
     for (int ways = 2; ways <= 8; ++ways) {
-      if (width == 8 && ways == 8) continue;            // a tile's cell fits
-      if (width < 4 && ways > 4 && ways < 8) continue;  // the block kernel is as fast
+      if (width == 8 && ways == 8) continue;  // a tile's cell fits
+      // Only AVX-512 permutes such elements across a vector, and it has no such instruction for bytes.
+      if (width < (target == avx512 ? 2 : 4) && ways > 4 && ways < 8) continue;
       c.add(streaming(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width})));
       c.add(streaming(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width})));
     }
@@ -81,13 +82,17 @@ void add_avx2(Catalog& c) {
   add_conversions(c, avx2, 32);
   add_hot_conversions(c, avx2, 32);
   add_joined_weaves(c, avx2, 32);
-  // Short rows of threes need a byte shuffle, which the baseline lacks.
+  // Short rows of threes, and 5 to 7 ways of narrow elements, need a byte shuffle, which the baseline lacks.
   for (const int width : {1, 2, 4}) {
-    c.add(weave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
-    c.add(unweave(avx2, Width{width}, {.ways = 3, .lanes = 16 / width}));
+    for (const int ways : {3, 5, 6, 7}) {
+      if (width == 4 && ways != 3) continue;
+      const Weave cell{.ways = ways, .lanes = 16 / width, .bias = ways == 3 ? 1.F : 1.5F};
+      c.add(weave(avx2, Width{width}, cell));
+      c.add(unweave(avx2, Width{width}, cell));
+    }
   }
-  c.add(unweave(avx2, Width{1}, {.ways = 6, .lanes = 16}));  // RGB pixels in pairs
-  c.add(weave(avx2, Width{1}, {.ways = 12, .lanes = 16}));   // and in fours, as an upscaler gives them
+  c.add(weave(avx2, Width{1}, {.ways = 12, .lanes = 16}));  // RGB pixels in fours, as an upscaler gives them
+  for (const int ways : {10, 12}) c.add(weave(avx2, Width{2}, {.ways = ways, .lanes = 8}));
   for (const int width : {1, 2}) c.add(pixel_tile(avx2, Width{width}, {.x = 16 / width, .y = 16 / width}));
   for (const Number number : kNumbers) {
     add_prelu(c, avx2, number, 32);

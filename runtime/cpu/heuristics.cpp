@@ -261,13 +261,15 @@ float narrow_weave_factor(const Match& m, const Situation& s) {
   return gains && is_zen5(s.machine) && !is_large(m, s) ? 0.75F : 1.F;
 }
 
-// Halide's targets have no VBMI, and take many shuffles for three ways of bytes. Where the block kernel has
-// it, that is up to twice as fast on Zen 5 and Sapphire Rapids, which from 64 KiB about repays its planning.
-float three_bytes_factor(const Variant& v, const Situation& s) {
+// Halide's targets have no VBMI, and take many shuffles for 3, 5, 6 or 7 ways of bytes. Where the block
+// kernel has it, that is up to twice as fast on Zen 5 and Sapphire Rapids, which from 64 KiB about repays its
+// planning.
+float byte_shuffles_factor(const Variant& v, const Situation& s) {
   const Axis ways = traits_of(v.family).ways;
   const bool has_rival =
       s.machine.permutes_bytes && s.machine.highest == Target::avx512 && s.bytes >= 64 << 10;
-  if (ways == kNoAxis || v.cell[ways] != 3 || v.width != 1 || !has_rival) return 1;
+  if (ways == kNoAxis || v.width != 1 || !has_rival) return 1;
+  if (v.cell[ways] < 3 || v.cell[ways] == 4 || v.cell[ways] > 7) return 1;
   return v.target == Target::avx512 ? 3.F : 1.5F;
 }
 
@@ -288,6 +290,16 @@ float unstreamed_factor(const Match& m, const Situation& s) {
   if (m.nest.number != Number::bits) return 1;  // a tandem would stream no better
   if (!is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
   return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
+}
+
+// In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
+// all. Zen 5 takes up to twice as long with it.
+float woven_tile_factor(const Match& m, const Situation& s) {
+  if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.nest.only_moves()) return 1;
+  const Group& y = m.grouping.axis[kY];
+  const Loop& row = m.nest.loops[y.loops[0]];
+  const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
+  return weaves && m.size(kX) * row.extent * m.nest.width >= 256 && is_large(m, s) ? 2.F : 1.F;
 }
 
 // A last cell that overlaps also starts within a line. Counting that gains Ice Lake 4 to 8% where it changes
@@ -366,9 +378,10 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile)
-    return {v.cost * wide_weave_factor(m, s.machine) * narrow_weave_factor(m, s) * three_bytes_factor(v, s) +
-                start,
-            overlap, wide_store_factor(m, s) * short_unweave_factor(m, s)};
+    return {
+        v.cost * wide_weave_factor(m, s.machine) * narrow_weave_factor(m, s) * byte_shuffles_factor(v, s) +
+            start,
+        overlap, wide_store_factor(m, s) * short_unweave_factor(m, s)};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * crowded_loads_factor(m, s) * conflicting_loads_factor(m, s) *
@@ -740,7 +753,7 @@ Repeat repeat_going_down(const Nest& nest, int most_loops) {
 
 Estimate estimate(const Match& m, const Situation& s) {
   Estimate whole = estimate_by_family(m, s);
-  whole.cache *= unstreamed_factor(m, s) * last_cell_factor(m, s, whole.overlap);
+  whole.cache *= unstreamed_factor(m, s) * woven_tile_factor(m, s) * last_cell_factor(m, s, whole.overlap);
   return whole;
 }
 
