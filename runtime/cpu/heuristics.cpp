@@ -18,6 +18,9 @@ namespace {
 // No kind of thread takes a share of a smaller tensor.
 constexpr int64_t kLeastForThreads = 128 << 10;
 
+// Addresses this far apart fall into one set of the first-level cache.
+constexpr int64_t kPageBytes = 4096;
+
 // Rows this far apart fall into few sets of the first-level cache, and evict each other.
 constexpr int64_t kConflictingStride = 512;
 
@@ -129,15 +132,34 @@ float overlap_of(int64_t extent, int cell) {
   return rest == 0 ? 1 : ratio(size + cell - rest, size);
 }
 
-// The power of two, up to a page, by which a tile's rows lie apart; 0 if a set has room for them all.
-int64_t conflict_stride(const Match& tile, Operand operand) {
-  const Group& rows = tile.grouping.axis[operand == kIn ? kX : kY];
-  const int64_t bytes = tile.nest.loops[rows.loops[0]].stride[operand] * tile.nest.width | 4096;
-  return rows.size <= 8 ? 0 : bytes & -bytes;
+// The power of two, up to a page, by which the rows of one loop lie apart. Rows that miss it by `1 /
+// closeness` crowd the same sets, as those of 1025 floats do.
+int64_t power_between(int64_t bytes, int64_t closeness) {
+  for (int64_t power = kPageBytes; power >= 1024; power /= 2) {
+    const int64_t slack = power / closeness;
+    if (bytes > slack && ((bytes + slack) & (power - 1)) <= 2 * slack) return power;
+  }
+  return (bytes | kPageBytes) & -(bytes | kPageBytes);
+}
+
+// The power of two that would put as many rows into one set as the output's first do, over several loops.
+int64_t power_of_crowding(const Nest& nest, const Group& rows) {
+  constexpr int kRows = 32;
+  int32_t offsets[kRows] = {};
+  int count = 1;
+  for (int i = 0; i < rows.count; ++i) {
+    const Loop& loop = nest.loops[rows.loops[i]];
+    const int64_t end = std::min<int64_t>(kRows, count * loop.extent);
+    count = repeat_offsets(offsets, count, end, loop.stride[kOut] * nest.width & (kPageBytes - 1));
+  }
+  int in_set[kPageBytes / kLineBytes] = {};
+  int most = 0;
+  for (int i = 0; i < count; ++i) most = std::max(most, ++in_set[offsets[i] % kPageBytes / kLineBytes]);
+  return most >= 24 ? 4096 : most >= 12 ? 2048 : most >= 7 ? 1024 : most >= 4 ? 512 : kLineBytes;
 }
 
 bool has_conflicts(const Match& tile) {
-  return std::max(conflict_stride(tile, kIn), conflict_stride(tile, kOut)) >= kConflictingStride;
+  return std::max(tile.conflict(kIn), tile.conflict(kOut)) >= kConflictingStride;
 }
 
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
@@ -162,10 +184,10 @@ float tile_size_factor(const Variant& v, const Situation& s) {
 // and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
-  const int64_t input = conflict_stride(m, kIn);
+  const int64_t input = m.conflict(kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s);
-  const int64_t output = conflict_stride(m, kOut);
+  const int64_t output = m.conflict(kOut);
   if (is_large(m, s)) {
     // Zen 5 streams bytes a third faster if it finishes the conflicting output's rows first.
     const bool output_decides = is_zen5(s.machine) && v.width == 1 && output >= 2048;
@@ -185,7 +207,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
 // A cell touches more lines of one set than the first-level cache has ways.
 bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
   const int rows = tile.variant.cell[operand == kIn ? kX : kY];
-  return rows * conflict_stride(tile, operand) > machine.first_level_bytes;
+  return rows * tile.conflict(operand) > machine.first_level_bytes;
 }
 
 // AVX-512's cells of narrow elements load from twice as many rows as AVX2's. If those crowd a set, Zen 5 is
@@ -193,14 +215,14 @@ bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
 float crowded_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
   if (!is_zen5(s.machine) || v.target != Target::avx512 || v.width > 2 || is_large(tile, s)) return 1;
-  return crowds_a_set(tile, kIn, s.machine) && conflict_stride(tile, kOut) * v.width < 1024 ? 2.1F : 1.F;
+  return crowds_a_set(tile, kIn, s.machine) && tile.conflict(kOut) * v.width < 1024 ? 2.1F : 1.F;
 }
 
 // Where the input's rows conflict, Emerald Rapids gains an eighth from these two cells over their twins: one
 // loads twice as much of each row, and the other stores two lines.
 float conflicting_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
-  if (!is_emerald(s.machine) || v.target != Target::avx512 || conflict_stride(tile, kIn) < 1024) return 1;
+  if (!is_emerald(s.machine) || v.target != Target::avx512 || tile.conflict(kIn) < 1024) return 1;
   return (v.width == 2 && v.cell[kY] == 16) || (v.width == 8 && v.cell[kX] == 16) ? 0.75F : 1.F;
 }
 
@@ -215,9 +237,9 @@ float crowded_stores_factor(const Match& tile, const Situation& s) {
   const bool crowds = crowds_a_set(tile, kOut, s.machine);
   if (part < kLineBytes) return crowds ? 2 * ratio(kLineBytes, part) : 1.F;
   if (!is_zen5(s.machine)) return 1;
-  const int64_t input = conflict_stride(tile, kIn);
+  const int64_t input = tile.conflict(kIn);
   if (crowds) return input < 2048 ? 1.6F : 1.F;
-  return v.width == 4 && input == 1024 && conflict_stride(tile, kOut) == 1024 ? 1.4F : 1.F;
+  return v.width == 4 && input == 1024 && tile.conflict(kOut) == 1024 ? 1.4F : 1.F;
 }
 
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
@@ -580,7 +602,7 @@ int run_across_lines(const Match& m) {
 // Whole lines 1 KiB apart evict each other later, and for some cells not measurably.
 int64_t longest_run_down(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
-  const int64_t apart = conflict_stride(m, kOut);
+  const int64_t apart = m.conflict(kOut);
   if (!v.down || !is_zen5(s.machine) || apart < 1024) return INT64_MAX;
   if (apart == 1024 && v.cell[kX] * v.width >= kLineBytes) {
     const bool gains = v.width == 8 || (v.width > 1 && v.cell[kY] > 8);
@@ -640,7 +662,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
   // rows of the input gain a tenth if they conflict, or hold single bytes. Zen 5 alone.
   if (choice.store == kStreamedCells) {
-    const bool is_crowded = v.width == 1 || conflict_stride(m, kIn) >= kConflictingStride;
+    const bool is_crowded = v.width == 1 || m.conflict(kIn) >= kConflictingStride;
     const bool halves = is_zen5(s.machine) && is_crowded && m.size(kY) * v.width >= 1024;
     otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves ? 128 : 256);
     otherwise(choice.in_run, halves ? 1024 : 512);
@@ -655,7 +677,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   int64_t most_out = kLongestTileRun;
   int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
   if (!streams) {
-    const int64_t apart = std::max<int64_t>(kLineBytes, conflict_stride(m, v.down ? kOut : kIn));
+    const int64_t apart = std::max<int64_t>(kLineBytes, m.conflict(v.down ? kOut : kIn));
     int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
   }
@@ -669,7 +691,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
            most_bytes * v.width;
   };
   // Streaming gains most from the output's length. So does Zen 5, by a third, if the rows are pages apart.
-  const bool favours_output = streams || (is_zen5(s.machine) && conflict_stride(m, kOut) == 4096);
+  const bool favours_output = streams || (is_zen5(s.machine) && m.conflict(kOut) == 4096);
   int64_t out = favours_output ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
   int64_t in = favours_output ? 256 : 512;
   for (int round = 0; round < 2; ++round) {
@@ -705,6 +727,17 @@ bool is_short_gather(int64_t x) { return x < 16; }
 // The output has a loop until its runs fill some cache lines, and then the input, whose reads gain more from
 // length.
 bool output_grows_first(int64_t x, int64_t y, int width) { return x <= (x * width < kLineBytes ? y : y / 4); }
+
+// Zen 5 takes up to 5 times as long if it overlooks rows that are nearly a power of two apart, and twice as
+// long if it overlooks the output's outer loops. The input's outer loops make no difference in the mean.
+int conflict_stride(const Nest& nest, const Group& rows, Operand operand) {
+  if (rows.size <= 8) return 0;
+  const Loop& first = nest.loops[rows.loops[0]];
+  const bool is_mixed = operand == kOut && rows.count > 1 && first.extent < 16 && nest.bytes() > kStripBytes;
+  const int64_t apart = std::abs(first.stride[operand]) * nest.width;
+  return static_cast<int>(is_mixed ? power_of_crowding(nest, rows)
+                                   : power_between(apart, operand == kOut ? 260 : 512));
+}
 
 // A smaller tensor is moved in the time that a pattern, or a second kernel, takes to plan.
 bool repays_planning(int64_t tensor_bytes) { return tensor_bytes >= 1024; }

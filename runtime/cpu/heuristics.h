@@ -18,6 +18,9 @@ bool repays_slope_copy(int64_t uses);
 bool is_short_gather(int64_t x);
 // Where both sides of a tile want a loop.
 bool output_grows_first(int64_t x, int64_t y, int width);
+// The power of two, up to a page, by which a tile's rows lie apart in effect; 0 if a set has room for them
+// all.
+int conflict_stride(const Nest& nest, const Group& rows, Operand operand);
 bool repays_planning(int64_t tensor_bytes);
 // Of a block's y. The nest counts in bytes.
 int steps_in_pattern(int vector, const Nest& nest, const Grouping& block);

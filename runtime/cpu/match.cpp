@@ -119,6 +119,8 @@ void group_tile(const Nest& nest, int first_y, Grouping& g) {
     grew = output_grows_first(x.size, y.size, nest.width) ? grow(x, kOut) || grow(y, kIn)
                                                           : grow(y, kIn) || grow(x, kOut);
   }
+  g.conflict[kIn] = conflict_stride(nest, x, kIn);
+  g.conflict[kOut] = conflict_stride(nest, y, kOut);
 }
 
 // The ways are the loops that fill the operand's memory up to the long loop's stride.

@@ -25,7 +25,8 @@ struct Grouping {
   Group axis[2];
   Slope slope = Slope::none;
   Joined joined = Joined::no;
-  int step = 1;  // as in Variant
+  int step = 1;          // as in Variant
+  int conflict[2] = {};  // a tile's conflict_stride, by kIn and kOut
 
   bool copies_slopes() const { return joined != Joined::no; }
 
@@ -53,6 +54,7 @@ struct Match {
   PatternSize pattern;
 
   int64_t size(Axis axis) const { return grouping.axis[axis].size; }
+  int64_t conflict(Operand side) const { return grouping.conflict[side]; }
   bool can_be_staged() const { return !pattern.has_gaps && fits_stage(variant); }
   // Whether a row is the same run of bytes in both tensors.
   bool can_be_copied() const {

@@ -190,6 +190,21 @@ TEST(CpuMatch, TurnsAReversedInputAroundAndGroupsLoopsIntoLongAxes) {
   EXPECT_FALSE(grouped.grouping(Family::rows).valid);
 }
 
+TEST(CpuMatch, SeesRowsThatCrowdASet) {
+  const auto conflict_of = [](const std::string& rest, Operand side) {
+    return cpu::Forms(nest_of("transpose dtype=f32 " + rest)).grouping(Family::tile).conflict[side];
+  };
+  for (const std::string length : {"1023", "1024", "1025"}) {
+    EXPECT_EQ(conflict_of("shape=" + length + ",300", kOut), 4096) << length;
+    EXPECT_EQ(conflict_of("shape=300," + length, kIn), 4096) << length;
+  }
+  EXPECT_EQ(conflict_of("shape=513,300", kOut), 2048);
+  EXPECT_EQ(conflict_of("shape=1040,300", kOut), 64);
+  EXPECT_EQ(conflict_of("shape=1024,8", kOut), 0);
+  // Four neighbouring rows, and then the next four in the same sets.
+  EXPECT_EQ(conflict_of("shape=256,64,4 perm=1,2,0 out_strides=2048,272,1", kOut), 1024);
+}
+
 TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
   for (const char* line : {"transpose dtype=u8 shape=701,333", "prelu_backward dtype=f32 shape=3,5,9001",
                            "pixel_shuffle dtype=f16 shape=2,12,33,701 factor=2",
