@@ -162,7 +162,7 @@ void add_skewed_tiles(Catalog& c, Target t) {
 
 // For short sides, which leave most of a tile idle.
 void add_bricks(Catalog& c, Target t) {
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.95F}));
+  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.55F}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
   c.add(brick(t, Width{4}, {.points = 8, .cost = 1.18F}));
   c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 1.2F, .words = true}));

@@ -87,7 +87,8 @@ void add_avx2(Catalog& c) {
     for (const int ways : {3, 5, 6, 7}) {
       if (width == 4 && ways != 3) continue;
       const Weave cell{.ways = ways, .lanes = 16 / width, .bias = ways == 3 ? 1.F : 1.5F};
-      c.add(weave(avx2, Width{width}, cell));
+      const bool block_wins = width == 1 && (ways == 5 || ways == 7);
+      if (!block_wins) c.add(weave(avx2, Width{width}, cell));
       c.add(unweave(avx2, Width{width}, cell));
     }
   }

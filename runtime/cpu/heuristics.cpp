@@ -132,6 +132,9 @@ float overlap_of(int64_t extent, int cell) {
   return rest == 0 ? 1 : ratio(size + cell - rest, size);
 }
 
+// The greatest power of two, up to a page, that divides `bytes`.
+int64_t page_power_in(int64_t bytes) { return (bytes | kPageBytes) & -(bytes | kPageBytes); }
+
 // The power of two, up to a page, by which the rows of one loop lie apart. Rows that miss it by `1 /
 // closeness` crowd the same sets, as those of 1025 floats do.
 int64_t power_between(int64_t bytes, int64_t closeness) {
@@ -139,7 +142,7 @@ int64_t power_between(int64_t bytes, int64_t closeness) {
     const int64_t slack = power / closeness;
     if (bytes > slack && ((bytes + slack) & (power - 1)) <= 2 * slack) return power;
   }
-  return (bytes | kPageBytes) & -(bytes | kPageBytes);
+  return page_power_in(bytes);
 }
 
 // The power of two that would put as many rows into one set as the output's first do, over several loops.
@@ -158,8 +161,15 @@ int64_t power_of_crowding(const Nest& nest, const Group& rows) {
   return most >= 24 ? 4096 : most >= 12 ? 2048 : most >= 7 ? 1024 : most >= 4 ? 512 : kLineBytes;
 }
 
-bool has_conflicts(const Match& tile) {
-  return std::max(tile.conflict(kIn), tile.conflict(kOut)) >= kConflictingStride;
+// Emerald Rapids loses a seventh by going down for input rows that only nearly conflict.
+int64_t conflict_on(const Machine& machine, const Match& tile, Operand side) {
+  const int64_t conflict = tile.grouping.conflict[side];
+  if (side == kOut || conflict == 0 || machine.maker != Maker::intel) return conflict;
+  return page_power_in(tile.nest.loops[tile.grouping.axis[kX].loops[0]].stride[kIn] * tile.nest.width);
+}
+
+bool has_conflicts(const Match& tile, const Machine& machine) {
+  return std::max(conflict_on(machine, tile, kIn), conflict_on(machine, tile, kOut)) >= kConflictingStride;
 }
 
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
@@ -184,10 +194,10 @@ float tile_size_factor(const Variant& v, const Situation& s) {
 // and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
-  const int64_t input = m.conflict(kIn);
+  const int64_t input = conflict_on(s.machine, m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s);
-  const int64_t output = m.conflict(kOut);
+  const int64_t output = conflict_on(s.machine, m, kOut);
   if (is_large(m, s)) {
     // Zen 5 streams bytes a third faster if it finishes the conflicting output's rows first.
     const bool output_decides = is_zen5(s.machine) && v.width == 1 && output >= 2048;
@@ -200,14 +210,15 @@ float tile_cache_factor(const Match& m, const Situation& s) {
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
                                              : is_zen5(s.machine) && s.bytes >= 3 << 20;
-  if (gains_down && !has_conflicts(m)) return v.down ? rows : 1.01F * rows;  // it decides between twins
+  if (gains_down && !has_conflicts(m, s.machine))
+    return v.down ? rows : 1.01F * rows;  // it decides between twins
   return v.down ? 1.67F * rows : rows;
 }
 
 // A cell touches more lines of one set than the first-level cache has ways.
 bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
   const int rows = tile.variant.cell[operand == kIn ? kX : kY];
-  return rows * tile.conflict(operand) > machine.first_level_bytes;
+  return rows * conflict_on(machine, tile, operand) > machine.first_level_bytes;
 }
 
 // AVX-512's cells of narrow elements load from twice as many rows as AVX2's. If those crowd a set, Zen 5 is
@@ -215,14 +226,16 @@ bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
 float crowded_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
   if (!is_zen5(s.machine) || v.target != Target::avx512 || v.width > 2 || is_large(tile, s)) return 1;
-  return crowds_a_set(tile, kIn, s.machine) && tile.conflict(kOut) * v.width < 1024 ? 2.1F : 1.F;
+  return crowds_a_set(tile, kIn, s.machine) && conflict_on(s.machine, tile, kOut) * v.width < 1024 ? 2.1F
+                                                                                                   : 1.F;
 }
 
 // Where the input's rows conflict, Emerald Rapids gains an eighth from these two cells over their twins: one
 // loads twice as much of each row, and the other stores two lines.
 float conflicting_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
-  if (!is_emerald(s.machine) || v.target != Target::avx512 || tile.conflict(kIn) < 1024) return 1;
+  if (!is_emerald(s.machine) || v.target != Target::avx512 || conflict_on(s.machine, tile, kIn) < 1024)
+    return 1;
   return (v.width == 2 && v.cell[kY] == 16) || (v.width == 8 && v.cell[kX] == 16) ? 0.75F : 1.F;
 }
 
@@ -237,9 +250,9 @@ float crowded_stores_factor(const Match& tile, const Situation& s) {
   const bool crowds = crowds_a_set(tile, kOut, s.machine);
   if (part < kLineBytes) return crowds ? 2 * ratio(kLineBytes, part) : 1.F;
   if (!is_zen5(s.machine)) return 1;
-  const int64_t input = tile.conflict(kIn);
+  const int64_t input = conflict_on(s.machine, tile, kIn);
   if (crowds) return input < 2048 ? 1.6F : 1.F;
-  return v.width == 4 && input == 1024 && tile.conflict(kOut) == 1024 ? 1.4F : 1.F;
+  return v.width == 4 && input == 1024 && conflict_on(s.machine, tile, kOut) == 1024 ? 1.4F : 1.F;
 }
 
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
@@ -517,7 +530,7 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
-  return is_zen5(machine) && !has_conflicts(m) ? 8 << 20 : INT64_MAX;
+  return is_zen5(machine) && !has_conflicts(m, s.machine) ? 8 << 20 : INT64_MAX;
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
@@ -602,7 +615,7 @@ int run_across_lines(const Match& m) {
 // Whole lines 1 KiB apart evict each other later, and for some cells not measurably.
 int64_t longest_run_down(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
-  const int64_t apart = m.conflict(kOut);
+  const int64_t apart = conflict_on(s.machine, m, kOut);
   if (!v.down || !is_zen5(s.machine) || apart < 1024) return INT64_MAX;
   if (apart == 1024 && v.cell[kX] * v.width >= kLineBytes) {
     const bool gains = v.width == 8 || (v.width > 1 && v.cell[kY] > 8);
@@ -662,7 +675,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
   // rows of the input gain a tenth if they conflict, or hold single bytes. Zen 5 alone.
   if (choice.store == kStreamedCells) {
-    const bool is_crowded = v.width == 1 || m.conflict(kIn) >= kConflictingStride;
+    const bool is_crowded = v.width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride;
     const bool halves = is_zen5(s.machine) && is_crowded && m.size(kY) * v.width >= 1024;
     otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves ? 128 : 256);
     otherwise(choice.in_run, halves ? 1024 : 512);
@@ -677,7 +690,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   int64_t most_out = kLongestTileRun;
   int64_t most_in = choice.prefetch == kNoPrefetch ? 2048 : 1024;
   if (!streams) {
-    const int64_t apart = std::max<int64_t>(kLineBytes, m.conflict(v.down ? kOut : kIn));
+    const int64_t apart = std::max<int64_t>(kLineBytes, conflict_on(s.machine, m, v.down ? kOut : kIn));
     int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
   }
@@ -691,7 +704,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
            most_bytes * v.width;
   };
   // Streaming gains most from the output's length. So does Zen 5, by a third, if the rows are pages apart.
-  const bool favours_output = streams || (is_zen5(s.machine) && m.conflict(kOut) == 4096);
+  const bool favours_output = streams || (is_zen5(s.machine) && conflict_on(s.machine, m, kOut) == 4096);
   int64_t out = favours_output ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
   int64_t in = favours_output ? 256 : 512;
   for (int round = 0; round < 2; ++round) {

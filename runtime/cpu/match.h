@@ -54,7 +54,6 @@ struct Match {
   PatternSize pattern;
 
   int64_t size(Axis axis) const { return grouping.axis[axis].size; }
-  int64_t conflict(Operand side) const { return grouping.conflict[side]; }
   bool can_be_staged() const { return !pattern.has_gaps && fits_stage(variant); }
   // Whether a row is the same run of bytes in both tensors.
   bool can_be_copied() const {
