@@ -1,8 +1,9 @@
-// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37 and 114 to 120, and the
-// files of bench/cases.
+// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37 and 114 to 120, on
+// permutations of short rows, and on the files of bench/cases.
 #include "gpu/costs.h"
 
 #include <cstdlib>
+#include <numeric>
 
 #include "gpu/skew.h"
 
@@ -22,15 +23,31 @@ void add_first_points(const Loops& loops, int64_t points, Loops& near) {
   }
 }
 
-// The sectors that these many neighbours in the output read, over the bytes that they want.
-float scatter_penalty(const Nest& nest, int64_t points) {
+// The bytes that these many neighbours in the output take from each run of the input, repeats included.
+int64_t bytes_of_run(const Nest& nest, int64_t points) {
   Loops near;
   add_first_points(nest.loops, points, near);
   int64_t repeats = 1;
   for (const Loop& loop : near) repeats *= loop.stride[kIn] == 0 ? loop.extent : 1;
   Loops run;
   while (extend(run, near, kIn)) continue;
-  return std::max(1.F, ratio(kSectorBytes, run.points() * repeats * nest.width));
+  return run.points() * repeats * nest.width;
+}
+
+// The sectors that those neighbours read, over the bytes that they want.
+float scatter_penalty(const Nest& nest, int64_t points) {
+  return std::max(1.F, ratio(kSectorBytes, bytes_of_run(nest, points)));
+}
+
+// Of a kernel that goes in the output's order. Memory is read two sectors at a time, and what a short run
+// shares with the next one is read again if it has left the cache by then.
+float cost_of_rereading(const Nest& nest, const Variant& v) {
+  constexpr int64_t kFetchedBytes = 2 * kSectorBytes;
+  constexpr int64_t kBytesKept = 3 << 20;
+  const int64_t run = bytes_of_run(nest, kBytesKept / nest.width);
+  if (run == bytes_of_run(nest, nest.loops.points())) return 0;
+  const float share_of_input = ratio(v.width, v.width + v.width_in(kOut));
+  return share_of_input * ratio(kFetchedBytes - std::gcd(run, kFetchedBytes), run);
 }
 
 // Of a flat kernel: what a block fetches of the input, over what it uses.
@@ -140,9 +157,10 @@ float cost_of(const Nest& nest, const Mapping& m) {
     case Family::unweave:
       return m.cost;
     case Family::weave:
-      return nest.converts() ? m.cost : cost_of_moving(nest, m);
+      return (nest.converts() ? m.cost : cost_of_moving(nest, m)) + cost_of_rereading(nest, *m.variant);
     default:
-      return nest.converts() ? cost_of_converting(nest, m) : cost_of_moving(nest, m);
+      return (nest.converts() ? cost_of_converting(nest, m) : cost_of_moving(nest, m)) +
+             cost_of_rereading(nest, *m.variant);
   }
 }
 

@@ -413,6 +413,12 @@ TEST(CudaPlanner, TakesNoWeaveForScatteredVectors) {
   EXPECT_EQ(kernel_of("transpose dtype=f32 shape=8,126,43,96,4 perm=0,3,2,1,4").family, Family::brick);
 }
 
+TEST(CudaPlanner, TakesABrickForShortRowsWhoseNeighboursWouldLeaveTheCache) {
+  EXPECT_EQ(kernel_of("transpose dtype=f32 shape=719,444,7,10 perm=2,1,0,3").family, Family::brick);
+  EXPECT_EQ(kernel_of("transpose dtype=f32 shape=719,444,7,10 perm=0,2,1,3").family, Family::gather);
+  EXPECT_EQ(kernel_of("transpose dtype=f32 shape=719,444,7,16 perm=2,1,0,3").family, Family::rows);
+}
+
 TEST(CudaPlanner, GathersOnlyTheInputOfBackwardThatHasAnotherLayout) {
   const std::string layer = "prelu_backward dtype=f16 shape=128,64,56,56";
   EXPECT_EQ(kernel_of(layer).gathered, Gathered::none);
