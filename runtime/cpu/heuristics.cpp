@@ -1,6 +1,6 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 149. Those for conflicting rows were fitted on random matrices
+// Emerald Rapids' and Zen 5's also on 89 to 150. Those for conflicting rows were fitted on random matrices
 // with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no
 // processor.
 #include "cpu/heuristics.h"
@@ -328,13 +328,17 @@ float unstreamed_factor(const Match& m, const Situation& s) {
 }
 
 // In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
-// all. Zen 5 takes up to twice as long with it.
+// all. Zen 5 takes up to twice as long with it. At any size, four ways of narrow elements lose as much to the
+// block kernel, unless their rows have only a word.
 float woven_tile_factor(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
   const Loop& row = m.nest.loops[y.loops[0]];
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
-  return weaves && m.size(kX) * row.extent * m.nest.width >= 256 && is_large(m, s) ? 2.F : 1.F;
+  const int width = m.variant.width;
+  const bool stores_little = m.size(kX) == 4 && width <= 2 && row.extent * width > 4;
+  const bool scatters_rows = m.size(kX) * row.extent * width >= 256 && is_large(m, s);
+  return weaves && (stores_little || scatters_rows) ? 2.F : 1.F;
 }
 
 // A last cell that overlaps also starts within a line. Counting that gains Ice Lake 4 to 8% where it changes
