@@ -70,9 +70,6 @@ class Convert : public Kernel<Convert> {
       element = select(stages.is_fill, cast(element.type(), option(kFillBits)), element);
     }
     stages.loaded(p.arguments()) = element;
-    for (const Operand side : {kIn, kOut}) {
-      if (!is_gpu(spec.variant.target) && !spec.checked) stages.ahead[side] = option(kFirstAhead + side);
-    }
     const bool is_uniform = spec.variant.slope == Slope::uniform && !is_gpu(spec.variant.target);
     const Expr index =
         box.offset(kSlope, is_uniform ? Point{0, p.lane_y, 0, p.cell_y, p.z} : p, slope.dim(0).extent());

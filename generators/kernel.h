@@ -55,7 +55,7 @@ struct Stages {
   // CPU: whether the plan wants each cell to prefetch the lines that it stores to, or to store past the
   // caches. A checked kernel has neither, as they leave no bounds to check.
   Halide::Expr prefetches, streams;
-  Halide::Expr ahead[2];     // convert, likewise: how far ahead to prefetch the input and the output
+  Halide::Expr ahead[2];     // likewise: how far ahead to prefetch the input and the output
   std::vector<Pass> passes;  // run at the end of lowering
 };
 
@@ -123,6 +123,8 @@ class Kernel : public Halide::Generator<Derived> {
     if (spec.checked) return box;
     stages.prefetches = box.scalar(detail::kOption) == int{detail::kPrefetchingStores};
     stages.streams = box.scalar(detail::kOption) == int{detail::kStreamingStores};
+    for (int side = 0; side < detail::kAheadScalars && spec.variant.reads_table(); ++side)
+      stages.ahead[side] = box.scalar(detail::first_ahead_scalar(spec.variant) + side);
     return box;
   }
 

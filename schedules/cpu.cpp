@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "schedules/halide/channel_loads.h"
+#include "schedules/halide/register_sums.h"
 #include "schedules/halide/shuffle_network.h"
 #include "schedules/halide/store_prefetches.h"
 #include "schedules/halide/streaming_stores.h"
@@ -79,6 +80,13 @@ void offer_prefetches(Stages& s, const Variant& v) {
     s.passes.push_back(prefetch_stores(s.output, s.prefetches));
 }
 
+// Before any pass that copies the loops, or that hides what they load.
+void offer_look_ahead(Stages& s, const Variant& v) {
+  if (!can_look_ahead(v) || !s.ahead[kIn].defined()) return;
+  s.passes.push_back(prefetch_rows_ahead("input", s.r.cell_y, s.ahead[kIn]));
+  s.passes.push_back(prefetch_rows_ahead(s.output.name(), s.r.cell_x, s.ahead[kOut]));
+}
+
 // ld2 to ld4, and st2 to st4.
 bool has_structured_access(Target target, int ways) {
   return (target == neon || target == neon_f16) && ways <= 4;
@@ -113,6 +121,7 @@ Declaration tile(Target target, Element element, Tile p) {
       ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
   estimate(d, p.x, p.y * element.width, p.y, p.bias);
   d.schedule = [p, target, v = d.variant](Stages& s) {
+    offer_look_ahead(s, v);
     offer_prefetches(s, v);
     const Halide::RVar inner = p.down ? s.r.cell_y : s.r.cell_x;
     const Halide::RVar outer = p.down ? s.r.cell_x : s.r.cell_y;
@@ -135,7 +144,8 @@ Declaration pixel_tile(Target target, Width width, PixelTile p) {
   d.line =
       schedules::spell("pixel_tile", target, width, ".x = " + to_string(p.x) + ", .y = " + to_string(p.y));
   estimate(d, p.x, kPixelChannels * p.y * d.variant.width, p.y, p.bias);
-  d.schedule = [p, target](Stages& s) {
+  d.schedule = [p, target, v = d.variant](Stages& s) {
+    offer_look_ahead(s, v);
     const Halide::Var pixel("pixel");
     const Halide::Var channel("channel");
     s.output.update().vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition_all();
@@ -274,6 +284,8 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
     if (lanes == 1) return;
     s.passes.push_back(unguard_loads());
     offer_prefetches(s, v);
+    // A checked kernel keeps the accesses that Halide can bound.
+    if (v.slope == Slope::uniform && s.prefetches.defined()) s.passes.push_back(hoist_sums(s.sums.name()));
   };
   return d;
 }
@@ -392,9 +404,14 @@ void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {
   for (const Slope slope : {Slope::uniform, Slope::dense}) {
     const Prelu prelu{number, slope};
     catalog.add(streaming(rows(target, prelu, {.lanes = lanes})));
-    catalog.add(backward(target, prelu, wide_lanes));
     catalog.add(backward(target, prelu, wide_lanes, 0));
-    catalog.add(backward(target, prelu, 2 * wide_lanes));
+    // With more accumulators for its one slope, a row goes further between two folds.
+    const int longest = slope == Slope::uniform ? 2 * lanes : 2 * wide_lanes;
+    for (int cell = wide_lanes; cell <= longest; cell *= 2) {
+      const Declaration d = backward(target, prelu, cell);
+      const bool stores_halves = cell < lanes || (target == avx2 && number == f16);
+      catalog.add(stores_halves ? d : streaming(d));
+    }
     if (number == f64) continue;
     // Four rows in a vector take more to join than they save. f16 widens each to half a vector.
     const float bias = target == avx512 && number != f16 ? 1.5F : 1.F;

@@ -38,7 +38,7 @@ struct Weave {
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);
 
-// Adds a form with non-temporal stores to a forward kernel on AVX2 or AVX-512, if its stores
+// Adds a form with non-temporal stores to a kernel on AVX2 or AVX-512, if its stores
 // fill cache lines.
 Declaration streaming(Declaration declaration);
 

@@ -123,7 +123,11 @@ void add_avx512(Catalog& c) {
     c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 16, .down = down})));
     c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 8, .down = down})));
   }
+  // Whole lines of a few rows: for a short x, and for rows that fall into few sets of the cache.
+  c.add(tile(avx512, Width{1}, {.x = 16, .y = 64}));
+  c.add(tile(avx512, Width{2}, {.x = 8, .y = 32}));
   c.add(tile(avx512, Width{4}, {.x = 8, .y = 16}));
+  c.add(tile(avx512, Width{8}, {.x = 4, .y = 8}));
   c.add(streaming(tile(avx512, Width{4}, {.x = 16, .y = 4})));
   c.add(streaming(tile(avx512, Width{8}, {.x = 8, .y = 4})));
   add_weaves(c, avx512, 64);

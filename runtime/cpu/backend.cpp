@@ -11,6 +11,7 @@
 //   burst    What one call of the kernel moves, where memory has to be kept busy: 2 to 8 KiB. Between two
 //            bursts a task prefetches a part of the next strip, and empties the stage.
 //   strip    A box of x, y and z that one table of offsets describes. Threads take ranges of strips.
+//   stack    Backward: strips that follow each other in one long row, and run as the rows of one.
 //   run      Bytes that are contiguous in a tensor.
 //   stage    A buffer that takes a burst's results, if they stream or if in place they would be read again.
 //
@@ -93,11 +94,13 @@ std::string blocking_of(const Program& p) {
   static constexpr const char* kStores[] = {"",           "direct",          "staged", "streamed",
                                             "prefetched", "streamed direct", "copied"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
+  const std::string stacks = p.stacks_chunks ? ", in stacks of " + std::to_string(p.most[kY]) + "," : "";
+  const bool by_cells = p.prefetching.by_cells && p.choice.prefetch != kNoPrefetch;
   return std::to_string(p.strips) + (p.strip_overlap != 0 ? " overlapping" : "") +
          (p.strips == 1 ? " strip of " : " strips of ") + std::to_string(p.extent[kX]) + "x" +
-         std::to_string(p.extent[kY]) + "x" + std::to_string(p.extent[kZ]) + " in the " +
+         std::to_string(p.extent[kY]) + "x" + std::to_string(p.extent[kZ]) + stacks + " in the " +
          (p.choice.order == kInputOrder ? "input" : "output") + "'s order, " + kStores[p.choice.store] +
-         " stores, " + kPrefetches[p.choice.prefetch] + " prefetch";
+         " stores, " + kPrefetches[p.choice.prefetch] + (by_cells ? " prefetch by cells" : " prefetch");
 }
 
 Status plan_both(const Tandem& tandem, std::unique_ptr<const Executable>& executable, Outline& outline) {

@@ -99,22 +99,34 @@ class Shaper {
     take_free(kZ, order, std::max<int64_t>(shape_.cell[kZ], points / (most(kX) * most(kY))));
   }
 
-  // At most one loop of a strip has different slopes, so that one call of the sum kernel finishes it.
+  // At most one loop of a strip has different slopes, so that one call of the sum kernel finishes it. No
+  // accumulator gets more than kMostTerms from a strip, so the sums can be folded between strips.
   void shape_backward() {
-    const int64_t strip = kStripBytes >> shift_;
-    const int64_t accumulators = kAccumulatorBytes / width_of(accumulator_of(match_.nest.number));
     const bool summed = sums_x(match_);
+    const int64_t accumulators = kAccumulatorBytes / width_of(accumulator_of(match_.nest.number));
+    const int64_t most_rows = summed ? accumulators / v_.cell[kX] : kMostTerms;
+    const BackwardStrips strips = backward_strips(match_);
+    const int64_t sharing = strips.sharing_slopes >> shift_;
     // A strided kernel reads across the lines of x or dy, and comes back to them in the rows that follow.
     const Loop& row = loops_[0];
     const bool crosses = v_.is_strided();
     const Operand order = crosses && std::abs(row.stride[kGrad]) > std::abs(row.stride[kIn]) ? kGrad : kIn;
-    take_row(crosses ? std::min<int64_t>(strip, choice_.out_run >> shift_) : strip,
-             summed ? kUnlimited : accumulators);
-    const int64_t rows =
-        std::min<int64_t>(table_length(v_, kY), summed ? accumulators / v_.cell[kX] : kUnlimited);
-    take_free(kY, order, strip / most(kX), rows, 1,
+    take_row((crosses ? std::min<int64_t>(kStripBytes, choice_.out_run) : kStripBytes) >> shift_,
+             summed ? int64_t{kMostTerms} * v_.cell[kX] : accumulators);
+
+    const Chunks& x = shape_.axis[kX];
+    const bool repeats_slopes = summed || grouping_.joined == Joined::alike;
+    if (v_.family == Family::rows && !crosses && repeats_slopes && x.chunks > 1) {
+      shape_.stacked =
+          static_cast<int>(std::min({(strips.stack >> shift_) / x.usual(), most_rows, x.chunks}));
+      return;
+    }
+    take_free(kY, order, (summed ? strips.across_slopes >> shift_ : sharing) / most(kX),
+              std::min<int64_t>(table_length(v_, kY), most_rows), 1,
               [&](const Loop& loop) { return loop.is_summed() != summed; });
-    take_free(kZ, order, strip / (most(kX) * most(kY)), kTableDepth, 1, std::mem_fn(&Loop::is_summed));
+    const int64_t terms = summed ? divide_up(most(kX), v_.cell[kX]) : most(kY);
+    take_free(kZ, order, sharing / (most(kX) * most(kY)), std::min<int64_t>(kTableDepth, kMostTerms / terms),
+              1, std::mem_fn(&Loop::is_summed));
   }
 
  private:

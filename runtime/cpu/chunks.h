@@ -22,6 +22,8 @@ struct StripShape {
   Chunks axis[kAxes];
   int cell[kAxes];     // the least extents
   uint64_t taken = 0;  // a bit for each loop of the three axes
+  // Backward: if not 0, y and z take no loop, and up to so many of x's chunks make the rows of one strip.
+  int stacked = 0;
 
   bool is_free(int loop) const { return (taken >> loop & 1U) == 0; }
 };

@@ -54,7 +54,7 @@ class RowCaller {
 
   // Each cell then prefetches what lies so many bytes further on in that tensor.
   void look_ahead(Operand side, int64_t bytes) {
-    scalars_[first_formula_scalar(*c_.kernel) + kFirstAhead + side] =
+    scalars_[first_ahead_scalar(*c_.kernel) + side] =
         std::abs(bytes) <= INT32_MAX ? static_cast<int32_t>(bytes) : 0;
   }
 
@@ -75,7 +75,7 @@ class RowCaller {
     }
   }
 
-  static constexpr int kScalars = kFirstStart + kAxes + kFirstAhead + kAheadScalars;
+  static constexpr int kScalars = kFirstStart + kAxes + kFormulaScalars + kAheadScalars;
 
   const Converter& c_;
   const DefaultArithmetic arithmetic_;

@@ -5,7 +5,6 @@
 #include "cpu/chunks.h"
 #include "cpu/heuristics.h"
 #include "cpu/limits.h"
-#include "cpu/sums.h"
 #include "cpu/tables.h"
 
 namespace riffle::detail::cpu {
@@ -34,7 +33,7 @@ void make_counters(const Match& match, const StripShape& shape, Program& p) {
   const auto rank = [&](const Counter& counter) {
     const bool new_slopes =
         counter.step[kSums] != 0 || (match.grouping.copies_slopes() && counter.step[kSlope] != 0);
-    return std::pair(new_slopes, std::abs(counter.step[order]));
+    return std::pair(new_slopes, p.stacks_chunks && counter.axis == kX ? -1 : std::abs(counter.step[order]));
   };
   std::sort(p.counters, p.counters + p.counter_count,
             [&](const Counter& a, const Counter& b) { return rank(a) < rank(b); });
@@ -52,7 +51,7 @@ bool joins_rows(const Loops& loops, const StripShape& shape) {
 }
 
 // Sets a burst to about `bytes`, and gives the bytes that the largest takes in the stage.
-int64_t try_bursts(int64_t bytes, bool sums_x, Program& p) {
+int64_t try_bursts(int64_t bytes, Program& p) {
   const Variant& v = p.variant();
   const int32_t line = kLineBytes / v.width;
   const auto fit = [&](Axis axis, int64_t wanted) {
@@ -65,12 +64,9 @@ int64_t try_bursts(int64_t bytes, bool sums_x, Program& p) {
   const int64_t band =
       std::min<int64_t>(rows_in_burst(v, p.cell[kY]), std::max<int64_t>(p.cell[kY], points / p.cell[kX]));
   const bool whole_x = v.cells != 0 || v.family == Family::weave || v.family == Family::block;
-  // Backward: an accumulator takes only so many terms between two folds.
-  const int64_t terms = p.backward() ? Sums::kMostTerms : INT32_MAX;
-  const int64_t x =
-      fit(kX, whole_x ? p.most[kX] : std::min(points / band, sums_x ? (terms - 1) * p.cell[kX] : points));
-  const int64_t y = fit(kY, std::min(points / (x * p.cell[kZ]), sums_x ? points : terms));
-  fit(kZ, std::min(points / (x * y), terms / (sums_x ? divide_up(x, p.cell[kX]) : y)));
+  const int64_t x = fit(kX, whole_x ? p.most[kX] : points / band);
+  const int64_t y = fit(kY, points / (x * p.cell[kZ]));
+  fit(kZ, points / (x * y));
 
   // A burst takes in a remainder that is shorter than a cell, except that a tile's rows overlap the burst
   // before.
@@ -83,14 +79,9 @@ int64_t try_bursts(int64_t bytes, bool sums_x, Program& p) {
   return int64_t{p.stage_stride[kZ]} * p.burst[kZ] * v.width;
 }
 
-void make_bursts(const Match& match, Placement placement, Program& p) {
-  const bool summed = p.backward() && sums_x(match);
-  // Sums are folded between bursts. So where a backward plan has a second program for running in place, both
-  // take the stage's bursts, and give the same bits.
-  const bool has_twin = p.backward() && (placement.in_place || p.differs_in_place());
-  const bool as_staged = p.staged || has_twin;
-  int64_t bytes = burst_bytes(p, as_staged);
-  while (try_bursts(bytes, summed, p) > p.staging.bytes && as_staged) {
+void make_bursts(Program& p) {
+  int64_t bytes = burst_bytes(p);
+  while (try_bursts(bytes, p) > p.staging.bytes && p.staged) {
     assert(bytes > 0 && "fits_stage promises that the least burst fits");
     bytes /= 2;
   }
@@ -116,6 +107,8 @@ void make_reduction(const Match& match, const StripShape& shape, Placement place
   if (joined == Joined::alike) {
     r.slopes = r.term_step = row;
     r.terms = p.most[kX] / row;
+  } else if (p.stacks_chunks) {
+    r.slope_step = r.terms = p.most[kY] * p.cell[kX];
   } else {
     r.axis = r.sums_x ? kY : kX;
     r.points = joined == Joined::planes ? row : 1;
@@ -148,12 +141,14 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
     p.most[axis] = static_cast<int32_t>(shape.axis[axis].most());
     p.cell[axis] = shape.cell[axis];
   }
+  p.stacks_chunks = shape.stacked != 0;
+  if (p.stacks_chunks) p.most[kY] = shape.stacked;
   const Chunks& x = shape.axis[kX];
   p.strip_overlap = static_cast<int32_t>(x.inner * x.overlap);
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store == kStaged || choice.store == kStreamed || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
-  if (p.staged || choice.prefetch != kNoPrefetch || nest.backward) make_bursts(match, placement, p);
+  if (p.staged || choice.prefetch != kNoPrefetch) make_bursts(p);
   make_counters(match, shape, p);
   p.reduction = {};
   if (nest.backward) make_reduction(match, shape, placement, p);

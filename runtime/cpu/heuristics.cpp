@@ -1,8 +1,8 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150. Those for conflicting rows were fitted on random matrices
-// with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no
-// processor.
+// Emerald Rapids' and Zen 5's also on 89 to 150, and Zen 4's on 151 to 174. Those for conflicting rows were
+// fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get
+// the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -40,6 +40,7 @@ bool is_zen4(const Machine& m) {
   return m.maker == Maker::amd && !is_zen3(m) && m.first_level_bytes <= 32 << 10;
 }
 bool is_zen5(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m) && !is_zen4(m); }
+bool is_zen4_or_later(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m); }
 // Or a later Xeon. Its last level is some three times as large as that of Sapphire Rapids.
 bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_level_bytes >= 192 << 20; }
 // Or an earlier one, or a desktop's.
@@ -60,6 +61,11 @@ bool streams_cells(const Match& m, const Situation& s) {
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
 int64_t usable_last_level(const Machine& m) { return std::min<int64_t>(m.last_level_bytes, 32 << 20); }
+
+// Whether a tensor takes so many 32nds of the last level, which with AMD's usual 32 MiB are so many MiB.
+bool fills_last_level(const Situation& s, int64_t share) {
+  return s.bytes >= usable_last_level(s.machine) / 32 * share;
+}
 
 // From here streaming wins with a reader of the output in the loop. A Xeon's last level is large, but all the
 // socket's cores share it, and one core writes to it no faster than past it, except that Emerald Rapids gains
@@ -102,20 +108,22 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
 }
 
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
-// short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Zen 5's tiles, if they stream
-// their cells, draw level at 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5
-// MiB if it takes the slopes in turns. Emerald Rapids' tiles draw level from 8 MiB, and from 14 gain 5% in
-// the mean, with a reader or without.
+// short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Its backward, which has three
+// tensors and was timed alone, gains an eighth from 5 MiB if it streams its cells. Zen 5's tiles, if they
+// stream their cells, draw level at 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth
+// from 5 MiB if it takes the slopes in turns. Emerald Rapids' tiles draw level from 8 MiB, and from 14 gain
+// 5% in the mean, with a reader or without.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
-  const auto reaches = [&](int64_t share) { return s.bytes >= usable_last_level(s.machine) / 32 * share; };
+  const auto reaches = [&](int64_t share) { return fills_last_level(s, share); };
   if (is_emerald(s.machine)) return family == Family::tile && s.bytes >= 14 << 20;
   if (is_zen5(s.machine))
     return family == Family::tile ? reaches(8) && streams_cells(m, s)
                                   : reaches(5) && takes_slopes_in_turns(m);
   if (!is_zen4(s.machine)) return false;
+  if (m.nest.backward) return reaches(streams_cells(m, s) ? 5 : 8);
   if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
   return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells(m, s));
 }
@@ -190,8 +198,8 @@ float tile_size_factor(const Variant& v, const Situation& s) {
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide loads.
-// Within their second level Ice Lake and Emerald Rapids gain up to a quarter, if the stores start on lines
-// and conflict little.
+// Within their second level Ice Lake, Emerald Rapids and Zen 4 gain up to a quarter, if the stores start on
+// lines and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_on(s.machine, m, kIn);
@@ -205,7 +213,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   }
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
-  const bool gains_when_small = is_ice_lake(s.machine) || is_emerald(s.machine);
+  const bool gains_when_small = is_ice_lake(s.machine) || is_emerald(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
@@ -221,11 +229,14 @@ bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
   return rows * conflict_on(machine, tile, operand) > machine.first_level_bytes;
 }
 
-// AVX-512's cells of narrow elements load from twice as many rows as AVX2's. If those crowd a set, Zen 5 is
-// up to twice as fast with AVX2, unless its narrower stores conflict too.
+// If a cell of narrow elements loads parts of lines that crowd a set, each line leaves before its next part
+// is loaded. With fewer rows, Zen 5 is then up to twice as fast and Zen 4 three times, unless the narrower
+// stores conflict too. Zen 5 gains only over AVX-512's cells, and only within the caches.
 float crowded_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
-  if (!is_zen5(s.machine) || v.target != Target::avx512 || v.width > 2 || is_large(tile, s)) return 1;
+  const bool suffers = is_zen4(s.machine) || (is_zen5(s.machine) && v.target == Target::avx512);
+  if (!suffers || v.width > 2 || v.cell[kY] * v.width >= kLineBytes) return 1;
+  if (is_large(tile, s) && (is_zen5(s.machine) || streams_cells(tile, s))) return 1;
   return crowds_a_set(tile, kIn, s.machine) && conflict_on(s.machine, tile, kOut) * v.width < 1024 ? 2.1F
                                                                                                    : 1.F;
 }
@@ -257,9 +268,10 @@ float crowded_stores_factor(const Match& tile, const Situation& s) {
 
 // On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
 // of that behind a kernel that has more to do, and Emerald Rapids behind a weave of five ways or more. On Zen
-// 4, backward is a sixth slower with two such vectors in a cell than with one.
+// 4, backward with a slope for each lane is a tenth slower with two such vectors in a cell than with one.
 float wide_store_factor(const Match& m, const Situation& s) {
-  if (is_zen4(s.machine) && m.nest.backward && m.variant.cell[kX] * std::max(m.nest.width, 4) > kLineBytes)
+  if (is_zen4(s.machine) && m.nest.backward && m.variant.slope == Slope::dense &&
+      m.variant.cell[kX] * m.nest.width > kLineBytes)
     return 1.3F;
   const bool splits =
       s.machine.maker == Maker::intel && stored_bytes(m.variant) == kLineBytes && !m.starts_runs_on_lines();
@@ -269,6 +281,17 @@ float wide_store_factor(const Match& m, const Situation& s) {
   const bool is_busy =
       v.family == Family::unweave || m.nest.backward || (v.number != Number::bits && v.width == 2);
   return is_busy && is_ice_lake(s.machine) ? 1.3F : 1.8F;
+}
+
+// Zen 4 takes each wide instruction in two halves, so AVX2 is its better choice for rows of PReLU: by a sixth
+// in f16, and by 5% in f32. Backward gains a fifth in f16, up to the size from which only AVX-512's would
+// stream.
+float wide_arithmetic_factor(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (!is_zen4(s.machine) || v.target != Target::avx512 || v.family != Family::rows) return 1;
+  const bool loses = m.nest.backward ? v.number == Number::f16 && !fills_last_level(s, 5)
+                                     : v.number == Number::f16 || v.number == Number::f32;
+  return loses ? 2.5F : 1.F;
 }
 
 // Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
@@ -288,12 +311,12 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
 }
 
-// Zen 5 weaves short rows of four ways of wide elements a fifth faster with AVX2 than with the block kernel,
-// unless the cells overlap by a third or the output streams.
+// Zen 4 and 5 weave short rows of four ways of wide elements up to a fifth faster with AVX2 than with the
+// block kernel, unless the cells overlap by a third or the output streams.
 float narrow_weave_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const bool gains = v.target == Target::avx2 && v.family == Family::weave && v.cell[kX] == 4 && v.width >= 4;
-  return gains && is_zen5(s.machine) && !is_large(m, s) ? 0.75F : 1.F;
+  return gains && is_zen4_or_later(s.machine) && !is_large(m, s) ? 0.75F : 1.F;
 }
 
 // Halide's targets have no VBMI, and take many shuffles for 3, 5, 6 or 7 ways of bytes. Where the block
@@ -318,20 +341,20 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 }
 
 // Where a large output can be streamed straight from the registers, a kernel that does so is up to 1.8 times
-// as fast as the block kernel on Ice Lake and Emerald Rapids, and 1.4 times on Zen 5. Sapphire Rapids was not
-// timed. A row of one cell is as fast through the stage.
+// as fast as the block kernel on Ice Lake and Emerald Rapids, and 1.4 times on Zen 4 and 5. Sapphire Rapids
+// was not timed. A row of one cell is as fast through the stage.
 float unstreamed_factor(const Match& m, const Situation& s) {
-  if (s.machine.maker != Maker::intel && !is_zen5(s.machine)) return 1;
+  if (s.machine.maker != Maker::intel && !is_zen4_or_later(s.machine)) return 1;
   if (m.nest.number != Number::bits) return 1;  // a tandem would stream no better
   if (!is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
   return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
 }
 
 // In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
-// all. Zen 5 takes up to twice as long with it. At any size, four ways of narrow elements lose as much to the
-// block kernel, unless their rows have only a word.
+// all. Zen 4 and 5 take up to twice as long with it. At any size, four ways of narrow elements lose as much
+// to the block kernel, unless their rows have only a word.
 float woven_tile_factor(const Match& m, const Situation& s) {
-  if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.nest.only_moves()) return 1;
+  if (m.variant.family != Family::tile || !is_zen4_or_later(s.machine) || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
   const Loop& row = m.nest.loops[y.loops[0]];
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
@@ -341,17 +364,18 @@ float woven_tile_factor(const Match& m, const Situation& s) {
   return weaves && (stores_little || scatters_rows) ? 2.F : 1.F;
 }
 
-// A last cell that overlaps also starts within a line. Counting that gains Ice Lake 4 to 8% where it changes
-// the kernel.
+// A last cell that overlaps also starts within a line. Counting that gains Ice Lake and Zen 4 up to a tenth
+// where it changes the kernel.
 float last_cell_factor(const Match& m, const Situation& s, float overlap) {
-  const bool counts = is_ice_lake(s.machine) && m.variant.family != Family::block && m.variant.cells == 0;
+  const bool counts = (is_ice_lake(s.machine) || is_zen4(s.machine)) && m.variant.family != Family::block &&
+                      m.variant.cells == 0;
   return counts ? std::sqrt(overlap) : 1.F;
 }
 
 // The cycles of a window, in the unit of Variant::cost.
 float window_cycles(const Variant& block) { return block.cost * static_cast<float>(block.cell[kX]); }
 
-// Of a run of permutes, where a window takes 1. So does a store or a pair on Zen 5.
+// Of a run of permutes, where a window takes 1. So does a store or a pair on Zen 4 and 5.
 float permuting_cycles(const PatternSize& run, float of_store_or_pair) {
   const float passes = run.windows > Permutes::kWindowsInPass ? 1.5F : 1.F;
   return passes * (static_cast<float>(1 + run.windows) +
@@ -374,8 +398,7 @@ float block_cache_factor(const Match& m, const Situation& s) {
   return is_ice_lake(s.machine) && fits_second_level(s) && !m.variant.down ? 1.35F * rows : rows;
 }
 
-// The permutes were fitted on Zen 5, Sapphire Rapids and Emerald Rapids. Zen 4 was not timed, and counts as
-// Intel's: it permutes half as fast as Zen 5.
+// The permutes were fitted on Zen 4, Zen 5, Sapphire Rapids and Emerald Rapids.
 Estimate estimate_block(const Match& m, const Situation& s) {
   const PatternSize& size = m.pattern;
   const Repeat& repeat = m.repeat;
@@ -385,9 +408,10 @@ Estimate estimate_block(const Match& m, const Situation& s) {
     const float windows = static_cast<float>(size.windows) + 1.4F * static_cast<float>(size.vectors);
     return {(1 + window_cycles(m.variant) * windows) / bytes, overlap, block_cache_factor(m, s)};
   }
-  return {window_cycles(m.variant) * permuting_cycles(size, is_zen5(s.machine) ? 1.F : 1.5F) / bytes +
-              start_of_block(m.size(kX) * m.size(kY), repeat.rows),
-          overlap, block_cache_factor(m, s)};
+  return {
+      window_cycles(m.variant) * permuting_cycles(size, is_zen4_or_later(s.machine) ? 1.F : 1.5F) / bytes +
+          start_of_block(m.size(kX) * m.size(kY), repeat.rows),
+      overlap, block_cache_factor(m, s)};
 }
 
 // A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to
@@ -400,6 +424,14 @@ Estimate estimate_strided(const Match& m) {
   const float passes = 1 + 0.7F * static_cast<float>(loop);  // over the output, for the loops inside x
   return {m.variant.cost + ratio(4, m.size(kX) * m.nest.width), overlap_of(m.size(kX), m.variant.cell[kX]),
           std::max(far, passes)};
+}
+
+// Backward with one slope to a row: of adding up its accumulators, for each byte. Without this, Zen 4 takes
+// cells that are up to a quarter slower on small planes.
+float fold_cycles(const Match& m) {
+  const Variant& v = m.variant;
+  if (!m.nest.backward || v.slope != Slope::uniform) return 0;
+  return ratio(v.cell[kX], 2 * std::min<int64_t>(m.size(kX), kMostTerms * v.cell[kX]) * v.width);
 }
 
 Estimate estimate_by_family(const Match& m, const Situation& s) {
@@ -416,11 +448,12 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
                             x * y * v.width);
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
-  if (v.family != Family::tile)
-    return {
-        v.cost * wide_weave_factor(m, s.machine) * narrow_weave_factor(m, s) * byte_shuffles_factor(v, s) +
-            start,
-        overlap, wide_store_factor(m, s) * short_unweave_factor(m, s)};
+  if (v.family != Family::tile) {
+    const float instructions = wide_arithmetic_factor(m, s) * wide_weave_factor(m, s.machine) *
+                               narrow_weave_factor(m, s) * byte_shuffles_factor(v, s);
+    return {v.cost * instructions + start + fold_cycles(m), overlap,
+            wide_store_factor(m, s) * short_unweave_factor(m, s)};
+  }
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * crowded_loads_factor(m, s) * conflicting_loads_factor(m, s) *
@@ -482,9 +515,9 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
 }
 
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
-// times as fast in the input's order. Emerald Rapids gains up to a fifth on short ones, and so does Sapphire
-// Rapids on middling ones if it also prefetches. Ice Lake gains up to a third on short ones and on unweaves,
-// from where the tensors take half its second level.
+// times as fast in the input's order. Emerald Rapids and Zen 4 gain a fifth on short ones, and so does
+// Sapphire Rapids on middling ones if it also prefetches. Ice Lake gains up to a third on short ones and on
+// unweaves, from where the tensors take half its second level.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
   if (is_ice_lake(s.machine)) {
     const bool gains = deals_short_rows(m) || m.variant.family == Family::unweave;
@@ -492,7 +525,8 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
   }
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
   if (is_zen5(s.machine)) return s.bytes >= usable_last_level(s.machine) / 4;
-  const bool gains = is_emerald(s.machine) ? deals_short_rows(m) : has_middling_rows(m, s.machine);
+  const bool gains =
+      is_emerald(s.machine) || is_zen4(s.machine) ? deals_short_rows(m) : has_middling_rows(m, s.machine);
   return gains && s.bytes >= 6 << 20;
 }
 
@@ -539,14 +573,17 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
-// Zen 4 with any streamed cells while its last level holds the input, and with long rows at any size.
-// Zen 5 follows PReLU's rows by itself too, which from 24 MB gains backward a sixth.
+// Zen 4 with streamed cells other than a tile's while its last level holds the input, and with long rows at
+// any size. Zen 4 and 5 follow PReLU's rows by themselves too, which gains backward a sixth. So does Sapphire
+// Rapids, if backward streams its cells.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
-  const bool holds_input = s.bytes < usable_last_level(machine) / 32 * 10;
-  if (is_zen4(machine) && choice.store == kStreamedCells && (holds_input || has_long_rows(m))) return false;
-  if (is_zen5(machine) && rectifies_in_order(m)) return false;
+  if (is_zen4(machine) && choice.store == kStreamedCells && v.family != Family::tile) {
+    if (!fills_last_level(s, 10) || (has_long_rows(m) && !takes_slopes_in_turns(m))) return false;
+  }
+  const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
+  if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;
   const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
@@ -566,6 +603,13 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
   return machine.maker == Maker::intel && v.family != Family::tile;
 }
 
+// A tile then needs no bursts, which gains Zen 4 up to a third, and Sapphire Rapids nothing. With direct
+// stores from 14 MiB, the Prefetcher's runs suit the memory better.
+bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choice) {
+  if (!is_zen4(s.machine) || !can_look_ahead(m.variant) || choice.store == kStreamed) return false;
+  return choice.store == kStreamedCells || !fills_last_level(s, 14);
+}
+
 // Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
 // shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
 // they are stored. Neither family was timed on other processors.
@@ -581,9 +625,11 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
   const Family family = m.variant.family;
   if (!m.can_be_staged() || m.variant.is_strided()) return false;
   if (family == Family::rows) return true;  // its y follows the output
-  // So they are on Zen 4 where a tile's rows are cut within lines.
-  const bool cuts_rows = family == Family::tile && m.size(kX) * m.nest.width > kLongestTileRun;
-  if (is_zen4(s.machine) && cuts_rows && !stores_on_lines(m, s)) return false;
+  // So they are on Zen 4 for a tile off lines: by a quarter under 14 MiB, and by half if the stage cuts its
+  // rows.
+  if (is_zen4(s.machine) && family == Family::tile && !stores_on_lines(m, s)) {
+    if (m.size(kX) * m.nest.width > 512 || !fills_last_level(s, 14)) return false;
+  }
   const Group& y = m.grouping.axis[kY];
   int64_t run = m.size(kX);
   for (int i = 0; i < y.count && m.nest.loops[y.loops[i]].stride[kOut] == run; ++i)
@@ -677,11 +723,11 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     return;
   }
   // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
-  // rows of the input gain a tenth if they conflict, or hold single bytes. Zen 5 alone.
+  // rows of the input gain Zen 5 a tenth if they conflict, or hold single bytes, and Zen 4 3% in any case.
   if (choice.store == kStreamedCells) {
     const bool is_crowded = v.width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride;
     const bool halves = is_zen5(s.machine) && is_crowded && m.size(kY) * v.width >= 1024;
-    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves ? 128 : 256);
+    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves || is_zen4(s.machine) ? 128 : 256);
     otherwise(choice.in_run, halves ? 1024 : 512);
     return;
   }
@@ -722,8 +768,12 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
 }  // namespace
 
 // Shorter rows spend more on starting and on their overlapping last cell than on reading a copy of the
-// slopes.
-bool joins_alike_rows(int64_t row) { return row < 64; }
+// slopes. Backward, which has five operands to look up, gains a fifth on Zen 4 with longer ones too, if they
+// are many.
+bool joins_alike_rows(const Nest& nest) {
+  const int64_t row = nest.loops[0].extent;
+  return row < 64 || (nest.backward && row <= 256 && nest.loops[1].extent >= 256);
+}
 
 // No vector fits a plane of 3x3. One of 7x7 gains only if the copy, and the folding of its sums, are shared.
 bool joins_planes(int64_t plane, int64_t uses) {
@@ -815,6 +865,18 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
   return few_to_share || choice.prefetch != kNoPrefetch ? kStripBytes : 2 * kStripBytes;
 }
 
+// Between two calls of the kernel the memory stands still, which costs Zen 4 up to an eighth with strips of
+// 16 KiB. But threads need many strips, and above all many columns. A stack ends with its segment, and so
+// takes from neither.
+BackwardStrips backward_strips(const Match& m) {
+  if (m.variant.is_strided()) return {kStripBytes, kStripBytes, kStripBytes};  // it comes back to its lines
+  const int64_t tensor_bytes = m.nest.bytes();
+  const auto share = [&](int64_t strips, int64_t most) {
+    return tensor_bytes < kLeastForThreads ? most : std::clamp(tensor_bytes / strips, kStripBytes, most);
+  };
+  return {128 << 10, share(32, 64 << 10), share(64, 32 << 10)};
+}
+
 // A tile gains from streaming even so.
 bool stays_for_reader(const Variant& v, const Situation& s) {
   return s.placement.read_next && v.family != Family::tile && s.bytes < kLeastStreamedForReader;
@@ -842,7 +904,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const bool in_order = short_reads || reads_rows_in_order(m, s) ||
                         (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
-  return {least_share, prefetches_near(v, s.machine)};
+  return {least_share, prefetches_near(v, s.machine), prefetches_by_cells(m, s, choice)};
 }
 
 bool differs_off_lines(const Choice& choice, const Situation& s) {
@@ -864,12 +926,11 @@ bool repays_overlap(int64_t chunk, int64_t overlap) { return 4 * overlap <= chun
 
 // Prefetches between direct stores come best in small bursts: 9% faster than with 8 KiB on Sapphire Rapids.
 // Streaming spreads them itself, and then the stage's size is up to 15% faster than 2 KiB on Zen 5.
-int64_t burst_bytes(const Program& p, bool staged) {
+int64_t burst_bytes(const Program& p) {
   const Variant& v = p.variant();
-  if (staged && v.family == Family::tile)
+  if (p.staged && v.family == Family::tile)
     return std::clamp<int64_t>(int64_t{p.most[kX]} * v.cell[kY] * v.width, kStageBytes, p.staging.bytes);
-  if (staged) return kStageBytes;
-  return p.choice.prefetch != kNoPrefetch ? 2 << 10 : 2 * kStripBytes;
+  return p.staged ? kStageBytes : 2 << 10;
 }
 
 // A tile that goes down does so for a whole line of the input.

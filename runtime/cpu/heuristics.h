@@ -10,7 +10,7 @@ namespace riffle::detail::cpu {
 
 // Grouping loops
 
-bool joins_alike_rows(int64_t row);
+bool joins_alike_rows(const Nest& nest);
 // `uses` is how often each slope's copy is read.
 bool joins_planes(int64_t plane, int64_t uses);
 bool is_short_row(Slope slope, int64_t row);
@@ -62,6 +62,13 @@ inline constexpr int64_t kStripBytes = 16 << 10;
 // Forward. Small calls cost more, so it may be twice that.
 int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
 
+// Backward: the bytes of a stack, of a strip that grows along loops which share their slopes, and of one that
+// grows along a loop which does not.
+struct BackwardStrips {
+  int64_t stack, sharing_slopes, across_slopes;
+};
+BackwardStrips backward_strips(const Match& match);
+
 // Whether the output is left in the caches for the program's next step.
 bool stays_for_reader(const Variant& variant, const Situation& situation);
 // Fills in whatever the choice leaves open.
@@ -71,7 +78,7 @@ bool differs_off_lines(const Choice& choice, const Situation& situation);
 Staging staging_of(const Match& match, const Situation& situation, const Choice& choice);
 bool repays_overlap(int64_t chunk, int64_t overlap);
 // Of a program that has its strips.
-int64_t burst_bytes(const Program& program, bool staged);
+int64_t burst_bytes(const Program& program);
 int64_t rows_in_burst(const Variant& variant, int cell_rows);
 // Backward: the least of a column that one task adds up.
 int64_t segment_bytes(int64_t slopes, Placement placement);

@@ -11,7 +11,10 @@ inline constexpr int kBackwardStageBytes = 4 << 10;
 inline constexpr int kSlopeBytes = 8 << 10;        // of a SlopeCopy
 inline constexpr int kAccumulatorBytes = 4 << 10;  // backward
 inline constexpr int kMostSlopes = 1024;           // backward: in one strip
-inline constexpr int kMostWays = 256;              // so that they fit any table
+// Backward: that an accumulator takes between two folds. So many equal terms in f32 are off by less than 2e-6
+// of their sum.
+inline constexpr int kMostTerms = 64;
+inline constexpr int kMostWays = 256;  // so that they fit any table
 // A forward program that copies no slopes may give their room to its stage.
 inline constexpr int kWideStageBytes = kStageBytes + kSlopeBytes;
 

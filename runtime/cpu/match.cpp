@@ -37,7 +37,7 @@ Joined join_two_loops(const Nest& nest, Grouping& g) {
   const Loops& loops = nest.loops;
   if (loops.size() < 2 || !continues_row(nest, g, loops[1], loops[0].extent)) return Joined::no;
   const bool alike = !shares_slopes(loops[0]) && std::all_of(loops.begin() + 1, loops.end(), shares_slopes) &&
-                     joins_alike_rows(loops[0].extent);
+                     joins_alike_rows(nest);
   const bool planes = nest.backward && shares_slopes(loops[0]) && !loops[1].is_summed() &&
                       joins_planes(loops[0].extent, uses_of_slopes(loops, 2));
   if (!(alike || planes) || !g.axis[kX].add(loops, 1)) return Joined::no;

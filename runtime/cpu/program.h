@@ -61,6 +61,7 @@ struct Reduction {
 struct Prefetching {
   int64_t least_share;  // of a thread, in bytes; its own cache holds a smaller one
   bool near;            // as in Sweep
+  bool by_cells;        // each asks for its own place in that strip; otherwise a Prefetcher sweeps over it
 };
 
 // How the stage is used, if the choice wants one.
@@ -89,6 +90,7 @@ struct Program {
   int32_t burst[kAxes];  // the usual ones
   int32_t stage_stride[kAxes];
   bool joins_rows;        // in the output, y goes on where x ends
+  bool stacks_chunks;     // up to most[kY] whole strips of one row run as one, whose rows they are
   int32_t strip_overlap;  // the points along x that a strip shares with the next
 
   int32_t base[kOperands], span[kOperands];  // the kernel's buffers, in elements
@@ -118,6 +120,9 @@ struct Program {
   bool differs_in_place() const {
     return overlaps || staged || choice.store == kStreamedCells || choice.prefetch != kNoPrefetch;
   }
+  bool prefetches_output() const {
+    return choice.prefetch == kPrefetchBoth && !is_streamed(choice.store) && writes_out;
+  }
   bool backward() const { return variant().algorithm == Algorithm::backward; }
   int table_index(int row, int axis) const {
     return row * table_row(variant()) + first_offset_of(variant(), axis);
@@ -132,7 +137,7 @@ struct Program {
   }
   // How several slopes are grouped into columns, and so the workspace's size, differs between kernels and
   // releases. A caller who brings less gets each column in one segment.
-  bool can_spare_workspace() const { return reduction.slopes > 1; }
+  bool can_spare_workspace() const { return reduction.slopes > 1 || reduction.columns > 1; }
   int64_t segments_within(size_t workspace) const {
     return workspace < workspace_size() ? 1 : reduction.segments;
   }

@@ -52,6 +52,16 @@ class Caller {
     if (scratch_.sums != nullptr) kernel_.set_host(kSums, scratch_.sums->accumulators());
   }
 
+  // Each cell of `strip` then prefetches its place in `next`. With the same strip, it prefetches nothing.
+  void look_ahead(const Strip& strip, const Strip& next) {
+    int32_t* const ahead = scalars_ + first_ahead_scalar(p_.variant());
+    for (const Operand operand : {kIn, kOut}) {
+      const ptrdiff_t bytes = next.at[operand] - strip.at[operand];
+      ahead[operand] = std::abs(bytes) <= INT32_MAX ? static_cast<int32_t>(bytes) : 0;
+    }
+    if (!p_.prefetches_output() || p_.staged) ahead[kOut] = 0;
+  }
+
   // On a burst of the strip that was entered last.
   void call(const Strip& strip, const Burst& burst) {
     if (p_.variant().family == Family::block) return call_block(strip, burst);
@@ -116,7 +126,7 @@ class Caller {
     }
   }
 
-  static constexpr int kScalars = kFirstStart + kAxes + kPaddingScalars;
+  static constexpr int kScalars = kFirstStart + kAxes + kPaddingScalars + kAheadScalars;
 
   const Program& p_;
   const Scratch scratch_;
@@ -169,28 +179,31 @@ class Task {
   // The task's own strips go on up to `end`.
   void run_strips(int64_t first, int64_t last, int64_t end) {
     Cursor cursor(p_, arguments_, first);
-    for (int64_t i = first; i < last; ++i) {
-      const Strip strip = cursor.strip();
-      cursor.advance();
-      if (!prefetches_ && !p_.staged && scratch_.sums == nullptr) {
+    const bool sweeps = prefetches_ && !p_.prefetching.by_cells;
+    for (int64_t i = first; i < last;) {
+      const Strip strip = cursor.stack(last - i);
+      i += cursor.pass(strip);
+      if (scratch_.sums != nullptr) scratch_.sums->make_room(strip);
+      if (prefetches_ && !sweeps) caller_.look_ahead(strip, i < end ? cursor.strip() : strip);
+      if (!sweeps && !p_.staged) {
         caller_.call_whole(strip);
         continue;
       }
       prefetching_ = 0;
-      if (i + 1 < end && prefetches_) start_prefetching(cursor.strip(), strip);
+      if (i < end && sweeps) start_prefetching(cursor.stack(end - i), strip);
       run_bursts(strip);
     }
   }
 
-  void start_prefetching(const Strip& next, const Strip& strip) {
+  void start_prefetching(Strip next, const Strip& strip) {
+    if (p_.stacks_chunks) next.extent[kX] *= next.extent[kY];  // as the sweeps know no y
     const int64_t points = int64_t{strip.extent[kX]} * strip.extent[kY] * strip.extent[kZ];
     const auto start = [&](const Sweep& sweep, Operand operand) {
       ahead_[prefetching_++].start(sweep, next.at[operand], next.extent, p_.variant().width, points);
     };
     start(p_.in_sweep, kIn);
     if (p_.backward()) start(p_.grad_sweep, kGrad);
-    if (p_.choice.prefetch == kPrefetchBoth && !is_streamed(p_.choice.store) && p_.writes_out)
-      start(p_.out_sweep, kOut);
+    if (p_.prefetches_output()) start(p_.out_sweep, kOut);
   }
 
   void run_bursts(const Strip& strip) {
@@ -201,7 +214,6 @@ class Task {
       // those.
       const int64_t early = streams ? burst.points() / 4 : burst.points();
       for (int i = 0; i < prefetching_; ++i) ahead_[i].advance(i == 0 ? early : burst.points());
-      if (scratch_.sums != nullptr) scratch_.sums->make_room(strip, burst);
       caller_.call(strip, burst);
       if (streams) {
         stream_stage(p_, strip, burst, scratch_.stage, *scratch_.partial, ahead_[0]);
@@ -251,9 +263,10 @@ bool run_only_strip(const Program& p, const Arguments& arguments) {
 }
 
 bool run_units(const Program& p, const Arguments& arguments, const Share& share) {
-  if (p.backward()) return run_backward(p, arguments, share);
   const bool is_plain = p.strips == 1 && !p.staged && p.slope_copy.count == 0;
-  const bool sound = is_plain ? run_only_strip(p, arguments) : run_forward(p, arguments, share);
+  const bool sound = p.backward() ? run_backward(p, arguments, share)
+                     : is_plain   ? run_only_strip(p, arguments)
+                                  : run_forward(p, arguments, share);
   if (p.choice.store == kStreamedCells) fence_streamed_stores();
   return sound;
 }

@@ -9,6 +9,12 @@ namespace {
 template <int kWidth>
 void spell_out(const SlopeCopy::Level* level, int64_t steps, int64_t inner, char* to, const char* from) {
   const int64_t stride = level->stride * kWidth;
+  if (inner == 1 && stride == 0) {
+    char slope[kWidth];  // apart from `to`, so that the loop is vectorised
+    std::memcpy(slope, from, kWidth);
+    for (int64_t i = 0; i < steps; ++i) std::memcpy(to + i * kWidth, slope, kWidth);
+    return;
+  }
   if (inner == 1) {
     for (int64_t i = 0; i < steps; ++i) std::memcpy(to + i * kWidth, from + i * stride, kWidth);
     return;

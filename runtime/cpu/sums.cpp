@@ -67,15 +67,11 @@ void Sums::start_segment() {
   terms_ = 0;
 }
 
-void Sums::make_room(const Strip& strip, const Burst& burst) {
+void Sums::make_room(const Strip& strip) {
   const Reduction& r = p_.reduction;
   if (r.finish == nullptr) return;
-  // The bursts that follow the first give other accumulators as many terms.
-  const bool follows =
-      r.sums_x ? burst.start[kY] != 0 && burst.extent[kX] == strip.extent[kX] : burst.start[kX] != 0;
-  if (follows) return;
-  const int32_t in_plane = r.sums_x ? (burst.extent[kX] + p_.cell[kX] - 1) / p_.cell[kX] : burst.extent[kY];
-  const int terms = in_plane * burst.extent[kZ];
+  const int32_t in_plane = r.sums_x ? (strip.extent[kX] + p_.cell[kX] - 1) / p_.cell[kX] : strip.extent[kY];
+  const int terms = in_plane * strip.extent[kZ];
   if (terms_ + terms > kMostTerms) fold();
   terms_ += terms;
 }
@@ -102,8 +98,11 @@ bool Sums::finish_segment(const Arguments& arguments, int64_t unit) {
                    [](double total) { return static_cast<float>(total); });
     totals = accumulators_.f32;
   }
-  if (segments == 1) return add_up(*r.finish, totals, slopes, 1, 0, first.at[kSums], r.out_step);
-  std::memcpy(partial_sums(r, arguments, unit), totals, size_t{1} * slopes * r.partial->width);
+  const bool is_finished = r.finish == r.partial && (r.out_step == 1 || slopes == 1);  // as dslope wants it
+  if (segments == 1 && !is_finished)
+    return add_up(*r.finish, totals, slopes, 1, 0, first.at[kSums], r.out_step);
+  std::memcpy(segments == 1 ? first.at[kSums] : partial_sums(r, arguments, unit), totals,
+              size_t{1} * slopes * r.partial->width);
   return true;
 }
 

@@ -1,5 +1,5 @@
 // Backward's sums for the slope's gradient. A kernel adds into accumulators of its own precision. These are
-// folded into totals in f64 after every few terms, because the error of a sum grows with its length.
+// folded into totals in f64 between strips, because the error of a sum grows with its length.
 #pragma once
 
 #include "cpu/limits.h"
@@ -10,16 +10,13 @@ namespace riffle::detail::cpu {
 // Those of one task.
 class Sums {
  public:
-  // So many equal terms in f32 are off by less than 2e-6 of their sum.
-  static constexpr int kMostTerms = 64;
-
   explicit Sums(const Program& program) : p_(program) {}
 
   void* accumulators() { return &accumulators_; }
 
   void start_segment();
-  // Before the kernel runs on this burst.
-  void make_room(const Strip& strip, const Burst& burst);
+  // Before the kernel runs on this strip.
+  void make_room(const Strip& strip);
   // Into dslope if the column has one segment, and otherwise into the workspace. False if an assertion
   // failed.
   bool finish_segment(const Arguments& arguments, int64_t unit);

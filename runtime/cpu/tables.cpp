@@ -32,6 +32,8 @@ void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int 
       size = repeat_offsets(offsets, size, end, loop.stride[operand]);
     }
   }
+  if (p.stacks_chunks)
+    repeat_offsets(p.offsets(row, kY), 1, p.most[kY], p.extent[kX] * loops[0].stride[operand]);
 }
 
 // Points the kernel's operand at the tensor.
@@ -46,6 +48,7 @@ void use_tensor(const Loops& loops, const StripShape& shape, Operand operand, Pr
       (loop.stride[operand] < 0 ? low : high) += (steps - 1) * loop.stride[operand];
     }
   }
+  if (p.stacks_chunks) high += p.offsets(operand, kY)[p.most[kY] - 1];
   p.base[operand] = static_cast<int32_t>(-low);
   p.span[operand] = static_cast<int32_t>(high - low + 1);
 }
@@ -110,7 +113,7 @@ void make_tables(const Match& match, const StripShape& shape, Program& p) {
     const Reduction& r = p.reduction;
     assert(r.slopes * r.terms * width_of(accumulator_of(nest.number)) <= kAccumulatorBytes);
     use_tensor(loops, shape, kGrad, p);
-    use_scratch(kSums, {r.sums_x ? 0 : 1, r.sums_x ? r.slope_step : 0, 0}, r.slopes * r.terms, p);
+    use_scratch(kSums, {r.sums_x ? 0 : 1, r.sums_x ? p.cell[kX] : 0, 0}, r.slopes * r.terms, p);
   }
 
   if (match.variant.family == Family::block)

@@ -44,6 +44,24 @@ class Cursor {
     return strip;
   }
 
+  // With as many of the next `left - 1` strips stacked on it as the program allows.
+  Strip stack(int64_t left) const {
+    Strip stack = strip();
+    if (!p_.stacks_chunks) return stack;
+    const Counter& chunks = p_.counters[0];
+    const int64_t whole = chunks.count - index_[0] - (chunks.last_extent == p_.extent[kX] ? 0 : 1);
+    stack.extent[kY] = static_cast<int32_t>(std::clamp<int64_t>(std::min(left, whole), 1, p_.most[kY]));
+    return stack;
+  }
+
+  // Goes past a stack, and gives the number of its strips.
+  int32_t pass(const Strip& stack) {
+    const int32_t strips = p_.stacks_chunks ? stack.extent[kY] : 1;
+    if (strips > 1) move(0, strips - 1);
+    advance();
+    return strips;
+  }
+
   void advance() {
     for (int i = 0; i < p_.counter_count; ++i) {
       if (index_[i] + 1 < p_.counters[i].count) return move(i, 1);

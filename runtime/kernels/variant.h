@@ -131,6 +131,11 @@ constexpr bool can_prefetch_stores(const Variant& v) {
   return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 
+// Whether a CPU kernel's cells can prefetch their own place in the next strip.
+constexpr bool can_look_ahead(const Variant& v) {
+  return v.family == Family::tile && (v.target == Target::avx2 || v.target == Target::avx512);
+}
+
 // A GPU kernel moves a run in aligned vectors of this many elements.
 inline constexpr int kVectorBytes = 16;
 constexpr int vector_of(const Variant& v, Operand operand) {
@@ -192,8 +197,13 @@ inline void encode_padding_ways(const Nest& nest, int32_t* scalars) {
 // A skewed tile has these in its place: its blocks along x, and the elements from the input's buffer to its
 // end.
 inline constexpr int kBlocksInRow = 0, kInputLength = 1, kSkewScalars = 2;
-// A CPU's formula is followed by the bytes from each cell to what it prefetches, in the input and the output.
-inline constexpr int kFirstAhead = kFormulaScalars, kAheadScalars = 2;
+// A kernel that reads the table has these last: the bytes from each cell to what it prefetches, in the input
+// and the output.
+inline constexpr int kAheadScalars = 2;
+constexpr int first_ahead_scalar(const Variant& variant) {
+  return first_formula_scalar(variant) +
+         (variant.algorithm == Algorithm::convert ? kFormulaScalars : kPaddingScalars);
+}
 // A brick's own scalars come last. It has a part of at most two loops. The last chunk of each is moved back
 // by an overlap in each tensor, so that it ends with the loop.
 inline constexpr int kBricksInBlock = 0, kSwizzleMask = 1, kBrickCuts = 2;
@@ -204,8 +214,7 @@ constexpr int first_brick_scalar(const Variant& variant) {
 }
 constexpr int scalar_count(const Variant& variant) {
   if (variant.family == Family::brick) return first_brick_scalar(variant) + first_scalar_of_cut(kBrickCuts);
-  if (variant.algorithm == Algorithm::convert && variant.reads_table())
-    return first_formula_scalar(variant) + kFirstAhead + kAheadScalars;
+  if (variant.reads_table()) return first_ahead_scalar(variant) + kAheadScalars;
   if (variant.is_skewed()) return first_formula_scalar(variant) + kSkewScalars;
   if (variant.other_ways == OtherWays::padding) return first_formula_scalar(variant) + kPaddingScalars;
   return first_formula_scalar(variant) + (variant.algorithm == Algorithm::convert ? kFormulaScalars : 0);

@@ -40,7 +40,7 @@ Stmt prefetch(const std::string& buffer, const Expr& offset, CacheLevel level) {
       Call::make(Halide::Int(32), "llvm.prefetch.p0", {address, kRead, int{level}, kData}, Call::Extern));
 }
 
-// What a loop's body stores to one buffer, in terms of the names outside that body.
+// What a loop's body loads from one buffer or stores to it, in terms of the names outside that body.
 class FindRuns : public IRVisitor {
  public:
   explicit FindRuns(std::string buffer) : buffer_(std::move(buffer)) {}
@@ -52,19 +52,33 @@ class FindRuns : public IRVisitor {
 
   void visit(const For* /*inner*/) override {}
 
-  void visit(const LetStmt* let) override {
+  void visit(const LetStmt* let) override { visit_let(let); }
+  void visit(const Let* let) override { visit_let(let); }
+
+  void visit(const Load* load) override {
+    add(load->name, load->index, load->type);
+    IRVisitor::visit(load);
+  }
+
+  void visit(const Store* store) override {
+    add(store->name, store->index, store->value.type());
+    IRVisitor::visit(store);
+  }
+
+ private:
+  template <class Binding>
+  void visit_let(const Binding* let) {
+    let->value.accept(this);
     const size_t before = runs.size();
     let->body.accept(this);
     for (size_t i = before; i < runs.size(); ++i)
       runs[i].first = substitute(let->name, let->value, runs[i].first);
   }
 
-  void visit(const Store* store) override {
-    const Halide::Type type = store->value.type();
-    if (store->name == buffer_) runs.push_back({store->index, type.bytes(), type.bytes() * type.lanes()});
+  void add(const std::string& buffer, const Expr& index, const Halide::Type& type) {
+    if (buffer == buffer_) runs.push_back({index, type.bytes(), type.bytes() * type.lanes()});
   }
 
- private:
   std::string buffer_;
 };
 
@@ -110,6 +124,49 @@ class PrefetchStores : public IRMutator {
 
  private:
   std::string buffer_;
+};
+
+// Puts prefetches first in the loop over cells.
+class PrefetchRowsAhead : public IRMutator {
+ public:
+  PrefetchRowsAhead(std::string buffer, std::string along, Expr distance)
+      : buffer_(std::move(buffer)), along_(std::move(along)), distance_(std::move(distance)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Stmt visit(const For* loop) override {
+    const bool is_along = ends_with(loop->name, "." + along_);
+    const ScopedValue<Expr> step(step_, is_along ? Variable::make(Halide::Int(32), loop->name) : step_);
+    FindRuns found(buffer_);
+    loop->body.accept(&found);
+    if (found.runs.empty()) return IRMutator::visit(loop);
+    const Stmt prefetches = IfThenElse::make(distance_ != 0, prefetches_of(join(found.runs)));
+    return For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
+                     loop->device_api, Block::make(prefetches, mutate(loop->body)));
+  }
+
+ private:
+  Stmt prefetches_of(const std::vector<Run>& rows) const {
+    const int count = static_cast<int>(rows.size());
+    // A user's schedule may have split the loop away.
+    const int turns = step_.defined() ? std::clamp(kLineBytes / rows[0].bytes, 1, count) : 1;
+    Stmt all;
+    for (int turn = 0; turn < turns; ++turn) {
+      std::vector<Stmt> lines;
+      for (int i = turn * count / turns; i < (turn + 1) * count / turns; ++i) {
+        const Run& row = rows[i];
+        for (int byte = (row.bytes - 1) % kLineBytes; byte < row.bytes; byte += kLineBytes)
+          lines.push_back(
+              prefetch(buffer_, widen(row.first) * row.width + widen(distance_) + byte, kSecondLevel));
+      }
+      all = turn == 0 ? Block::make(lines) : IfThenElse::make(step_ % turns == turn, Block::make(lines), all);
+    }
+    return all;
+  }
+
+  std::string buffer_, along_;
+  Expr distance_, step_;
 };
 
 // Puts prefetches before each statement that loads a cell from the buffer, or stores one to it.
@@ -160,6 +217,12 @@ class PrefetchAhead : public IRMutator {
 generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const Expr& distance) {
   return generators::must_match(std::make_shared<PrefetchAhead>(buffer, cell_bytes, distance),
                                 "prefetch_ahead");
+}
+
+generators::Pass prefetch_rows_ahead(const std::string& buffer, const Halide::RVar& along,
+                                     const Expr& distance) {
+  return generators::must_match(std::make_shared<PrefetchRowsAhead>(buffer, along.name(), distance),
+                                "prefetch_rows_ahead");
 }
 
 generators::Pass prefetch_stores(const Halide::Func& output, const Expr& wanted) {

@@ -11,6 +11,11 @@ namespace riffle::schedules {
 // Where `wanted` holds at run time, each turn of a loop first prefetches what it stores to `output`.
 generators::Pass prefetch_stores(const Halide::Func& output, const Halide::Expr& wanted);
 
+// Each cell first prefetches what lies `distance` bytes past its rows of a buffer, unless that is 0. Where
+// successive steps of the loop `along` share a cache line, they take the rows in turns.
+generators::Pass prefetch_rows_ahead(const std::string& buffer, const Halide::RVar& along,
+                                     const Halide::Expr& distance);
+
 // Each cell prefetches what lies `distance` bytes past its own bytes of a buffer, unless that is 0.
 generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const Halide::Expr& distance);
 

@@ -1,4 +1,6 @@
 // The CPU's ways of running, on tensors of many strips and bursts.
+#include <map>
+
 #include "cpu/machine.h"
 #include "fixture.h"
 #include "kernels/registry.h"
@@ -185,6 +187,50 @@ TEST_F(CpuBlocking, GivesTheSameSumsInPlace) {
   }
 }
 
+TEST_F(CpuBlocking, GivesTheSameSumsHoweverBackwardStores) {
+  for (const Variant& v : all_variants()) {
+    if (v.algorithm != Algorithm::backward || v.family != Family::rows || v.step != 1) continue;
+    if (!cpu::this_machine().runs(v)) continue;
+    const std::string step = std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)];
+    // Both are stacked, and end in a shorter strip.
+    const Case item =
+        parse_case(step + (v.slope == Slope::dense ? " shape=353,70 layout=nhwc" : " shape=1,2,12352"));
+    std::map<size_t, Bytes> sums;  // by misalignment
+    for (const int store : {kDirect, kStaged, kStreamed, kStreamedCells}) {
+      const Choice choice{&v, 0, 0, 0, store, store == kDirect ? kNoPrefetch : kPrefetchBoth};
+      const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+      SCOPED_TRACE(plan->description);
+      ASSERT_NE(plan->outline.blocking.find("in stacks"), std::string::npos);
+      const bool streams = store == kStreamedCells && v.streams_cells;
+      if (v.slope == Slope::uniform) {
+        EXPECT_EQ(plan->outline.choice.store == kStreamedCells, streams);
+      }
+      for (const size_t misalign : {0, 32}) {
+        Trial trial(item, *hardware, {misalign});
+        ASSERT_EQ(trial.check(*plan, Cpu{2}), "");
+        sums.try_emplace(misalign, trial.found(kSums));
+        EXPECT_EQ(trial.found(kSums), sums[misalign]);
+      }
+    }
+  }
+}
+
+TEST_F(CpuBlocking, IsRightWhereTheCellsPrefetchTheNextStrip) {
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    if (!can_look_ahead(v) || v.number != Number::bits || !cpu::this_machine().runs(v)) continue;
+    ++kernels;
+    const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) +
+                                 (v.moves_pixels() ? " shape=150,201,3 perm=1,0,2" : " shape=150,201"));
+    const Choice choice{&v, 128, 128, 0, kDirect, kPrefetchBoth};
+    const MachinePlan plan = plan_on(kZen4, item, choice);
+    ASSERT_NE(plan.outline.blocking.find("prefetch by cells"), std::string::npos) << v.name;
+    const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{1}); };
+    EXPECT_EQ(Trial(item, *hardware).check(run), "") << v.name;
+  }
+  if (kernels == 0) GTEST_SKIP() << "only the tiles of AVX2 and AVX-512 look ahead";
+}
+
 TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
   const std::string channels_last = "2520,1,240,24";
   for (const std::string& strides :
@@ -211,7 +257,7 @@ TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
 TEST_F(CpuBlocking, AddsUpManySlopesWithTooSmallAWorkspace) {
   for (const std::string rest : {"shape=32,16,28,28 strides=12544,1,448,16",
                                  "shape=4,64,28,28 strides=50176,1,1792,64 dy_strides=50176,1,1792,64",
-                                 "shape=4,56,56,16 layout=nhwc"}) {
+                                 "shape=4,56,56,16 layout=nhwc", "shape=32,2,72,72"}) {
     const Case item = parse_case("prelu_backward dtype=f32 " + rest);
     const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}));
     EXPECT_GT(plan->outline.workspace_size, 0U) << rest;

@@ -42,12 +42,13 @@ TEST(CpuStores, ArePrefetchedOnIntelPastTheFirstLevelUnlessInPlace) {
   EXPECT_EQ(store_of("prelu dtype=f32 shape=4,64,256", {true}, kSapphire), kDirect);
 }
 
-TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreCutBetweenLines) {
+TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreWholeLinesOrShort) {
   const cpu::Placement misaligned{false, true};
   EXPECT_TRUE(is_streamed(store_of("transpose dtype=f32 shape=2048,1024", {}, kZen4)));
   EXPECT_EQ(store_of("transpose dtype=f32 shape=2048,1024", misaligned, kZen4), kDirect);
   EXPECT_EQ(store_of("transpose dtype=f32 shape=2049,1024", {}, kZen4), kDirect);
-  EXPECT_EQ(store_of("transpose dtype=f32 shape=129,16384", {}, kZen4), kStreamed);
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=101,20000", {}, kZen4), kDirect) << "the last level holds it";
+  EXPECT_EQ(store_of("transpose dtype=f32 shape=101,40000", {}, kZen4), kStreamed);
 }
 
 TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
@@ -227,6 +228,26 @@ TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
     }
     EXPECT_GT(program->strips, 1) << line;
     EXPECT_EQ(points * program->variant().width, nest.bytes()) << line;
+  }
+}
+
+TEST(CpuCut, StacksTheWholeChunksOfBackwardsLongRows) {
+  for (const std::string rest : {"shape=2,3,90001", "shape=2,3,64512", "shape=40001,10 layout=nhwc"}) {
+    const Nest nest = nest_of("prelu_backward dtype=f32 " + rest);
+    const auto program = std::make_unique<cpu::Program>();
+    require(cpu::make_program(nest, {}, cpu::this_machine(), {}, *program));
+    ASSERT_TRUE(program->stacks_chunks) << rest;
+    int64_t points = 0;
+    int64_t stacks = 0;
+    cpu::Cursor cursor(*program, {}, 0);
+    for (int64_t left = program->strips; left > 0; ++stacks) {
+      const cpu::Strip stack = cursor.stack(left);
+      EXPECT_TRUE(stack.extent[kY] == 1 || stack.extent[kX] == program->extent[kX]) << rest;
+      points += int64_t{stack.extent[kX]} * stack.extent[kY];
+      left -= cursor.pass(stack);
+    }
+    EXPECT_EQ(points * nest.width, nest.bytes()) << rest;
+    EXPECT_LT(8 * stacks, program->strips) << rest;
   }
 }
 
