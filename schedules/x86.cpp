@@ -113,6 +113,7 @@ void add_avx2(Catalog& c) {
 void add_avx512(Catalog& c) {
   for (const bool down : {false, true}) {
     c.add(streaming(tile(avx512, Width{1}, {.x = 64, .y = 16, .down = down})));
+    c.add(streaming(tile(avx512, Width{1}, {.x = 64, .y = 32, .down = down})));
     c.add(streaming(tile(avx512, Width{2}, {.x = 32, .y = 8, .down = down})));
     c.add(streaming(tile(avx512, Width{2}, {.x = 32, .y = 16, .down = down})));
     c.add(streaming(tile(avx512, Width{4}, {.x = 32, .y = 8, .down = down})));

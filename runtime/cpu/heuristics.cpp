@@ -223,6 +223,18 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
+// With 32 rows of bytes to store in the place of 16, Zen 4 gains a tenth, unless only the output's rows
+// conflict. Of a large output it gains a tenth going down, and otherwise loses up to half. Sapphire Rapids
+// gains nothing.
+float many_rows_factor(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  if (v.cell[kX] < kLineBytes || v.cell[kY] <= 16) return 1;
+  const bool large = is_large(tile, s);
+  const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) ||
+                        conflict_on(s.machine, tile, kIn) >= kConflictingStride;
+  return is_zen4(s.machine) && has_room && (v.down || !large) ? 1.F : 1.5F;
+}
+
 // A cell touches more lines of one set than the first-level cache has ways.
 bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
   const int rows = tile.variant.cell[operand == kIn ? kX : kY];
@@ -456,8 +468,8 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   }
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
-          tile_cache_factor(m, s) * crowded_loads_factor(m, s) * conflicting_loads_factor(m, s) *
-              crowded_stores_factor(m, s)};
+          tile_cache_factor(m, s) * many_rows_factor(m, s) * crowded_loads_factor(m, s) *
+              conflicting_loads_factor(m, s) * crowded_stores_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.

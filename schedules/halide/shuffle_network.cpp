@@ -67,15 +67,22 @@ class TransposeInRegisters : public IRMutator {
     const int first = stride == 1 ? base : base * n_.columns;
     const Expr index = Ramp::make(first, 1, lanes);
     const Expr stored = Load::make(store->value.type(), stage_, index, {}, {}, const_true(lanes), {});
+    if (takes_bands(store->value.type())) return defer(store->value, first);
     for (int lane = 0; lane < lanes; ++lane) in_[first + lane] = {stored, lane};
     return Store::make(stage_, store->value, index, {}, const_true(lanes), {});
   }
 
   Stmt visit(const ProducerConsumer* node) override {
-    if (node->name != stage_ || node->is_producer) return IRMutator::visit(node);
+    if (node->name != stage_) return IRMutator::visit(node);
+    if (node->is_producer) {
+      const ScopedValue<std::vector<const LetStmt*>> own(bindings_, {});
+      return IRMutator::visit(node);
+    }
     lets_.clear();
     if (zips() && has_narrow_rows()) {
       zip_widening(padded_rows(), 1, 0, n_.columns);
+    } else if (n_.channels == 1 && takes_bands(in_[0].vector.type())) {
+      build_in_bands();
     } else if (zips()) {
       build();
     } else if (has_many_ways(n_.columns, n_.rows)) {
@@ -105,8 +112,11 @@ class TransposeInRegisters : public IRMutator {
   // What Halide makes of a strided load is a slice of a dense one, which it may have named.
   Stmt visit(const LetStmt* let) override {
     const Load* load = let->value.as<Load>();
-    if (load == nullptr || load->name != stage_) return IRMutator::visit(let);
-    return mutate(substitute(let->name, let->value, let->body));
+    if (load != nullptr && load->name == stage_) return mutate(substitute(let->name, let->value, let->body));
+    bindings_.push_back(let);
+    Stmt changed = IRMutator::visit(let);
+    bindings_.pop_back();
+    return changed;
   }
 
   Expr visit(const Shuffle* shuffle) override {
@@ -162,6 +172,16 @@ class TransposeInRegisters : public IRMutator {
     return name(Shuffle::make({a, b}, indices));
   }
 
+  std::vector<Expr> zip_rounds(std::vector<Expr> set, int rows) {
+    const int registers = static_cast<int>(set.size());
+    for (int done = 1; done < rows; done *= 2) {
+      std::vector<Expr> next(registers);
+      for (int r = 0; r < registers; ++r) next[r] = zip(set[r / 2], set[(r + registers) / 2], r % 2);
+      set = next;
+    }
+    return set;
+  }
+
   // The cell is blocks of up to a lane's size each way. Each lane of a set of registers takes one block,
   // which a round of zips for each doubling of its rows transposes.
   void build() {
@@ -184,11 +204,7 @@ class TransposeInRegisters : public IRMutator {
         }
         set.push_back(name(assemble(places)));
       }
-      for (int done = 1; done < rows; done *= 2) {
-        std::vector<Expr> next(registers);
-        for (int r = 0; r < registers; ++r) next[r] = zip(set[r / 2], set[(r + registers) / 2], r % 2);
-        set = next;
-      }
+      set = zip_rounds(set, rows);
       for (int r = 0; r < registers; ++r) {
         for (int lane = 0; lane < together * size; ++lane) {
           const int at = r * size + lane % size;
@@ -196,6 +212,56 @@ class TransposeInRegisters : public IRMutator {
         }
       }
     }
+  }
+
+  // Whether a row is two lanes, and a column whole vectors that have as many or more.
+  bool takes_bands(const Halide::Type& row) const {
+    return n_.vector_bytes >= 32 && row.lanes() == n_.columns && row.bytes() * n_.columns == 32 &&
+           std::has_single_bit(in_.size()) && n_.rows * row.bytes() >= n_.vector_bytes;
+  }
+
+  // Leaves a row to be loaded by its band.
+  Stmt defer(Expr row, int first) {
+    for (auto let = bindings_.rbegin(); let != bindings_.rend(); ++let)
+      row = substitute((*let)->name, (*let)->value, row);
+    for (int lane = 0; lane < n_.columns; ++lane) in_[first + lane] = {row, lane};
+    return Evaluate::make(0);
+  }
+
+  // The rows of a vector of the output are two bands. Each is loaded and zipped before the other, and the
+  // lanes change places last. So fewer registers are live than in build(), and loads overlap with zips: Zen 4
+  // gains 4% in f16, and a quarter with bytes. With rows of one lane or four it gains nothing.
+  void build_in_bands() {
+    const int size = lane_size();
+    const int rows = n_.vector_bytes / 32 * size;  // of a band
+    for (int first = 0; first < n_.rows; first += 2 * rows) {
+      const std::vector<Expr> upper = zip_rounds(load_band(first, rows), size);
+      const std::vector<Expr> lower = zip_rounds(load_band(first + rows, rows), size);
+      for (int column = 0; column < n_.columns; ++column) {
+        const Expr vector = unzip_lanes(upper[column % size], lower[column % size], column / size);
+        for (int i = 0; i < 2 * rows; ++i) out_[column * n_.rows + first + i] = {vector, i};
+      }
+    }
+  }
+
+  // A lane's size of registers, each filled with rows that are as many apart.
+  std::vector<Expr> load_band(int first, int rows) {
+    std::vector<Expr> band;
+    for (int r = 0; r < lane_size(); ++r) {
+      std::vector<Expr> parts;
+      for (int row = first + r; row < first + rows; row += lane_size())
+        parts.push_back(in_[static_cast<size_t>(row) * n_.columns].vector);
+      band.push_back(name(Shuffle::make_concat(parts)));
+    }
+    return band;
+  }
+
+  // The even lanes of both, or the odd ones.
+  Expr unzip_lanes(const Expr& a, const Expr& b, int odd) const {
+    const int size = lane_size();
+    std::vector<int> indices(a.type().lanes());
+    for (int i = 0; i < a.type().lanes(); ++i) indices[i] = (i / size * 2 + odd) * size + i % size;
+    return Shuffle::make({a, b}, indices);
   }
 
   // Each is loaded alone, and fills a part of a register that has one lane.
@@ -286,7 +352,8 @@ class TransposeInRegisters : public IRMutator {
   std::string stage_;
   Network n_;
   int stored_rows_ = 0;
-  Places in_, out_;  // each in its own row-major order
+  std::vector<const LetStmt*> bindings_;  // around the statement at hand, within the stage's producer
+  Places in_, out_;                       // each in its own row-major order
   std::vector<std::pair<std::string, Expr>> lets_;
 };
 
