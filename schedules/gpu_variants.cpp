@@ -119,6 +119,7 @@ void add_flat(Catalog& c, Target t) {
     }
     c.add(unweave(t, Width{width}, {.ways = 6, .lanes = 8 / width, .cost = 1.01F}));  // RGB pixels in pairs
   }
+  c.add(weave(t, Width{1}, {.ways = 5, .lanes = 4, .cost = 1.01F}));  // a gather or a brick reaches only 0.8
 }
 
 void add_tiles(Catalog& c, Target t) {
