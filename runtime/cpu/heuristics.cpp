@@ -567,17 +567,29 @@ bool prefetches_stores(const Match& m, const Situation& s) {
   return !is_busy || (m.size(kX) > 160 && !stores_on_lines(m, s));
 }
 
+// It reads every second element or pixel, or fewer.
+bool skips_most_input(const Match& m) {
+  if (m.variant.family != Family::block) return m.variant.family == Family::rows && m.variant.step == 2;
+  int64_t span = 1;
+  for (const Loop& loop : m.nest.loops) span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
+  return span / 2 >= m.nest.loops.points();
+}
+
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams, and Ice Lake a fifth up to 5
 // MiB. Zen 5 gains up to a fifth where its last level starts to overflow, unless the rows conflict, and
 // before that loses a quarter. The processors follow the other families' reads by themselves, but for
-// backward across lines, where Zen 5 gains a fifth.
+// backward across lines, where Zen 5 gains a fifth. From 5 MiB, Zen 4's tiles lose 5% by their cells'
+// prefetches while it has its last level to itself, and gain up to 4 times if other cores fill that. An input
+// with gaps then gains up to a half.
 int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
   const Machine& machine = s.machine;
   if (is_ice_lake(machine)) return m.variant.family == Family::tile ? 5 << 20 : INT64_MAX;
   if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
+  if (is_zen4(machine) && (can_look_ahead(m.variant) || skips_most_input(m)))
+    return usable_last_level(machine) / 32 * 5;
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
   return is_zen5(machine) && !has_conflicts(m, s.machine) ? 8 << 20 : INT64_MAX;
@@ -585,15 +597,14 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
-// Zen 4 with streamed cells other than a tile's while its last level holds the input, and with long rows at
-// any size. Zen 4 and 5 follow PReLU's rows by themselves too, which gains backward a sixth. So does Sapphire
-// Rapids, if backward streams its cells.
+// Zen 4 with streamed rows and weaves while its last level holds the input. Zen 4 and 5 follow PReLU's rows
+// by themselves too, which gains backward a sixth. So does Sapphire Rapids, if backward streams its cells.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
-  if (is_zen4(machine) && choice.store == kStreamedCells && v.family != Family::tile) {
-    if (!fills_last_level(s, 10) || (has_long_rows(m) && !takes_slopes_in_turns(m))) return false;
-  }
+  const bool follows_runs = v.family != Family::tile && !takes_slopes_in_turns(m);
+  if (is_zen4(machine) && choice.store == kStreamedCells && follows_runs && !fills_last_level(s, 10))
+    return false;
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;

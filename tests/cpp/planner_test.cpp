@@ -51,6 +51,21 @@ TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreWholeLinesOrShort) {
   EXPECT_EQ(store_of("transpose dtype=f32 shape=101,40000", {}, kZen4), kStreamed);
 }
 
+TEST(CpuPlanner, PrefetchesOnZen4WhatAFullLastLevelWouldSlowDown) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  for (const auto& [line, prefetches] : {
+           std::pair("transpose dtype=u8 shape=1080,1920,3 perm=1,0,2", true),
+           std::pair("transpose dtype=u8 shape=720,1280,3 perm=1,0,2", false),
+           std::pair("transpose dtype=f32 shape=540,960,3 strides=11520,6,1 perm=2,0,1", true),
+           std::pair("transpose dtype=f64 shape=1080,960 strides=1920,2 perm=0,1", true),
+           std::pair("transpose dtype=f32 shape=96,96,368 perm=1,0,2", true),
+           std::pair("prelu_backward dtype=f32 shape=64,32,28,28 mode=element", true),
+           std::pair("prelu_backward dtype=f32 shape=64,32,28,28", false),
+       }) {
+    EXPECT_EQ(outline_on(kZen4, parse_case(line)).choice.prefetch != kNoPrefetch, prefetches) << line;
+  }
+}
+
 TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   const cpu::Placement in_place{true};
   const cpu::Placement read_next{false, false, true};
