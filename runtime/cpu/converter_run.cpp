@@ -54,8 +54,7 @@ class RowCaller {
 
   // Each cell then prefetches what lies so many bytes further on in that tensor.
   void look_ahead(Operand side, int64_t bytes) {
-    scalars_[first_ahead_scalar(*c_.kernel) + side] =
-        std::abs(bytes) <= INT32_MAX ? static_cast<int32_t>(bytes) : 0;
+    scalars_[first_ahead_scalar(*c_.kernel) + side] = ahead_scalar(bytes);
   }
 
  private:

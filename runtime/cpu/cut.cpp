@@ -148,7 +148,7 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store == kStaged || choice.store == kStreamed || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
-  if (p.staged || choice.prefetch != kNoPrefetch) make_bursts(p);
+  if (p.staged || (choice.prefetch != kNoPrefetch && !p.prefetching.by_cells)) make_bursts(p);
   make_counters(match, shape, p);
   p.reduction = {};
   if (nest.backward) make_reduction(match, shape, placement, p);

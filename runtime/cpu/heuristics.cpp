@@ -36,11 +36,9 @@ constexpr int64_t kPlanningCycles = 4000;
 
 // AMD's generations are told apart by their caches. The older ones count as Zen 3.
 bool is_zen3(const Machine& m) { return m.maker == Maker::amd && m.second_level_bytes <= 512 << 10; }
-bool is_zen4(const Machine& m) {
-  return m.maker == Maker::amd && !is_zen3(m) && m.first_level_bytes <= 32 << 10;
-}
-bool is_zen5(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m) && !is_zen4(m); }
 bool is_zen4_or_later(const Machine& m) { return m.maker == Maker::amd && !is_zen3(m); }
+bool is_zen4(const Machine& m) { return is_zen4_or_later(m) && m.first_level_bytes <= 32 << 10; }
+bool is_zen5(const Machine& m) { return is_zen4_or_later(m) && !is_zen4(m); }
 // Or a later Xeon. Its last level is some three times as large as that of Sapphire Rapids.
 bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_level_bytes >= 192 << 20; }
 // Or an earlier one, or a desktop's.
@@ -62,9 +60,10 @@ float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<f
 
 int64_t usable_last_level(const Machine& m) { return std::min<int64_t>(m.last_level_bytes, 32 << 20); }
 
-// Whether a tensor takes so many 32nds of the last level, which with AMD's usual 32 MiB are so many MiB.
+// So many 32nds of it, which with AMD's usual 32 MiB are so many MiB.
+int64_t share_of_last_level(const Machine& m, int64_t share) { return usable_last_level(m) / 32 * share; }
 bool fills_last_level(const Situation& s, int64_t share) {
-  return s.bytes >= usable_last_level(s.machine) / 32 * share;
+  return s.bytes >= share_of_last_level(s.machine, share);
 }
 
 // From here streaming wins with a reader of the output in the loop. A Xeon's last level is large, but all the
@@ -72,7 +71,7 @@ bool fills_last_level(const Situation& s, int64_t share) {
 // up to a quarter there. Nor does one core get more than 32 MiB of any other.
 bool overflows_caches(int64_t tensor_bytes, const Machine& machine) {
   if (machine.maker == Maker::intel) return tensor_bytes >= (is_emerald(machine) ? 24 << 20 : 7680 << 10);
-  return tensor_bytes >= usable_last_level(machine) / 32 * 12;
+  return tensor_bytes >= share_of_last_level(machine, 12);
 }
 
 bool has_long_rows(const Match& m) {
@@ -589,7 +588,7 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
   if (is_zen4(machine) && (can_look_ahead(m.variant) || skips_most_input(m)))
-    return usable_last_level(machine) / 32 * 5;
+    return share_of_last_level(machine, 5);
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
   return is_zen5(machine) && !has_conflicts(m, s.machine) ? 8 << 20 : INT64_MAX;

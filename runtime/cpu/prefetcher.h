@@ -7,6 +7,11 @@
 
 namespace riffle::detail::cpu {
 
+// Where a kernel's cells prefetch instead: their scalar for this distance, which is 0 if it is out of reach.
+inline int32_t ahead_scalar(int64_t bytes) {
+  return std::abs(bytes) <= INT32_MAX ? static_cast<int32_t>(bytes) : 0;
+}
+
 class Prefetcher {
  public:
   // Starts on the strip at `first`, whose lines are to be asked for over `points` points of work.

@@ -55,11 +55,8 @@ class Caller {
   // Each cell of `strip` then prefetches its place in `next`. With the same strip, it prefetches nothing.
   void look_ahead(const Strip& strip, const Strip& next) {
     int32_t* const ahead = scalars_ + first_ahead_scalar(p_.variant());
-    for (const Operand operand : {kIn, kOut}) {
-      const ptrdiff_t bytes = next.at[operand] - strip.at[operand];
-      ahead[operand] = std::abs(bytes) <= INT32_MAX ? static_cast<int32_t>(bytes) : 0;
-    }
-    if (!p_.prefetches_output() || p_.staged) ahead[kOut] = 0;
+    ahead[kIn] = ahead_scalar(next.at[kIn] - strip.at[kIn]);
+    if (p_.prefetches_output() && !p_.staged) ahead[kOut] = ahead_scalar(next.at[kOut] - strip.at[kOut]);
   }
 
   // On a burst of the strip that was entered last.
