@@ -69,7 +69,7 @@ def contenders_of(p: Problem, peers: list[str], backward: bool) -> dict[str, lis
         return {name: ways for name, ways in offered.items() if name in ("riffle", *peers)}
     only_permutes = p.case.only_permutes
     known = PEERS if only_permutes else COMPOSITE_PEERS
-    found = {"riffle": [pytorch.ours(p) if only_permutes else composite.ours(p)]}
+    found = {"riffle": [*pytorch.ours(p)] if only_permutes else [composite.ours(p)]}
     for name in list(peers):
         try:
             if name in known and ("torch" in name or len(p.case.steps) == 1 or not only_permutes):
@@ -87,8 +87,10 @@ def measure(p: Problem, peers: list[str], backward: bool, repeats: int) -> dict[
     """
     backward = backward or p.first.op == "prelu_backward"
     works = [(name, work) for name, ways in contenders_of(p, peers, backward).items() for work in ways]
-    expected = from_dlpack(works[0][1]()).clone()
+    written = from_dlpack(works[0][1]())
+    expected = written.clone()
     for name, work in works[1:]:
+        written.zero_()  # or the result before would pass for one that goes into the same output
         found = work()
         if torch.equal(as_bytes(found), as_bytes(expected)):
             continue

@@ -24,17 +24,25 @@ def riffle_arguments(step: Step, slope: Tensor) -> tuple[Any, dict[str, str]]:
     return slope if step.op == "prelu" else int(step.options.get("groups") or step.options["factor"]), options
 
 
-def ours(p: Problem) -> Contender:
-    steps = [(step.op, *riffle_arguments(step, p.slope)) for step in p.case.steps]
+def _riffle_call(case: Case, like: Any, slope: Any) -> Callable[[Any, Any], Any]:
+    steps = [(step.op, *riffle_arguments(step, slope)) for step in case.steps]
 
     if len(steps) == 1 and steps[0][0] != "reshape":
         function, first = functools.partial(getattr(riffle, steps[0][0]), **steps[0][2]), steps[0][1]
-        return p.rotating(lambda x, out: function(x, first, out=out))
+        return lambda x, out: function(x, first, out=out)
 
-    chain = riffle.Chain(p.x)
+    chain = riffle.Chain(like)
     for op, argument, options in steps:
         getattr(chain, op)(argument, **options)
-    return p.rotating(lambda x, out: chain(x, out=out))
+    return lambda x, out: chain(x, out=out)
+
+
+def ours(p: Problem) -> Iterator[Contender]:
+    """On PyTorch's tensors, and on NumPy's views of them, which take less time to look at."""
+    yield p.rotating(_riffle_call(p.case, p.x, p.slope))
+    if p.device == "cpu" and p.dtype in (torch.uint8, torch.int8, torch.float16, torch.float32):
+        x, out = p.x.numpy(), p.out.numpy()
+        yield functools.partial(_riffle_call(p.case, x, p.slope.numpy()), x, out)
 
 
 def copy(p: Problem) -> Contender:

@@ -1,5 +1,7 @@
 """Cases with strides of their own. Of the peers, only PyTorch and NumPy take such tensors."""
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
@@ -27,17 +29,20 @@ def _transpositions(p: Problem) -> dict[str, list[Contender]]:
     shape, perm, result = p.first.pieces()
     x, out = _tensor(p, shape, "strides"), _tensor(p, result, "out_strides")
     flipped = tuple(axis for axis, stride in enumerate(_strides(p, "strides")) if stride < 0)
-    chain = riffle.Chain(x)
-    for axis in flipped:
-        chain.flip(axis)
-    chain.transpose(perm)
+
+    def in_riffle(x: Any, out: Any) -> Contender:
+        chain = riffle.Chain(x)
+        for axis in flipped:
+            chain.flip(axis)
+        chain.transpose(perm)
+        return lambda: chain(x, out=out)
 
     def in_pytorch(x: Tensor, out: Tensor) -> Tensor:
         return out.copy_((x.flip(flipped) if flipped else x).permute(perm))
 
     compiled = compile_for_one_shape(in_pytorch)
     found: dict[str, list[Contender]] = {
-        "riffle": [lambda: chain(x, out=out)],
+        "riffle": [in_riffle(x, out)],
         "pytorch": [lambda: in_pytorch(x, out)],
         "torch.compile": [lambda: compiled(x, out)],
     }
@@ -49,6 +54,7 @@ def _transpositions(p: Problem) -> dict[str, list[Contender]]:
         np.copyto(target, permuted)
         return out
 
+    found["riffle"].append(in_riffle(bits_of(x), target))
     return found | {"numpy": [in_numpy]}
 
 
