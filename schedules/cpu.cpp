@@ -383,8 +383,10 @@ void add_short_rows(Catalog& catalog, Target target) {
 
 void add_stepped_rows(Catalog& catalog, Target target, int bytes) {
   for (const int width : {1, 2, 4, 8}) {
-    for (const int step : {0, -1, 2})
-      catalog.add(rows(target, Width{width}, {.lanes = bytes / width, .step = step}));
+    for (const int step : {0, -1, 2}) {
+      const Declaration d = rows(target, Width{width}, {.lanes = bytes / width, .step = step});
+      catalog.add(bytes == 64 ? streaming(d) : d);
+    }
   }
 }
 

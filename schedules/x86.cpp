@@ -78,6 +78,7 @@ void add_avx2(Catalog& c) {
     c.add(streaming(tile(avx2, Width{8}, {.x = 8, .y = 8, .down = down})));
   }
   add_stepped_rows(c, avx2, 32);
+  add_stepped_rows(c, avx2, 64);  // with one vector in a cell, the loop takes longer than a broadcast's store
   add_weaves(c, avx2, 32);
   add_conversions(c, avx2, 32);
   add_hot_conversions(c, avx2, 32);

@@ -11,7 +11,7 @@
 //   burst    What one call of the kernel moves, where memory has to be kept busy: 2 to 8 KiB. Between two
 //            bursts a task prefetches a part of the next strip, and empties the stage.
 //   strip    A box of x, y and z that one table of offsets describes. Threads take ranges of strips.
-//   stack    Backward: strips that follow each other in one long row, and run as the rows of one.
+//   stack    Strips that follow each other, and run in one call of the kernel.
 //   run      Bytes that are contiguous in a tensor.
 //   stage    A buffer that takes a burst's results, if they stream or if in place they would be read again.
 //
@@ -94,7 +94,8 @@ std::string blocking_of(const Program& p) {
   static constexpr const char* kStores[] = {"",           "direct",          "staged", "streamed",
                                             "prefetched", "streamed direct", "copied"};
   static constexpr const char* kPrefetches[] = {"", "no", "input", "input and output"};
-  const std::string stacks = p.stacks_chunks ? ", in stacks of " + std::to_string(p.most[kY]) + "," : "";
+  const bool is_stacked = p.stacking.most > 1 && (p.backward() || p.choice.prefetch == kNoPrefetch);
+  const std::string stacks = is_stacked ? ", in stacks of " + std::to_string(p.stacking.most) + "," : "";
   const bool by_cells = p.prefetching.by_cells && p.choice.prefetch != kNoPrefetch;
   return std::to_string(p.strips) + (p.strip_overlap != 0 ? " overlapping" : "") +
          (p.strips == 1 ? " strip of " : " strips of ") + std::to_string(p.extent[kX]) + "x" +

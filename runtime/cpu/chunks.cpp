@@ -117,8 +117,8 @@ class Shaper {
     const Chunks& x = shape_.axis[kX];
     const bool repeats_slopes = summed || grouping_.joined == Joined::alike;
     if (v_.family == Family::rows && !crosses && repeats_slopes && x.chunks > 1) {
-      shape_.stacked =
-          static_cast<int>(std::min({(strips.stack >> shift_) / x.usual(), most_rows, x.chunks}));
+      const int64_t most = std::min({(strips.stack >> shift_) / x.usual(), most_rows, x.chunks});
+      shape_.stacking = {kY, static_cast<int32_t>(most)};
       return;
     }
     take_free(kY, order, (summed ? strips.across_slopes >> shift_ : sharing) / most(kX),

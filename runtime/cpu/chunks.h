@@ -22,8 +22,7 @@ struct StripShape {
   Chunks axis[kAxes];
   int cell[kAxes];     // the least extents
   uint64_t taken = 0;  // a bit for each loop of the three axes
-  // Backward: if not 0, y and z take no loop, and up to so many of x's chunks make the rows of one strip.
-  int stacked = 0;
+  Stacking stacking;   // backward's, of x's chunks along y. Then y and z take no loop.
 
   bool is_free(int loop) const { return (taken >> loop & 1U) == 0; }
 };

@@ -3,9 +3,10 @@
 //
 //   input -> [mover -> buffer] -> row kernel -> [buffer -> mover] -> output
 //
-// So every movement goes with every conversion, and memory is passed once. The sides to move and
-// the piece's shape are those with the fewest estimated cycles. Pixels of 3 or 4 bytes need no mover: a
-// kernel reads a channel with a step.
+// So every movement goes with every conversion, and memory is passed once. The sides to move and the piece's
+// shape are those with the fewest estimated cycles. A kernel reads a channel of pixels of 3 or 4 bytes with a
+// step, so those need a mover only to join short rows. Narrow results of bytes may be looked up
+// (byte_table.h).
 #pragma once
 
 #include <memory>
@@ -22,6 +23,7 @@ namespace riffle::detail::cpu {
 inline constexpr int kBufferBytes = 24 << 10;
 inline constexpr int kMostSpelt = 384;  // elements in a row whose parameters vary
 inline constexpr int kStreamedBurstBytes = 4 << 10;
+inline constexpr int kByteTables = 4;  // that a task keeps
 // A streamed burst may be longer by a remainder that is less than a cell.
 inline constexpr int kMostStreamedCellBytes = 512;
 
@@ -38,9 +40,10 @@ struct Converter {
   // The kernel's results go past the caches: from its registers, in a piece that starts on a cache line, and
   // otherwise row by row, from there or through a stage.
   bool streams_cells, streams_rows;
-  // By kIn and kOut: the kernel prefetches its own tensor's next piece, and a task that of a mover's.
+  // By kIn and kOut: the cells that take the tensor, the kernel's or a mover's, prefetch its next piece.
   bool looks_ahead[2];
-  Sweep sweeps[2];  // empty for a tensor that is not prefetched
+  Sweep sweeps[2];  // or a task does that; empty if not
+  bool looks_up;    // the kernel only fills a ByteTable for each index of the parameters
 
   // Within a piece. One call of the kernel takes a burst: a part of a row, or some rows of the first loop.
   int32_t burst_points;

@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "cpu/byte_table.h"
 #include "cpu/choose.h"
 #include "cpu/converter.h"
 #include "cpu/heuristics.h"
@@ -26,8 +27,9 @@ void follow_input(Nest& nest) {
 }
 
 struct Sides {
-  bool is_moved[2];  // by kIn and kOut
-  int step = 1;      // along the kernel's rows, in its input
+  bool is_moved[2];   // by kIn and kOut
+  int step = 1;       // along the kernel's rows, in its input
+  int channels = -1;  // with a step and a mover: the loop of the pixels that stay whole in the buffer
 };
 
 const Variant* widest_kernel(const Nest& nest, Slope slope, int step, int64_t row, const Variant* only,
@@ -44,11 +46,13 @@ const Variant* widest_kernel(const Nest& nest, Slope slope, int step, int64_t ro
 // A piece as the kernel sees it: a buffer is dense.
 Loops loops_of_kernel(const Nest& nest, const BoxSteps& extents, Sides sides) {
   Loops loops = nest.loops;
-  int64_t points = 1;
-  for (int i = 0; i < loops.size(); points *= extents[i++]) {
+  int64_t points[2] = {sides.step, 1};  // by kIn and kOut
+  for (int i = 0; i < loops.size(); ++i) {
     loops[i].extent = extents[i];
     for (const Operand side : {kIn, kOut}) {
-      if (sides.is_moved[side]) loops[i].stride[side] = points;
+      if (!sides.is_moved[side] || (side == kIn && i == sides.channels)) continue;
+      loops[i].stride[side] = points[side];
+      points[side] *= extents[i];
     }
   }
   return loops;
@@ -106,11 +110,15 @@ RowKernel choose_kernel(const Nest& nest, const Loops& loops, int step, const Va
 }
 
 // Between a piece of that side's tensor and the buffer.
-Nest nest_of_mover(Operand side, const Nest& whole, const BoxSteps& extents) {
+Nest nest_of_mover(Operand side, const Nest& whole, const BoxSteps& extents, Sides sides) {
   Nest nest;
   nest.width = side == kIn ? whole.width : whole.converted_width;
-  nest.loops = loops_of_kernel(whole, extents, {{side == kOut, side == kIn}});
-  for (Loop& loop : nest.loops) loop.stride[kSlope] = 0;
+  nest.loops = loops_of_kernel(whole, extents, sides);
+  for (int i = 0; i < nest.loops.size(); ++i) {
+    const int64_t in_tensor = whole.loops[i].stride[side];
+    const int64_t in_buffer = nest.loops[i].stride[side];
+    nest.loops[i] = {extents[i], {side == kIn ? in_tensor : in_buffer, side == kIn ? in_buffer : in_tensor}};
+  }
   simplify(nest);
   return nest;
 }
@@ -134,6 +142,7 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
   const Boxes boxes(nest.loops);
   std::multimap<float, BoxSteps> finalists;
   const auto consider = [&](const BoxSteps& box) {
+    if (way.sides.channels >= 0 && box[way.sides.channels] != way.sides.step) return;
     const float memory = piece_cycles(nest, boxes, box, machine);
     const float bar = finalists.size() < kFinalists ? to_beat : finalists.rbegin()->first;
     if (memory * boxes.overlap_of(box) >= bar) return;
@@ -154,7 +163,7 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
     float cycles = without_movers;
     for (const Operand side : {kIn, kOut}) {
       if (!is_moved[side]) continue;
-      const Forms forms(nest_of_mover(side, nest, box));
+      const Forms forms(nest_of_mover(side, nest, box, way.sides));
       const int width = side == kIn ? nest.width : nest.converted_width;
       cycles +=
           fastest({forms, machine, {}}).estimate.cycles() * static_cast<float>(width) * boxes.overlap_of(box);
@@ -177,8 +186,13 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
     if (way.extents[0] != 0) ways.emplace(way.cycles, way);
   };
   // A kernel may take each channel straight out of the input's pixels.
-  if (const int64_t step = nest.loops[0].stride[kIn]; step > 1 && step <= kMostChannels)
+  if (const int64_t step = nest.loops[0].stride[kIn]; step > 1 && step <= kMostChannels) {
     add({{false, false}, static_cast<int>(step)});
+    // A patch's rows are too short for that, until a mover has joined them.
+    const int channels = nest.loops.find(kIn, 1);
+    if (channels >= 0 && nest.loops[channels].extent == step && nest.loops[0].extent < kWidestCell)
+      add({{true, false}, static_cast<int>(step), channels});
+  }
   for (const bool moves_output : {false, true}) {
     for (const bool moves_input : {false, true}) add({{moves_input, moves_output}});
   }
@@ -217,12 +231,14 @@ void make_rows(Sides sides, const Variant* only, const Machine& machine, Convert
         static_cast<int32_t>(c.rows[0].stride[operand]);
 }
 
-Status make_mover(Operand side, const Variant* chosen, int store, const Machine& machine, Converter& c) {
-  const Nest nest = nest_of_mover(side, c.nest, c.extents);
+Status make_mover(Operand side, Sides sides, const Variant* chosen, int store, const Machine& machine,
+                  Converter& c) {
+  const Nest nest = nest_of_mover(side, c.nest, c.extents, sides);
   c.movers[side] = std::make_unique<Program>();
   RIFFLE_TRY(make_program(nest, {chosen, 0, 0, 0, store, kNoPrefetch}, machine, {}, *c.movers[side]));
   // If its cells cannot stream, it has no stage to do so either.
-  return c.movers[side]->staged ? make_mover(side, chosen, cached_store(machine), machine, c) : Status();
+  return c.movers[side]->staged ? make_mover(side, sides, chosen, cached_store(machine), machine, c)
+                                : Status();
 }
 
 Sweep sweep_of_piece(const Converter& c, Operand operand) {
@@ -251,14 +267,32 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
   c.streams_rows = streams && is_row_to_stream(int64_t{c.row} * width) &&
                    c.kernel->cell[kX] * width <= kMostStreamedCellBytes;
   for (const Operand side : {kIn, kOut}) {
-    c.looks_ahead[side] =
-        ways.looks_ahead[side] && !sides.is_moved[side] && !(side == kOut && c.streams_rows);
-    c.sweeps[side] = ways.sweeps && sides.is_moved[side] ? sweep_of_piece(c, side) : Sweep{};
+    if (!sides.is_moved[side]) {
+      c.looks_ahead[side] = ways.looks_ahead[side] && !(side == kOut && c.streams_rows);
+    } else if (ways.tiles_look_ahead && can_look_ahead(c.movers[side]->variant())) {
+      c.looks_ahead[side] = true;
+    } else if (ways.sweeps) {
+      c.sweeps[side] = sweep_of_piece(c, side);
+    }
   }
   const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
   c.burst_points = c.streams_rows ? kStreamedBurstBytes / width
                    : sweeps       ? kPrefetchedBurstPoints
                                   : kBufferBytes;
+}
+
+bool can_look_up(const Converter& c, const Machine& machine) {
+  const Variant& v = *c.kernel;
+  return machine.permutes_bytes && v.target == Target::avx512 && v.slope == Slope::uniform && v.width == 1 &&
+         v.converted_width <= ByteTable::kMostWidth && v.cell[kX] == ByteTable::kCell &&
+         v.step <= ByteTable::kMostStep;
+}
+
+// The least elements that a table serves before it is filled again.
+int64_t uses_of_table(const Converter& c) {
+  int64_t indices = 1;
+  for (const Loop& loop : c.nest.loops) indices += (loop.extent - 1) * std::abs(loop.stride[kSlope]);
+  return indices <= kByteTables ? c.nest.loops.points() / indices : c.row;
 }
 
 Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {
@@ -275,10 +309,12 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
     c.piece_points *= c.extents[i];
   }
   const ConvertingWays ways = converting_ways(c.nest, machine, read_next);
-  use_memory_ways(ways, sides, c);
   const Variant* mover = chooses_kernel ? nullptr : choice.variant;
-  if (sides.is_moved[kIn]) RIFFLE_TRY(make_mover(kIn, std::exchange(mover, nullptr), kDirect, machine, c));
-  if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, mover, ways.mover_store, machine, c));
+  if (sides.is_moved[kIn])
+    RIFFLE_TRY(make_mover(kIn, sides, std::exchange(mover, nullptr), kDirect, machine, c));
+  if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, sides, mover, ways.mover_store, machine, c));
+  use_memory_ways(ways, sides, c);
+  c.looks_up = !chooses_kernel && can_look_up(c, machine) && repays_byte_table(*c.kernel, uses_of_table(c));
   return {};
 }
 

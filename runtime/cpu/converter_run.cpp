@@ -3,11 +3,10 @@
 #include <utility>
 
 #include "cpu/converter.h"
+#include "cpu/converter_rows.h"
 #include "cpu/run.h"
 #include "cpu/stage.h"
 #include "cpu/threads.h"
-#include "kernels/arguments.h"
-#include "planning/default_arithmetic.h"
 
 namespace riffle::detail::cpu {
 namespace {
@@ -19,71 +18,6 @@ void add_steps(const Loop& loop, int64_t steps, Offsets& offsets) {
   for (size_t operand = 0; operand < offsets.size(); ++operand)
     offsets[operand] += steps * loop.stride[operand];
 }
-
-// Calls the row kernel.
-class RowCaller {
- public:
-  RowCaller(const Converter& converter, const Arguments& arguments)
-      : c_(converter), kernel_(*c_.kernel, scalars_, c_.table.data()) {
-    scalars_[kFirstExtent + kZ] = 1;
-    encode_formula(c_.pointwise, 0, scalars_ + first_formula_scalar(*c_.kernel));
-    const Loop& y = c_.rows[0];
-    for (const Operand operand : {kIn, kOut, kSlope})
-      kernel_.set_extent(operand,
-                         static_cast<int32_t>((y.extent - 1) * y.stride[operand] +
-                                              (c_.row - 1) * (operand == kIn ? c_.kernel->step : 1) + 1));
-    for (int i = 0; i < kTerms; ++i) {
-      const Term& term = c_.pointwise.terms[i];
-      terms_[i] = term.array == Term::kNoArray
-                      ? term.numbers
-                      : static_cast<const float*>(arguments.extras[term.array].handle());
-    }
-  }
-
-  // On `rows` rows of `length` elements, whose parameters start at `index`.
-  bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows,
-            StoreForm form = kPlainStores) {
-    scalars_[kOption] = form;
-    scalars_[kFirstExtent + kX] = length;
-    scalars_[kFirstExtent + kY] = rows;
-    kernel_.set_host(kIn, in);
-    kernel_.set_host(kOut, out);
-    if (index_ != index) set_terms(index);
-    return kernel_.call();
-  }
-
-  // Each cell then prefetches what lies so many bytes further on in that tensor.
-  void look_ahead(Operand side, int64_t bytes) {
-    scalars_[first_ahead_scalar(*c_.kernel) + side] = ahead_scalar(bytes);
-  }
-
- private:
-  void set_terms(int64_t index) {
-    const bool is_first = !index_;
-    index_ = index;
-    for (int i = 0; i < kTerms; ++i) {
-      const bool varies = c_.pointwise.terms[i].varies;
-      const float* values = terms_[i] + (varies ? index : 0);
-      kernel_.set_host(kFirstTerm + i, c_.row_indices.empty() ? values : spelt_[i]);
-      if (c_.row_indices.empty() || !c_.pointwise.uses(i)) continue;
-      if (varies) {
-        for (int x = 0; x < c_.row; ++x) spelt_[i][x] = values[c_.row_indices[x]];
-      } else if (is_first) {
-        std::fill_n(spelt_[i], c_.row, *values);
-      }
-    }
-  }
-
-  static constexpr int kScalars = kFirstStart + kAxes + kFormulaScalars + kAheadScalars;
-
-  const Converter& c_;
-  const DefaultArithmetic arithmetic_;
-  int32_t scalars_[kScalars] = {};
-  KernelArguments kernel_;
-  const float* terms_[kTerms];
-  std::optional<int64_t> index_;  // that the kernel's terms are set for
-  alignas(kLineBytes) float spelt_[kTerms][kMostSpelt];
-};
 
 Offsets start_of(const Converter& c, int64_t piece) {
   Offsets offsets{c.nest.base[kIn], c.nest.base[kOut], c.nest.base[kSlope]};
@@ -125,7 +59,7 @@ void for_each_burst(const Converter& c, bool single_rows, Visit visit) {
 class Task {
  public:
   Task(const Converter& converter, const Arguments& arguments)
-      : c_(converter), arguments_(arguments), rows_(converter, arguments) {}
+      : c_(converter), arguments_(arguments), rows_(converter, arguments), lookup_(converter, rows_) {}
 
   bool run(int64_t first, int64_t last) {
     if (c_.streams_rows) partial_.emplace();
@@ -136,8 +70,13 @@ class Task {
       const bool starts_on_line = starts_line(address(kOut, at));
       const bool streams_cells = c_.streams_cells && starts_on_line;
       for (const Operand side : {kIn, kOut}) {
-        const bool looks_ahead = c_.looks_ahead[side] && !(side == kOut && streams_cells);
-        rows_.look_ahead(side, looks_ahead ? (next[side] - at[side]) * width_of(side) : 0);
+        const bool streams = side == kOut && (streams_cells || (mover_streams() && starts_on_line));
+        const int64_t bytes = c_.looks_ahead[side] && !streams ? (next[side] - at[side]) * width_of(side) : 0;
+        if (c_.movers[side]) {
+          movers_ahead_[side] = bytes;
+        } else {
+          rows_.look_ahead(side, bytes);
+        }
       }
       // A mover writes the output after the kernel has run, so its lines need not come earlier than that.
       if (piece + 1 < last) start_prefetching(kIn, next);
@@ -162,12 +101,18 @@ class Task {
       ahead_[side].start(c_.sweeps[side], address(side, at), nullptr, width_of(side), c_.piece_points);
   }
 
+  void convert(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
+    sound_ &= c_.looks_up ? lookup_.call(in, out, index, length, rows, form)
+                          : rows_.call(in, out, index, length, rows, form);
+  }
+
   void run_piece(const Offsets& at, bool streams_cells) {
     char* const converted =
         buffer_ + (c_.movers[kIn] ? round_up(c_.piece_points * width_of(kIn), kLineBytes) : 0);
     const char* const in = c_.movers[kIn] ? buffer_ : address(kIn, at);
     char* const out = c_.movers[kOut] ? converted : address(kOut, at);
-    if (c_.movers[kIn]) sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}});
+    if (c_.movers[kIn])
+      sound_ &= run_unstaged(*c_.movers[kIn], {{address(kIn, at), buffer_}}, kIn, movers_ahead_[kIn]);
     int row = 0;
     const bool streams = c_.streams_rows || streams_cells;
     for_each_burst(c_, streams && !streams_cells, [&](const Offsets& burst, int32_t length, int32_t rows) {
@@ -177,15 +122,16 @@ class Task {
       const size_t bytes = size_t{1} * length * width_of(kOut);
       if (!streams || (c_.kernel->streams_cells && starts_line(to) && bytes % kLineBytes == 0)) {
         for (Prefetcher& ahead : ahead_) ahead.advance(int64_t{length} * rows);
-        sound_ &= rows_.call(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
+        convert(from, to, index, length, rows, streams ? kStreamingStores : kPlainStores);
         return;
       }
-      sound_ &= rows_.call(from, stage_.bytes(), index, length, rows);
+      convert(from, stage_.bytes(), index, length, rows, kPlainStores);
       stream_bytes(to, stage_.bytes(), bytes, row / c_.row, *partial_, ahead_[kIn]);
       ahead_[kIn].advance(length);
       row += length;
     });
-    if (c_.movers[kOut]) sound_ &= run_unstaged(*c_.movers[kOut], {{converted, address(kOut, at)}});
+    if (c_.movers[kOut])
+      sound_ &= run_unstaged(*c_.movers[kOut], {{converted, address(kOut, at)}}, kOut, movers_ahead_[kOut]);
   }
 
   alignas(kLineBytes) char buffer_[kBufferBytes];
@@ -193,6 +139,8 @@ class Task {
   const Converter& c_;
   const Arguments& arguments_;
   RowCaller rows_;
+  RowLookup lookup_;
+  int64_t movers_ahead_[2] = {};
   Prefetcher ahead_[2];
   std::optional<PartialLines> partial_;
   bool sound_ = true;

@@ -33,10 +33,30 @@ void make_counters(const Match& match, const StripShape& shape, Program& p) {
   const auto rank = [&](const Counter& counter) {
     const bool new_slopes =
         counter.step[kSums] != 0 || (match.grouping.copies_slopes() && counter.step[kSlope] != 0);
-    return std::pair(new_slopes, p.stacks_chunks && counter.axis == kX ? -1 : std::abs(counter.step[order]));
+    const bool is_stacked = shape.stacking.most > 1 && counter.axis == kX;
+    return std::pair(new_slopes, is_stacked ? -1 : std::abs(counter.step[order]));
   };
   std::sort(p.counters, p.counters + p.counter_count,
             [&](const Counter& a, const Counter& b) { return rank(a) < rank(b); });
+}
+
+// Forward.
+Stacking stacking_along_z(const Match& match, const Program& p) {
+  if (p.counter_count == 0 || p.staged || p.most[kZ] != p.extent[kZ]) return {};
+  const Counter& first = p.counters[0];
+  if (match.grouping.copies_slopes() && first.step[kSlope] != 0) return {};
+  // Only a stack's start is seen to lie on a line.
+  if (p.choice.store == kStreamedCells && first.step[kOut] % kLineBytes != 0) return {};
+  int64_t step = 1;
+  for (const int64_t bytes : first.step) step = std::max(step, std::abs(bytes));
+  const int64_t within_reach = 1 + Group::kMaxReach / 2 / step;  // the three axes leave that much of 32 bits
+  return {kZ,
+          static_cast<int32_t>(std::min<int64_t>({first.count, kTableDepth / p.extent[kZ], within_reach}))};
+}
+
+void set_stacking(Stacking stacking, Program& p) {
+  p.stacking = stacking;
+  p.most[stacking.axis] *= stacking.most;
 }
 
 bool joins_rows(const Loops& loops, const StripShape& shape) {
@@ -107,7 +127,7 @@ void make_reduction(const Match& match, const StripShape& shape, Placement place
   if (joined == Joined::alike) {
     r.slopes = r.term_step = row;
     r.terms = p.most[kX] / row;
-  } else if (p.stacks_chunks) {
+  } else if (p.stacking.most > 1) {
     r.slope_step = r.terms = p.most[kY] * p.cell[kX];
   } else {
     r.axis = r.sums_x ? kY : kX;
@@ -141,8 +161,7 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
     p.most[axis] = static_cast<int32_t>(shape.axis[axis].most());
     p.cell[axis] = shape.cell[axis];
   }
-  p.stacks_chunks = shape.stacked != 0;
-  if (p.stacks_chunks) p.most[kY] = shape.stacked;
+  set_stacking(shape.stacking, p);
   const Chunks& x = shape.axis[kX];
   p.strip_overlap = static_cast<int32_t>(x.inner * x.overlap);
   p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
@@ -151,7 +170,11 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   if (p.staged || (choice.prefetch != kNoPrefetch && !p.prefetching.by_cells)) make_bursts(p);
   make_counters(match, shape, p);
   p.reduction = {};
-  if (nest.backward) make_reduction(match, shape, placement, p);
+  if (nest.backward) {
+    make_reduction(match, shape, placement, p);
+  } else if (repays_stacking(match)) {
+    set_stacking(stacking_along_z(match, p), p);
+  }
   make_tables(match, shape, p);
 }
 

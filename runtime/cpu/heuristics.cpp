@@ -108,10 +108,11 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
 
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Its backward, which has three
-// tensors and was timed alone, gains an eighth from 5 MiB if it streams its cells. Zen 5's tiles, if they
-// stream their cells, draw level at 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth
-// from 5 MiB if it takes the slopes in turns. Emerald Rapids' tiles draw level from 8 MiB, and from 14 gain
-// 5% in the mean, with a reader or without.
+// tensors and was timed alone, gains an eighth from 5 MiB if it streams its cells, and so do rows that read
+// twice what they store, by up to a half from 4 MiB. Zen 5's tiles, if they stream their cells, draw level at
+// 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5 MiB if it takes the slopes
+// in turns. Emerald Rapids' tiles draw level from 8 MiB, and from 14 gain 5% in the mean, with a reader or
+// without.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
@@ -123,6 +124,7 @@ bool is_large(const Match& m, const Situation& s) {
                                   : reaches(5) && takes_slopes_in_turns(m);
   if (!is_zen4(s.machine)) return false;
   if (m.nest.backward) return reaches(streams_cells(m, s) ? 5 : 8);
+  if (m.variant.step == 2 && streams_cells(m, s)) return reaches(4);
   if (family == Family::tile || (family == Family::rows && !has_long_rows(m))) return reaches(7);
   return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells(m, s));
 }
@@ -183,11 +185,13 @@ int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run
 
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
 // or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn,
-// except that within its second level Ice Lake gains a tenth from AVX-512's wider loads of narrow elements.
-// Bytes are the exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
+// except that within their second level Ice Lake and Emerald Rapids gain a tenth from AVX-512's wider loads
+// of narrow elements. Bytes are the exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows
+// than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
-  if (is_ice_lake(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2) return 1;
+  const bool gains_from_loads = (is_ice_lake(machine) || is_emerald(machine)) && fits_second_level(s);
+  if (gains_from_loads && v.target == Target::avx512 && v.width <= 2) return 1;
   const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
   if (machine.maker != Maker::intel) return spills && v.width >= 2 && !v.down ? 1.15F : 1.F;
   if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
@@ -222,16 +226,18 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
-// With 32 rows of bytes to store in the place of 16, Zen 4 gains a tenth, unless only the output's rows
-// conflict. Of a large output it gains a tenth going down, and otherwise loses up to half. Sapphire Rapids
-// gains nothing.
+// With 32 rows of bytes to store in the place of 16, Zen 4 and Emerald Rapids gain a tenth, unless only the
+// output's rows conflict. Of a large output, Zen 4 gains that only going down, and Emerald Rapids only going
+// along. Sapphire Rapids gains nothing.
 float many_rows_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
   if (v.cell[kX] < kLineBytes || v.cell[kY] <= 16) return 1;
   const bool large = is_large(tile, s);
   const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) ||
                         conflict_on(s.machine, tile, kIn) >= kConflictingStride;
-  return is_zen4(s.machine) && has_room && (v.down || !large) ? 1.F : 1.5F;
+  const bool gains =
+      (is_zen4(s.machine) || is_emerald(s.machine)) && (!large || v.down == is_zen4(s.machine));
+  return gains && has_room ? 1.F : 1.5F;
 }
 
 // A cell touches more lines of one set than the first-level cache has ways.
@@ -250,6 +256,18 @@ float crowded_loads_factor(const Match& tile, const Situation& s) {
   if (is_large(tile, s) && (is_zen5(s.machine) || streams_cells(tile, s))) return 1;
   return crowds_a_set(tile, kIn, s.machine) && conflict_on(s.machine, tile, kOut) * v.width < 1024 ? 2.1F
                                                                                                    : 1.F;
+}
+
+// For wide elements, Zen 4 gains up to a fifth from a cell that stores whole lines, even if it overlaps more:
+// where the output is large, and where the input's rows lie a multiple of 8 KiB apart.
+float half_line_factor(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  if (!is_zen4(s.machine) || v.width < 4 || v.cell[kX] * v.width >= kLineBytes) return 1;
+  const bool has_rival = (v.target == Target::avx2 || v.target == Target::avx512) && tile.nest.only_moves() &&
+                         tile.size(kX) * v.width >= kLineBytes;
+  if (!has_rival) return 1;
+  const int64_t apart = tile.nest.loops[tile.grouping.axis[kX].loops[0]].stride[kIn] * v.width;
+  return is_large(tile, s) || apart % (2 * kPageBytes) == 0 ? 1.25F : 1.F;
 }
 
 // Where the input's rows conflict, Emerald Rapids gains an eighth from these two cells over their twins: one
@@ -468,7 +486,7 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * many_rows_factor(m, s) * crowded_loads_factor(m, s) *
-              conflicting_loads_factor(m, s) * crowded_stores_factor(m, s)};
+              half_line_factor(m, s) * conflicting_loads_factor(m, s) * crowded_stores_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -526,19 +544,16 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
 }
 
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
-// times as fast in the input's order. Emerald Rapids and Zen 4 gain a fifth on short ones, and so does
-// Sapphire Rapids on middling ones if it also prefetches. Ice Lake gains up to a third on short ones and on
-// unweaves, from where the tensors take half its second level.
+// times as fast in the input's order. Sapphire Rapids gains a fifth on middling ones, if it also prefetches.
+// On short ones and on unweaves, Ice Lake gains up to a third from where the tensors take half its second
+// level, and Emerald Rapids and Zen 4 up to a fifth from 2 MiB.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
-  if (is_ice_lake(s.machine)) {
-    const bool gains = deals_short_rows(m) || m.variant.family == Family::unweave;
-    return gains && 4 * s.bytes >= s.machine.second_level_bytes;
-  }
+  const bool deals = deals_short_rows(m) || m.variant.family == Family::unweave;
+  if (is_ice_lake(s.machine)) return deals && 4 * s.bytes >= s.machine.second_level_bytes;
+  if (is_emerald(s.machine) || is_zen4(s.machine)) return deals && s.bytes >= 2 << 20;
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
   if (is_zen5(s.machine)) return s.bytes >= usable_last_level(s.machine) / 4;
-  const bool gains =
-      is_emerald(s.machine) || is_zen4(s.machine) ? deals_short_rows(m) : has_middling_rows(m, s.machine);
-  return gains && s.bytes >= 6 << 20;
+  return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
 }
 
 // Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Even those
@@ -578,16 +593,19 @@ bool skips_most_input(const Match& m) {
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams, and Ice Lake a fifth up to 5
 // MiB. Zen 5 gains up to a fifth where its last level starts to overflow, unless the rows conflict, and
 // before that loses a quarter. The processors follow the other families' reads by themselves, but for
-// backward across lines, where Zen 5 gains a fifth. From 5 MiB, Zen 4's tiles lose 5% by their cells'
-// prefetches while it has its last level to itself, and gain up to 4 times if other cores fill that. An input
-// with gaps then gains up to a half.
-int64_t least_share_to_prefetch(const Match& m, const Situation& s) {
+// backward across lines, where Zen 5 gains a fifth. From 4 MiB, Zen 4's tiles lose 7% by their cells'
+// prefetches while it has its last level to itself, and gain up to 4 times if other cores fill that. With the
+// tensors of a next step there too, they gain from 3 MiB. An input with gaps gains up to a half, unless its
+// output streams.
+int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice& choice) {
   const Machine& machine = s.machine;
   if (is_ice_lake(machine)) return m.variant.family == Family::tile ? 5 << 20 : INT64_MAX;
   if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
   if (m.variant.step == kAnyStep)
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
-  if (is_zen4(machine) && (can_look_ahead(m.variant) || skips_most_input(m)))
+  if (is_zen4(machine) && can_look_ahead(m.variant))
+    return share_of_last_level(machine, s.placement.read_next ? 3 : 4);
+  if (is_zen4(machine) && skips_most_input(m) && !is_streamed(choice.store))
     return share_of_last_level(machine, 5);
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
@@ -625,10 +643,11 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
   return machine.maker == Maker::intel && v.family != Family::tile;
 }
 
-// A tile then needs no bursts, which gains Zen 4 up to a third, and Sapphire Rapids nothing. With direct
-// stores from 14 MiB, the Prefetcher's runs suit the memory better.
+// A tile then needs no bursts, which gains Zen 4 up to a third, Emerald Rapids 5% and Sapphire Rapids
+// nothing. With direct stores from 14 MiB, the Prefetcher's runs suit the memory better.
 bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choice) {
-  if (!is_zen4(s.machine) || !can_look_ahead(m.variant) || choice.store == kStreamed) return false;
+  const bool gains = is_zen4(s.machine) || is_emerald(s.machine);
+  if (!gains || !can_look_ahead(m.variant) || choice.store == kStreamed) return false;
   return choice.store == kStreamedCells || !fills_last_level(s, 14);
 }
 
@@ -887,6 +906,12 @@ int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice) {
   return few_to_share || choice.prefetch != kNoPrefetch ? kStripBytes : 2 * kStripBytes;
 }
 
+// Fewer calls gain Zen 4 5% in the mean, and Emerald Rapids 3% within its second level. A block that passes
+// over each call's bytes several times would leave the first level.
+bool repays_stacking(const Match& m) {
+  return m.variant.cell[kX] != Permutes::kVector || m.pattern.windows <= Permutes::kWindowsInPass;
+}
+
 // Between two calls of the kernel the memory stands still, which costs Zen 4 up to an eighth with strips of
 // 16 KiB. But threads need many strips, and above all many columns. A stack ends with its segment, and so
 // takes from neither.
@@ -910,7 +935,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   if (goes_to_memory && streams_cells(m, s)) otherwise(choice.store, kStreamedCells);
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : store_into_caches(m, s));
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
-  const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s);
+  const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s, choice);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));
@@ -1009,16 +1034,28 @@ bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
 
 // Past the second level, looking ahead in the input gains up to 3 times on Zen 5 and Sapphire Rapids. In the
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
-// tensors.
+// tensors. Zen 4 gains 6% there from 3 MiB, as much where a tile's cells prefetch, and 1.3 times by streaming
+// from 7. Emerald Rapids gains only 1% from those cells.
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
   const int64_t bytes = nest.loops.points() * (nest.width + nest.converted_width) / 2;
   const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
-  const bool is_large = overflows_caches(bytes, machine);
+  const auto on_zen4_fills = [&](int64_t share) {
+    return is_zen4(machine) && bytes >= share_of_last_level(machine, share);
+  };
+  const bool is_large = overflows_caches(bytes, machine) || on_zen4_fills(7);
   const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
-  return {{leaves_second_level, machine.maker == Maker::intel ? leaves_second_level : is_large},
+  return {{leaves_second_level,
+           machine.maker == Maker::intel ? leaves_second_level : is_large || on_zen4_fills(3)},
+          on_zen4_fills(3),
           is_large,
           streams,
           streams ? kStreamedCells : cached_store(machine)};
+}
+
+// Filling a table takes Zen 4 as long as 4096 elements of the simplest formulas. Beyond that it gains up to
+// twice with those, and 3 times with the others.
+bool repays_byte_table(const Variant& kernel, int64_t uses) {
+  return uses >= (kernel.formulas == Formulas::one_conversion ? 4096 : 2048);
 }
 
 // Each row is then a call of the kernel. Long ones are twice as fast streamed on Zen 5.

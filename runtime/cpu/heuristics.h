@@ -62,6 +62,9 @@ inline constexpr int64_t kStripBytes = 16 << 10;
 // Forward. Small calls cost more, so it may be twice that.
 int64_t strip_bytes(int64_t tensor_bytes, const Choice& choice);
 
+// Forward.
+bool repays_stacking(const Match& match);
+
 // Backward: the bytes of a stack, of a strip that grows along loops which share their slopes, and of one that
 // grows along a loop which does not.
 struct BackwardStrips {
@@ -102,13 +105,16 @@ float row_cycles(const Variant& kernel, int64_t row);
 bool repays_smaller_pieces(float overlap);
 
 struct ConvertingWays {
-  bool looks_ahead[2];  // by kIn and kOut: the kernel prefetches the next piece, where it has the tensor
-                        // itself
-  bool sweeps;          // a task prefetches what a mover takes
-  bool streams_rows;    // of the kernel
+  bool looks_ahead[2];    // by kIn and kOut: the kernel prefetches the next piece, where it has the tensor
+                          // itself
+  bool tiles_look_ahead;  // so does a mover that is a tile
+  bool sweeps;            // a task prefetches what another mover takes
+  bool streams_rows;      // of the kernel
   StoreMode mover_store;
 };
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next);
+// Whether to look the results up, if each ByteTable serves so many elements.
+bool repays_byte_table(const Variant& kernel, int64_t uses);
 bool is_row_to_stream(int64_t row_bytes);
 // Of a mover whose output stays in the caches.
 StoreMode cached_store(const Machine& machine);

@@ -53,6 +53,7 @@ Status plan_converting(const Part& part, const Choice& choice, const Machine& ma
   if (choice.variant == nullptr) outline.choice.variant = c.kernel;
   outline.blocking = std::to_string(c.pieces) + (c.pieces == 1 ? " piece of " : " pieces of ") +
                      std::to_string(c.piece_points) + " elements, in rows of " + std::to_string(c.row);
+  if (c.looks_up) outline.blocking += ", looked up in tables";
   if (c.streams_cells || c.streams_rows) outline.blocking += ", streamed";
   for (const Operand side : {kIn, kOut}) {
     if (!c.movers[side]) continue;

@@ -72,10 +72,18 @@ struct Staging {
   bool overlaps_strips;
 };
 
+// Whole strips that follow each other in the first counter may run as one: a stack, which is so many times as
+// long on one axis. So the strips can be small enough to share among threads, and a call of the kernel large.
+struct Stacking {
+  Axis axis = kZ;
+  int32_t most = 1;  // strips
+};
+
 struct Program {
   Choice choice;  // with every decision made
   Prefetching prefetching;
   Staging staging;
+  Stacking stacking;
   int operands;
   int64_t bytes;
   bool computes, empty, writes_out;
@@ -85,12 +93,11 @@ struct Program {
   bool differs_off_lines;  // as in heuristics.h
 
   int32_t extent[kAxes];  // of every strip but a counter's last
-  int32_t most[kAxes];
-  int32_t cell[kAxes];   // the least extents of a call
-  int32_t burst[kAxes];  // the usual ones
+  int32_t most[kAxes];    // of any strip or stack
+  int32_t cell[kAxes];    // the least extents of a call
+  int32_t burst[kAxes];   // the usual ones
   int32_t stage_stride[kAxes];
   bool joins_rows;        // in the output, y goes on where x ends
-  bool stacks_chunks;     // up to most[kY] whole strips of one row run as one, whose rows they are
   int32_t strip_overlap;  // the points along x that a strip shares with the next
 
   int32_t base[kOperands], span[kOperands];  // the kernel's buffers, in elements

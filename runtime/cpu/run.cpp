@@ -52,11 +52,15 @@ class Caller {
     if (scratch_.sums != nullptr) kernel_.set_host(kSums, scratch_.sums->accumulators());
   }
 
-  // Each cell of `strip` then prefetches its place in `next`. With the same strip, it prefetches nothing.
+  // Each cell then prefetches what lies so many bytes further on in that tensor. With 0, it does not.
+  void look_ahead(Operand side, int64_t bytes) {
+    scalars_[first_ahead_scalar(p_.variant()) + side] = ahead_scalar(bytes);
+  }
+
+  // Each cell of `strip` then prefetches its place in `next`.
   void look_ahead(const Strip& strip, const Strip& next) {
-    int32_t* const ahead = scalars_ + first_ahead_scalar(p_.variant());
-    ahead[kIn] = ahead_scalar(next.at[kIn] - strip.at[kIn]);
-    if (p_.prefetches_output() && !p_.staged) ahead[kOut] = ahead_scalar(next.at[kOut] - strip.at[kOut]);
+    look_ahead(kIn, next.at[kIn] - strip.at[kIn]);
+    if (p_.prefetches_output() && !p_.staged) look_ahead(kOut, next.at[kOut] - strip.at[kOut]);
   }
 
   // On a burst of the strip that was entered last.
@@ -177,9 +181,11 @@ class Task {
   void run_strips(int64_t first, int64_t last, int64_t end) {
     Cursor cursor(p_, arguments_, first);
     const bool sweeps = prefetches_ && !p_.prefetching.by_cells;
+    const bool stacks = !prefetches_ || p_.backward();  // what is prefetched has to stay small
     for (int64_t i = first; i < last;) {
-      const Strip strip = cursor.stack(last - i);
-      i += cursor.pass(strip);
+      const Strip strip = cursor.stack(stacks ? last - i : 1);
+      cursor.pass(strip);
+      i += strip.stacked;
       if (scratch_.sums != nullptr) scratch_.sums->make_room(strip);
       if (prefetches_ && !sweeps) caller_.look_ahead(strip, i < end ? cursor.strip() : strip);
       if (!sweeps && !p_.staged) {
@@ -187,13 +193,13 @@ class Task {
         continue;
       }
       prefetching_ = 0;
-      if (i < end && sweeps) start_prefetching(cursor.stack(end - i), strip);
+      if (i < end && sweeps) start_prefetching(cursor.stack(stacks ? end - i : 1), strip);
       run_bursts(strip);
     }
   }
 
   void start_prefetching(Strip next, const Strip& strip) {
-    if (p_.stacks_chunks) next.extent[kX] *= next.extent[kY];  // as the sweeps know no y
+    next.extent[kX] *= next.stacked;  // the sweeps know only the row that backward's stack is a part of
     const int64_t points = int64_t{strip.extent[kX]} * strip.extent[kY] * strip.extent[kZ];
     const auto start = [&](const Sweep& sweep, Operand operand) {
       ahead_[prefetching_++].start(sweep, next.at[operand], next.extent, p_.variant().width, points);
@@ -259,10 +265,26 @@ bool run_only_strip(const Program& p, const Arguments& arguments) {
   return caller.sound();
 }
 
+// With no scratch memory and no Prefetcher. `side` and `ahead` are as in run_unstaged.
+bool run_plain(const Program& p, const Arguments& arguments, const Share& share, Operand side = kIn,
+               int64_t ahead = 0) {
+  if (p.strips == 1 && ahead == 0) return run_only_strip(p, arguments);
+  Caller caller(p, arguments, {});
+  if (ahead != 0) caller.look_ahead(side, ahead);
+  Cursor cursor(p, arguments, share.first);
+  for (int64_t left = share.last - share.first; left > 0;) {
+    const Strip stack = cursor.stack(left);
+    caller.call_whole(stack);
+    left -= stack.stacked;
+    if (left > 0) cursor.pass(stack);
+  }
+  return caller.sound();
+}
+
 bool run_units(const Program& p, const Arguments& arguments, const Share& share) {
-  const bool is_plain = p.strips == 1 && !p.staged && p.slope_copy.count == 0;
+  const bool is_plain = !p.staged && p.slope_copy.count == 0 && (p.strips == 1 || !share.prefetches);
   const bool sound = p.backward() ? run_backward(p, arguments, share)
-                     : is_plain   ? run_only_strip(p, arguments)
+                     : is_plain   ? run_plain(p, arguments, share)
                                   : run_forward(p, arguments, share);
   if (p.choice.store == kStreamedCells) fence_streamed_stores();
   return sound;
@@ -283,8 +305,8 @@ Status run(const Program& p, const Arguments& arguments, const Cpu& cpu) {
   return sound ? Status() : assertion_failed(p.variant());
 }
 
-bool run_unstaged(const Program& p, const Arguments& arguments) {
-  return p.strips == 1 ? run_only_strip(p, arguments) : Task(p, arguments, {}).run({0, p.strips, false});
+bool run_unstaged(const Program& p, const Arguments& arguments, Operand side, int64_t ahead) {
+  return run_plain(p, arguments, {0, p.strips, false}, side, ahead);
 }
 
 Status assertion_failed(const Variant& variant) {

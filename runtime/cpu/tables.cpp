@@ -15,6 +15,11 @@ bool is_linear(const Variant& v, int axis) {
   return axis == kX && v.family != Family::tile && v.family != Family::gather;
 }
 
+// From one strip to the next, in elements.
+int64_t step_in_stack(const Program& p, Operand operand) {
+  return p.counters[0].step[operand] / p.variant().width;
+}
+
 // Writes a tensor's offsets into a row of the table.
 void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int row, Program& p) {
   assert(p.table_index(row + 1, kX) <= Program::kTableEntries);
@@ -28,12 +33,13 @@ void fill_row(const Loops& loops, const StripShape& shape, Operand operand, int 
     assert(p.most[axis] <= table_length(p.variant(), axis));
     for (int i = 0, size = 1; i < chunks.count; ++i) {
       const Loop& loop = loops[chunks.loops[i]];
-      const int64_t end = i + 1 == chunks.count ? p.most[axis] : size * loop.extent;
+      const int64_t end = i + 1 == chunks.count ? chunks.most() : size * loop.extent;
       size = repeat_offsets(offsets, size, end, loop.stride[operand]);
     }
   }
-  if (p.stacks_chunks)
-    repeat_offsets(p.offsets(row, kY), 1, p.most[kY], p.extent[kX] * loops[0].stride[operand]);
+  const Axis stacked = p.stacking.axis;
+  if (p.stacking.most > 1)
+    repeat_offsets(p.offsets(row, stacked), p.extent[stacked], p.most[stacked], step_in_stack(p, operand));
 }
 
 // Points the kernel's operand at the tensor.
@@ -48,7 +54,10 @@ void use_tensor(const Loops& loops, const StripShape& shape, Operand operand, Pr
       (loop.stride[operand] < 0 ? low : high) += (steps - 1) * loop.stride[operand];
     }
   }
-  if (p.stacks_chunks) high += p.offsets(operand, kY)[p.most[kY] - 1];
+  if (p.stacking.most > 1) {
+    const int64_t step = step_in_stack(p, operand);
+    (step < 0 ? low : high) += (p.stacking.most - 1) * step;
+  }
   p.base[operand] = static_cast<int32_t>(-low);
   p.span[operand] = static_cast<int32_t>(high - low + 1);
 }

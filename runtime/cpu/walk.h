@@ -10,6 +10,7 @@ struct Strip {
   char* at[kOperands];  // its first point in each tensor. The kernel alone knows which are written.
   int32_t extent[kAxes];
   bool starts_rows = true, ends_rows = true;  // it is the first, or the last, along x
+  int32_t stacked = 1;                        // the strips that it is made of
 };
 
 // The part of a strip that one call of the kernel takes.
@@ -47,19 +48,20 @@ class Cursor {
   // With as many of the next `left - 1` strips stacked on it as the program allows.
   Strip stack(int64_t left) const {
     Strip stack = strip();
-    if (!p_.stacks_chunks) return stack;
-    const Counter& chunks = p_.counters[0];
-    const int64_t whole = chunks.count - index_[0] - (chunks.last_extent == p_.extent[kX] ? 0 : 1);
-    stack.extent[kY] = static_cast<int32_t>(std::clamp<int64_t>(std::min(left, whole), 1, p_.most[kY]));
+    const auto [axis, most] = p_.stacking;
+    if (most == 1 || extent_[axis] != p_.extent[axis]) return stack;
+    const Counter& first = p_.counters[0];
+    const bool ends_unevenly = first.axis >= 0 && first.last_extent != p_.extent[first.axis];
+    const int64_t whole = first.count - index_[0] - (ends_unevenly ? 1 : 0);
+    stack.stacked = static_cast<int32_t>(std::clamp<int64_t>(std::min(left, whole), 1, most));
+    stack.extent[axis] *= stack.stacked;
     return stack;
   }
 
-  // Goes past a stack, and gives the number of its strips.
-  int32_t pass(const Strip& stack) {
-    const int32_t strips = p_.stacks_chunks ? stack.extent[kY] : 1;
-    if (strips > 1) move(0, strips - 1);
+  // Goes past a stack.
+  void pass(const Strip& stack) {
+    if (stack.stacked > 1) move(0, stack.stacked - 1);
     advance();
-    return strips;
   }
 
   void advance() {

@@ -114,6 +114,8 @@ std::vector<std::string> cases_with_runs(const Variant& v) {
       if (v.family == Family::rows) return step + " shape=3,5," + run;
       return step + " shape=3," + ways + "," + run + " | transpose perm=0,2,1";
     }
+    if (v.step != 1)
+      return "transpose perm=0,1 shape=15," + run + " strides=1000," + std::to_string(v.step) + type;
     if (v.family == Family::rows) return "transpose perm=1,0,2 shape=3,5," + run + type;
     if (v.family == Family::weave) return "transpose shape=" + ways + "," + run + type;
     return "transpose shape=" + run + "," + (v.family == Family::tile ? "37" : ways) + type;
@@ -175,6 +177,64 @@ TEST_F(CpuBlocking, StreamsConvertedRowsWhereverTheyStart) {
   if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 kernels stream their cells";
 }
 
+TEST_F(CpuBlocking, LooksUpTheResultsOfBytesThatShareTheirParameters) {
+  cpu::Machine small = cpu::this_machine();
+  if (!small.permutes_bytes || small.highest != Target::avx512) GTEST_SKIP() << "it needs AVX-512 VBMI";
+  small.maker = cpu::Maker::amd;
+  small.last_level_bytes = 4 << 10;  // so that it streams
+  const std::string planes = " | transpose perm=2,0,1 | ";
+  for (const auto& [line, looks_up] : std::vector<std::pair<std::string, bool>>{
+           {"flip dtype=u8 shape=71,97,3 axis=2" + planes + "normalize type=f16 axis=0", true},
+           {"slice dtype=u8 shape=64,96,4 axis=2 start=1 stop=4" + planes + "cast type=bf16 terms=scale",
+            true},
+           {"dequantize dtype=f8e4m3 shape=9,4099 type=bf16 axis=0", true},
+           {"dequantize dtype=i8 shape=2,7,2049 type=f32 | prelu | quantize type=u8", true},
+           {"cast dtype=f8e5m2 shape=131,173 type=i16 | transpose", true},
+           {"cast dtype=u8 shape=9,4,500,5 type=f8e4m3 terms=scale axis=1 | transpose perm=1,2,0,3", true},
+           {"dequantize dtype=i8 shape=90,500 type=f16 axis=0", false},
+           {"dequantize dtype=i8 shape=9,4099 type=f32 axis=0", false},
+       }) {
+    const Case item = parse_case(line);
+    for (const cpu::Machine& machine : {cpu::this_machine(), small}) {
+      const MachinePlan plan = plan_on(machine, item);
+      EXPECT_EQ(plan.outline.blocking.find("looked up") != std::string::npos, looks_up) << line;
+      const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{2}); };
+      for (const size_t misalign : {0, 16})
+        EXPECT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << line;
+    }
+  }
+}
+
+TEST_F(CpuBlocking, JoinsThePixelsOfPatchesBeforeItConvertsThem) {
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    if (v.algorithm != Algorithm::convert || v.step == 1 || !cpu::this_machine().runs(v)) continue;
+    ++kernels;
+    const Case item =
+        parse_case("normalize dtype=u8 shape=5,14,9,14," + std::to_string(v.step) + " axis=4 type=f" +
+                   std::to_string(8 * v.converted_width) + " | transpose perm=0,2,4,1,3");
+    const Choice choice{&v};
+    const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+    EXPECT_NE(plan->outline.blocking.find("into the cache"), std::string::npos) << v.name;
+    EXPECT_EQ(Trial(item, *hardware).check(*plan, Cpu{2}), "") << plan->description;
+  }
+  if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 kernels convert a channel of pixels";
+}
+
+TEST_F(CpuBlocking, IsRightWhereAConversionsTilesPrefetchTheNextPiece) {
+  cpu::Machine small = at_this_level(kZen4);
+  small.last_level_bytes = 4 << 10;
+  for (const char* line : {"cast dtype=u8 shape=300,411 type=f32 | transpose",
+                           "cast dtype=f32 shape=320,411 type=u8 | transpose"}) {
+    const Case item = parse_case(line);
+    const MachinePlan plan = plan_on(small, item);
+    EXPECT_NE(plan.outline.blocking.find("/tile/"), std::string::npos) << line;
+    const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{2}); };
+    for (const size_t misalign : {0, 16})
+      EXPECT_EQ(Trial(item, *hardware, {misalign}).check(run), "") << line;
+  }
+}
+
 TEST_F(CpuBlocking, GivesTheSameSumsInPlace) {
   for (const char* rest :
        {"shape=3,7,6013", "shape=3,7,6016", "shape=4001,131 layout=nhwc", "shape=4,3,400000"}) {
@@ -184,6 +244,31 @@ TEST_F(CpuBlocking, GivesTheSameSumsInPlace) {
     Trial in_place(item, *hardware, {0, true});
     ASSERT_EQ(apart.check(*plan, device) + in_place.check(*plan, device), "") << rest;
     EXPECT_EQ(apart.found(kSums), in_place.found(kSums)) << rest;
+  }
+}
+
+TEST_F(CpuBlocking, IsRightWhereForwardStripsAreStacked) {
+  for (const char* line : {
+           "transpose dtype=f32 shape=7,2,29,785 perm=0,2,1,3",
+           "transpose dtype=u8 shape=301,2000 strides=-2000,1 perm=0,1",
+           "transpose dtype=f32 shape=9,3,20011 perm=0,2,1",
+           "transpose dtype=u16 shape=5,40013,2 perm=0,2,1",
+           "transpose dtype=f32 shape=4100,37",
+           "transpose dtype=u8 shape=90001,2,3,2 perm=0,2,1,3",
+           "prelu dtype=f32 shape=3,50,33,33",
+           "prelu dtype=f16 shape=30001,10 layout=nhwc",
+       }) {
+    const Case item = parse_case(line);
+    const Choice choice{nullptr, 0, 0, 0, kDirect, kNoPrefetch};
+    const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+    SCOPED_TRACE(plan->description);
+    EXPECT_NE(plan->outline.blocking.find("in stacks"), std::string::npos);
+    // Each task starts and ends its stacks where its share does.
+    const auto in_turn = [](void* /*context*/, int tasks, void (*task)(void*, int), void* data) {
+      for (int i = 0; i < tasks; ++i) task(data, i);
+    };
+    for (const int threads : {1, 3})
+      EXPECT_EQ(Trial(item, *hardware).check(*plan, Cpu{threads, in_turn}), "");
   }
 }
 

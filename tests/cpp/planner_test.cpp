@@ -51,13 +51,24 @@ TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreWholeLinesOrShort) {
   EXPECT_EQ(store_of("transpose dtype=f32 shape=101,40000", {}, kZen4), kStreamed);
 }
 
+TEST(CpuPlanner, StoresWholeLinesOnZen4WhereSuchATileFits) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  const Case item = parse_case("transpose dtype=f32 shape=8,49,2048 perm=0,2,1");
+  EXPECT_EQ(outline_on(kZen4, item).choice.variant->cell[kX], 16);
+  Machine baseline = kZen4;
+  baseline.highest = Target::baseline;
+  EXPECT_EQ(outline_on(baseline, parse_case("transpose dtype=f32 shape=2048,1024")).choice.variant->family,
+            Family::tile);
+}
+
 TEST(CpuPlanner, PrefetchesOnZen4WhatAFullLastLevelWouldSlowDown) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   for (const auto& [line, prefetches] : {
            std::pair("transpose dtype=u8 shape=1080,1920,3 perm=1,0,2", true),
            std::pair("transpose dtype=u8 shape=720,1280,3 perm=1,0,2", false),
            std::pair("transpose dtype=f32 shape=540,960,3 strides=11520,6,1 perm=2,0,1", true),
-           std::pair("transpose dtype=f64 shape=1080,960 strides=1920,2 perm=0,1", true),
+           std::pair("transpose dtype=f64 shape=1080,961 strides=1922,2 perm=0,1 out_strides=970,1", true),
+           std::pair("transpose dtype=f64 shape=1080,960 strides=1920,2 perm=0,1", false),  // it streams
            std::pair("transpose dtype=f32 shape=96,96,368 perm=1,0,2", true),
            std::pair("prelu_backward dtype=f32 shape=64,32,28,28 mode=element", true),
            std::pair("prelu_backward dtype=f32 shape=64,32,28,28", false),
@@ -246,12 +257,25 @@ TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
   }
 }
 
+TEST(CpuCut, StacksNoStripThatIsOutOfAKernelsReach) {
+  const auto stacked = [](const std::string& apart) {
+    const Nest nest = nest_of("transpose dtype=u8 shape=60,20000 perm=0,1 strides=" + apart + ",1");
+    const auto program = std::make_unique<cpu::Program>();
+    require(
+        cpu::make_program(nest, {nullptr, 0, 0, 0, kDirect, kNoPrefetch}, cpu::this_machine(), {}, *program));
+    EXPECT_GT(program->span[kIn], 0);
+    return program->stacking.most * program->counters[0].step[kIn];
+  };
+  EXPECT_GT(stacked("40000"), 40000);
+  EXPECT_LE(stacked("100000000"), int64_t{1} << 29);
+}
+
 TEST(CpuCut, StacksTheWholeChunksOfBackwardsLongRows) {
   for (const std::string rest : {"shape=2,3,90001", "shape=2,3,64512", "shape=40001,10 layout=nhwc"}) {
     const Nest nest = nest_of("prelu_backward dtype=f32 " + rest);
     const auto program = std::make_unique<cpu::Program>();
     require(cpu::make_program(nest, {}, cpu::this_machine(), {}, *program));
-    ASSERT_TRUE(program->stacks_chunks) << rest;
+    ASSERT_GT(program->stacking.most, 1) << rest;
     int64_t points = 0;
     int64_t stacks = 0;
     cpu::Cursor cursor(*program, {}, 0);
@@ -259,7 +283,8 @@ TEST(CpuCut, StacksTheWholeChunksOfBackwardsLongRows) {
       const cpu::Strip stack = cursor.stack(left);
       EXPECT_TRUE(stack.extent[kY] == 1 || stack.extent[kX] == program->extent[kX]) << rest;
       points += int64_t{stack.extent[kX]} * stack.extent[kY];
-      left -= cursor.pass(stack);
+      cursor.pass(stack);
+      left -= stack.stacked;
     }
     EXPECT_EQ(points * nest.width, nest.bytes()) << rest;
     EXPECT_LT(8 * stacks, program->strips) << rest;

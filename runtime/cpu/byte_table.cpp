@@ -1,0 +1,154 @@
+#include "cpu/byte_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace riffle::detail::cpu {
+
+const char* ByteTable::every_value(int step) {
+  static constexpr auto kValues = [] {
+    std::array<std::array<char, size_t{kEntries} * kMostStep>, kMostStep> values{};
+    for (size_t apart = 1; apart <= kMostStep; ++apart) {
+      for (size_t i = 0; i < kEntries; ++i) values[apart - 1][i * apart] = static_cast<char>(i);
+    }
+    return values;
+  }();
+  return kValues[step - 1].data();
+}
+
+void ByteTable::fill(const char* results, int width) {
+  width_ = width;
+  if (width == 1) {
+    std::copy_n(results, kEntries, planes_[0]);
+    return;
+  }
+  for (size_t i = 0; i < kEntries; ++i) {
+    planes_[0][i] = results[2 * i];
+    planes_[1][i] = results[2 * i + 1];
+  }
+}
+
+#if defined(__x86_64__)
+namespace {
+
+// NOLINTBEGIN(portability-simd-intrinsics)
+#define RIFFLE_PERMUTES [[gnu::target("avx512bw,avx512vbmi")]]
+
+constexpr int kVector = ByteTable::kCell;
+
+// How a cell's input comes into one vector, out of `kStep` windows. The last ends with the last element.
+template <int kStep, int kWidth>
+struct Gathering {
+  static constexpr int start_of(int window) {
+    return std::min(window * kVector, (kVector - 1) * (kStep - 1));
+  }
+
+  // Two planes are joined within each quarter of a vector: its first 8 lanes go into the first store, and the
+  // others into the second.
+  static constexpr int element_in(int lane) {
+    return kWidth == 1 ? lane : lane / 16 * 8 + lane % 8 + lane / 8 % 2 * (kVector / 2);
+  }
+
+  constexpr Gathering() {
+    for (int lane = 0; lane < kVector; ++lane) {
+      const int byte = element_in(lane) * kStep;
+      const int window = byte / kVector;
+      indices[lane] = static_cast<uint8_t>(byte - start_of(window) + window % 2 * kVector);
+      if (window >= 2) from_second_pair |= uint64_t{1} << lane;
+    }
+  }
+
+  RIFFLE_PERMUTES __m512i load(const char* in) const {
+    const __m512i lanes = _mm512_loadu_si512(indices);
+    __m512i windows[kStep];
+    for (int w = 0; w < kStep; ++w) windows[w] = _mm512_loadu_si512(in + start_of(w));
+    if constexpr (kStep == 1) {
+      return kWidth == 1 ? windows[0] : _mm512_maskz_permutexvar_epi8(~__mmask64{0}, lanes, windows[0]);
+    } else {
+      const __m512i first = _mm512_permutex2var_epi8(windows[0], lanes, windows[1]);
+      if constexpr (kStep == 3)
+        return _mm512_mask_permutexvar_epi8(first, from_second_pair, lanes, windows[2]);
+      if constexpr (kStep == 4)
+        return _mm512_mask_blend_epi8(from_second_pair, first,
+                                      _mm512_permutex2var_epi8(windows[2], lanes, windows[3]));
+      return first;
+    }
+  }
+
+  uint8_t indices[kVector] = {};
+  uint64_t from_second_pair = 0;
+};
+
+// One byte of each result.
+struct Plane {
+  RIFFLE_PERMUTES void load(const uint8_t* entries) {
+    for (size_t i = 0; i < std::size(quarters); ++i) quarters[i] = _mm512_load_si512(entries + i * kVector);
+  }
+  RIFFLE_PERMUTES __m512i at(__m512i bytes) const {
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes),
+                                  _mm512_permutex2var_epi8(quarters[0], bytes, quarters[1]),
+                                  _mm512_permutex2var_epi8(quarters[2], bytes, quarters[3]));
+  }
+
+  __m512i quarters[ByteTable::kEntries / kVector];
+};
+
+// By address, as it may lie outside the tensor.
+void prefetch(const char* near, int32_t ahead, int lines) {
+  const uintptr_t first = reinterpret_cast<uintptr_t>(near) + ahead;
+  for (uintptr_t line = first; lines > 0; --lines, line += kLineBytes)
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+RIFFLE_PERMUTES inline void store(char* out, __m512i bytes, bool streams) {
+  if (streams) {
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(out), bytes);
+  } else {
+    _mm512_storeu_si512(out, bytes);
+  }
+}
+
+template <int kStep, int kWidth>
+RIFFLE_PERMUTES void look_up_row(const uint8_t (*entries)[ByteTable::kEntries], const ByteTable::Row& given) {
+  static constexpr Gathering<kStep, kWidth> kGathering;
+  const ByteTable::Row row = given;  // copies, which the stores cannot change
+  Plane planes[kWidth];
+  for (int i = 0; i < kWidth; ++i) planes[i].load(entries[i]);
+  for (ptrdiff_t next = 0; next < row.length; next += kVector) {
+    const ptrdiff_t x = std::min<ptrdiff_t>(next, row.length - kVector);
+    const char* const in = row.in + x * kStep;
+    char* const out = row.out + x * kWidth;
+    if (row.in_ahead != 0) prefetch(in, row.in_ahead, kStep);
+    if (row.out_ahead != 0) prefetch(out, row.out_ahead, kWidth);
+    const __m512i bytes = kGathering.load(in);
+    const __m512i first = planes[0].at(bytes);
+    if constexpr (kWidth == 1) {
+      store(out, first, row.streams);
+    } else {
+      const __m512i second = planes[1].at(bytes);
+      store(out, _mm512_unpacklo_epi8(first, second), row.streams);
+      store(out + kVector, _mm512_unpackhi_epi8(first, second), row.streams);
+    }
+  }
+}
+// NOLINTEND(portability-simd-intrinsics)
+
+template <int kWidth>
+constexpr std::array kByStep{look_up_row<1, kWidth>, look_up_row<2, kWidth>, look_up_row<3, kWidth>,
+                             look_up_row<4, kWidth>};
+
+}  // namespace
+
+void ByteTable::look_up(const Row& row) const {
+  (width_ == 1 ? kByStep<1> : kByStep<2>)[row.step - 1](planes_, row);
+}
+#else
+void ByteTable::look_up(const Row& /*row*/) const {}  // no plan has tables
+#endif
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,39 @@
+// A conversion of single bytes has only 256 results for each set of parameters. A generated kernel computes
+// them once, and AVX-512 VBMI then looks 64 elements up at a time. Halide 21 has no such permute, so this is
+// written by hand; docs/performance.md has the measurement behind it.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/machine.h"
+
+namespace riffle::detail::cpu {
+
+class ByteTable {
+ public:
+  static constexpr int kEntries = 256;
+  static constexpr int kCell = 64;  // elements
+  static constexpr int kMostWidth = 2, kMostStep = 4;
+
+  struct Row {
+    const char* in;
+    char* out;
+    int32_t length;               // at least a cell
+    int step;                     // between the input's elements
+    int32_t in_ahead, out_ahead;  // each cell prefetches what lies so many bytes further on
+    bool streams;                 // the output is whole cache lines
+  };
+
+  // Each value of a byte in order, `step` bytes apart.
+  static const char* every_value(int step);
+  // `results` has an element of `width` bytes for each of them.
+  void fill(const char* results, int width);
+  // The processor permutes bytes.
+  void look_up(const Row& row) const;
+
+ private:
+  alignas(kLineBytes) uint8_t planes_[kMostWidth][kEntries];  // the results' first bytes, and their second
+  int width_;
+};
+
+}  // namespace riffle::detail::cpu

@@ -1,0 +1,123 @@
+// The two ways in which a task converts rows: by the kernel, or by tables that the kernel fills.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "cpu/byte_table.h"
+#include "cpu/converter.h"
+#include "cpu/prefetcher.h"
+#include "kernels/arguments.h"
+#include "planning/default_arithmetic.h"
+
+namespace riffle::detail::cpu {
+
+// Calls the row kernel.
+class RowCaller {
+ public:
+  RowCaller(const Converter& converter, const Arguments& arguments)
+      : c_(converter), kernel_(*c_.kernel, scalars_, c_.table.data()) {
+    scalars_[kFirstExtent + kZ] = 1;
+    encode_formula(c_.pointwise, 0, scalars_ + first_formula_scalar(*c_.kernel));
+    const Loop& y = c_.rows[0];
+    for (const Operand operand : {kIn, kOut, kSlope})
+      kernel_.set_extent(operand,
+                         static_cast<int32_t>((y.extent - 1) * y.stride[operand] +
+                                              (c_.row - 1) * (operand == kIn ? c_.kernel->step : 1) + 1));
+    for (int i = 0; i < kTerms; ++i) {
+      const Term& term = c_.pointwise.terms[i];
+      terms_[i] = term.array == Term::kNoArray
+                      ? term.numbers
+                      : static_cast<const float*>(arguments.extras[term.array].handle());
+    }
+  }
+
+  // On `rows` rows of `length` elements, whose parameters start at `index`.
+  bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
+    scalars_[kOption] = form;
+    scalars_[kFirstExtent + kX] = length;
+    scalars_[kFirstExtent + kY] = rows;
+    kernel_.set_host(kIn, in);
+    kernel_.set_host(kOut, out);
+    if (index_ != index) set_terms(index);
+    return kernel_.call();
+  }
+
+  // Each cell then prefetches what lies so many bytes further on in that tensor.
+  void look_ahead(Operand side, int64_t bytes) {
+    scalars_[first_ahead_scalar(*c_.kernel) + side] = ahead_scalar(bytes);
+  }
+
+  int32_t ahead(Operand side) const { return scalars_[first_ahead_scalar(*c_.kernel) + side]; }
+
+ private:
+  void set_terms(int64_t index) {
+    const bool is_first = !index_;
+    index_ = index;
+    for (int i = 0; i < kTerms; ++i) {
+      const bool varies = c_.pointwise.terms[i].varies;
+      const float* values = terms_[i] + (varies ? index : 0);
+      kernel_.set_host(kFirstTerm + i, c_.row_indices.empty() ? values : spelt_[i]);
+      if (c_.row_indices.empty() || !c_.pointwise.uses(i)) continue;
+      if (varies) {
+        for (int x = 0; x < c_.row; ++x) spelt_[i][x] = values[c_.row_indices[x]];
+      } else if (is_first) {
+        std::fill_n(spelt_[i], c_.row, *values);
+      }
+    }
+  }
+
+  static constexpr int kScalars = kFirstStart + kAxes + kFormulaScalars + kAheadScalars;
+
+  const Converter& c_;
+  const DefaultArithmetic arithmetic_;
+  int32_t scalars_[kScalars] = {};
+  KernelArguments kernel_;
+  const float* terms_[kTerms];
+  std::optional<int64_t> index_;  // that the kernel's terms are set for
+  alignas(kLineBytes) float spelt_[kTerms][kMostSpelt];
+};
+
+// Has the row kernel convert every value of a byte, and looks the rows up in those results.
+class RowLookup {
+ public:
+  RowLookup(const Converter& converter, RowCaller& kernel) : c_(converter), kernel_(kernel) {}
+
+  // As RowCaller's.
+  bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
+    const Loop& y = c_.rows[0];
+    for (int32_t row = 0; row < rows; ++row) {
+      table_for(index + row * y.stride[kSlope])
+          .look_up({in + row * y.stride[kIn], out + row * y.stride[kOut] * c_.nest.converted_width, length,
+                    c_.kernel->step, kernel_.ahead(kIn), kernel_.ahead(kOut), form == kStreamingStores});
+    }
+    return sound_;
+  }
+
+ private:
+  const ByteTable& table_for(int64_t index) {
+    const size_t place = index % kByteTables;
+    if (std::exchange(indices_[place], index) != index) fill(tables_[place], index);
+    return tables_[place];
+  }
+
+  // Cell by cell, as the kernel is told of no longer rows than the tensor's.
+  void fill(ByteTable& table, int64_t index) {
+    const int width = c_.nest.converted_width;
+    const int step = c_.kernel->step;
+    const char* const values = ByteTable::every_value(step);
+    char results[ByteTable::kEntries * ByteTable::kMostWidth];
+    for (size_t first = 0; first < ByteTable::kEntries; first += ByteTable::kCell)
+      sound_ &= kernel_.call(values + first * step, results + first * width, index, ByteTable::kCell, 1,
+                             kPlainStores);
+    table.fill(results, width);
+  }
+
+  const Converter& c_;
+  RowCaller& kernel_;
+  std::optional<int64_t> indices_[kByteTables];  // that the tables are filled for
+  ByteTable tables_[kByteTables];
+  bool sound_ = true;
+};
+
+}  // namespace riffle::detail::cpu
