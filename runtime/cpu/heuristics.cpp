@@ -1,8 +1,8 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, and Zen 4's on 151 to 174. Those for conflicting rows were
-// fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get
-// the rules that name no processor.
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, and Zen 5's on 301 to 320. Those for
+// conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor
+// was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -58,6 +58,9 @@ bool streams_cells(const Match& m, const Situation& s) {
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
+// The greatest power of two, up to a page, that divides `bytes`.
+int64_t page_power_in(int64_t bytes) { return (bytes | kPageBytes) & -(bytes | kPageBytes); }
+
 int64_t usable_last_level(const Machine& m) { return std::min<int64_t>(m.last_level_bytes, 32 << 20); }
 
 // So many 32nds of it, which with AMD's usual 32 MiB are so many MiB.
@@ -96,6 +99,16 @@ bool rectifies_in_order(const Match& m) {
 bool deals_short_rows(const Match& m) {
   return m.variant.family == Family::rows && m.nest.only_moves() && !has_long_rows(m) &&
          interleaved_rows(m.nest.loops, 1) <= 32;
+}
+
+// In the input's order, the places that take short rows in turn fill a set of the first-level cache, as 16
+// heads of 1024 tokens do. Zen 5 then takes up to 5 times as long.
+bool crowds_its_places(const Match& m, const Machine& machine) {
+  const int64_t row = m.size(kX);
+  const int next = m.nest.loops.find(kIn, row);
+  if (m.variant.family != Family::rows || next < 0 || row * m.nest.width > 256) return false;
+  const Loop& places = m.nest.loops[next];
+  return places.extent * page_power_in(places.stride[kOut] * m.nest.width) >= machine.first_level_bytes;
 }
 
 // With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
@@ -141,9 +154,6 @@ float overlap_of(int64_t extent, int cell) {
   return rest == 0 ? 1 : ratio(size + cell - rest, size);
 }
 
-// The greatest power of two, up to a page, that divides `bytes`.
-int64_t page_power_in(int64_t bytes) { return (bytes | kPageBytes) & -(bytes | kPageBytes); }
-
 // The power of two, up to a page, by which the rows of one loop lie apart. Rows that miss it by `1 /
 // closeness` crowd the same sets, as those of 1025 floats do.
 int64_t power_between(int64_t bytes, int64_t closeness) {
@@ -186,12 +196,14 @@ int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
 // or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn,
 // except that within their second level Ice Lake and Emerald Rapids gain a tenth from AVX-512's wider loads
-// of narrow elements. Bytes are the exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows
-// than with AVX2's 8.
+// of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the exception on later Xeons:
+// Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
   const bool gains_from_loads = (is_ice_lake(machine) || is_emerald(machine)) && fits_second_level(s);
   if (gains_from_loads && v.target == Target::avx512 && v.width <= 2) return 1;
+  if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
+    return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
   const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
   if (machine.maker != Maker::intel) return spills && v.width >= 2 && !v.down ? 1.15F : 1.F;
   if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
@@ -226,17 +238,18 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
-// With 32 rows of bytes to store in the place of 16, Zen 4 and Emerald Rapids gain a tenth, unless only the
-// output's rows conflict. Of a large output, Zen 4 gains that only going down, and Emerald Rapids only going
-// along. Sapphire Rapids gains nothing.
+// With 32 rows of bytes to store in the place of 16, Zen 4, Zen 5 and Emerald Rapids gain a tenth, unless
+// only the output's rows conflict. Of a large output, Zen 4 gains that only going down, Emerald Rapids only
+// going along, and Zen 5 only up to its last level's size. Sapphire Rapids gains nothing.
 float many_rows_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
   if (v.cell[kX] < kLineBytes || v.cell[kY] <= 16) return 1;
   const bool large = is_large(tile, s);
   const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) ||
                         conflict_on(s.machine, tile, kIn) >= kConflictingStride;
-  const bool gains =
-      (is_zen4(s.machine) || is_emerald(s.machine)) && (!large || v.down == is_zen4(s.machine));
+  const bool gains = is_zen5(s.machine) ? !fills_last_level(s, 32)
+                                        : (is_zen4(s.machine) || is_emerald(s.machine)) &&
+                                              (!large || v.down == is_zen4(s.machine));
   return gains && has_room ? 1.F : 1.5F;
 }
 
@@ -324,8 +337,8 @@ float wide_arithmetic_factor(const Match& m, const Situation& s) {
 }
 
 // Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
-// AVX2 is faster if three of its cells do the work of two wide ones, and for any longer weave of bytes. On
-// Emerald Rapids it is up to a third faster for every weave of 1 or 2 bytes.
+// AVX2 is faster if three of its cells do the work of two wide ones, there with 2 or 3 ways too, and for any
+// longer weave of bytes. On Emerald Rapids it is up to a third faster for every weave of 1 or 2 bytes.
 float wide_weave_factor(const Match& m, const Machine& machine) {
   const Variant& v = m.variant;
   const FamilyTraits& family = traits_of(v.family);
@@ -333,11 +346,11 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   const int ways = v.cell[family.ways];
   const int64_t lanes = v.cell[family.vectors];
   const int64_t row = m.size(family.vectors);
-  if (ways != 4 && ways != 8) return 1;
+  const bool overlaps_much = row != lanes && 2 * row <= 3 * lanes;
+  if (ways != 4 && ways != 8) return is_zen5(machine) && ways <= 3 && overlaps_much ? 2.1F : 1.F;
   if (machine.maker != Maker::amd) return v.family == Family::weave && v.width <= 2 ? 2.1F : 1.F;
-  if (row == lanes) return 1;
-  const bool weaves_bytes = v.family == Family::weave && v.width == 1;
-  return 2 * row <= 3 * lanes || weaves_bytes ? 2.1F : 1.F;
+  const bool weaves_bytes = v.family == Family::weave && v.width == 1 && row != lanes;
+  return overlaps_much || weaves_bytes ? 2.1F : 1.F;
 }
 
 // Zen 4 and 5 weave short rows of four ways of wide elements up to a fifth faster with AVX2 than with the
@@ -544,15 +557,18 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
 }
 
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
-// times as fast in the input's order. Sapphire Rapids gains a fifth on middling ones, if it also prefetches.
-// On short ones and on unweaves, Ice Lake gains up to a third from where the tensors take half its second
-// level, and Emerald Rapids and Zen 4 up to a fifth from 2 MiB.
+// times as fast in the input's order, and before that a tenth faster if they are short and end within lines.
+// Sapphire Rapids gains a fifth on middling ones, if it also prefetches. On short ones and on unweaves, Ice
+// Lake gains up to a third from where the tensors take half its second level, and Emerald Rapids and Zen 4 up
+// to a fifth from 2 MiB.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
+  if (crowds_its_places(m, s.machine)) return false;
   const bool deals = deals_short_rows(m) || m.variant.family == Family::unweave;
   if (is_ice_lake(s.machine)) return deals && 4 * s.bytes >= s.machine.second_level_bytes;
   if (is_emerald(s.machine) || is_zen4(s.machine)) return deals && s.bytes >= 2 << 20;
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
-  if (is_zen5(s.machine)) return s.bytes >= usable_last_level(s.machine) / 4;
+  const bool shares_lines = m.size(kX) < 256 && m.size(kX) % kLineBytes != 0;
+  if (is_zen5(s.machine)) return fills_last_level(s, 8) || (deals && shares_lines);
   return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
 }
 
@@ -638,15 +654,17 @@ bool prefetches_output(const Variant& v, const Choice& choice) {
 }
 
 // A tile's strip is too large for the first-level cache. The others gain 3% there on Sapphire Rapids, and
-// lose a third or more on Zen 4.
+// lose a third or more on Zen 4. Zen 5 gains 5% with any family, and up to a third.
 bool prefetches_near(const Variant& v, const Machine& machine) {
-  return machine.maker == Maker::intel && v.family != Family::tile;
+  return is_zen5(machine) || (machine.maker == Maker::intel && v.family != Family::tile);
 }
 
-// A tile then needs no bursts, which gains Zen 4 up to a third, Emerald Rapids 5% and Sapphire Rapids
-// nothing. With direct stores from 14 MiB, the Prefetcher's runs suit the memory better.
+// A tile then needs no bursts, which gains Zen 4 up to a third, Zen 5 a sixth, Emerald Rapids 5% and Sapphire
+// Rapids nothing. With direct stores from 14 MiB, and on Zen 5 with any from 24, the Prefetcher's runs suit
+// the memory better.
 bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choice) {
-  const bool gains = is_zen4(s.machine) || is_emerald(s.machine);
+  const bool gains =
+      is_zen4(s.machine) || is_emerald(s.machine) || (is_zen5(s.machine) && !fills_last_level(s, 24));
   if (!gains || !can_look_ahead(m.variant) || choice.store == kStreamed) return false;
   return choice.store == kStreamedCells || !fills_last_level(s, 14);
 }

@@ -51,6 +51,17 @@ TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreWholeLinesOrShort) {
   EXPECT_EQ(store_of("transpose dtype=f32 shape=101,40000", {}, kZen4), kStreamed);
 }
 
+TEST(CpuPlanner, DealsShortRowsInTheInputsOrderUnlessTheirPlacesCrowdACacheSet) {
+  for (const Machine& machine : {kZen4, kZen5, kIceLake, kEmerald}) {
+    const auto order_with = [&](const std::string& tokens) {
+      const Case item = parse_case("transpose dtype=f16 shape=1," + tokens + ",32,40 perm=0,2,1,3");
+      return outline_on(at_this_level(machine), item).choice.order;
+    };
+    EXPECT_EQ(order_with("1001"), kInputOrder);
+    EXPECT_EQ(order_with("1024"), kOutputOrder);
+  }
+}
+
 TEST(CpuPlanner, StoresWholeLinesOnZen4WhereSuchATileFits) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   const Case item = parse_case("transpose dtype=f32 shape=8,49,2048 perm=0,2,1");
