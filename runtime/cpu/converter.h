@@ -19,7 +19,7 @@
 
 namespace riffle::detail::cpu {
 
-// Of a task, for both sides together. A larger one gains a few percent more, but not on a stack of 64 KiB.
+// Of a task, for both sides together, on its stack. A large tensor may repay a lent one (loan.h).
 inline constexpr int kBufferBytes = 24 << 10;
 inline constexpr int kMostSpelt = 384;  // elements in a row whose parameters vary
 inline constexpr int kStreamedBurstBytes = 4 << 10;
@@ -30,6 +30,7 @@ inline constexpr int kMostStreamedCellBytes = 512;
 struct Converter {
   const Variant* kernel;
   Pointwise pointwise;
+  int buffer_bytes;  // kBufferBytes or kLentBytes
 
   // Every piece has the same shape: the last along a loop overlaps the one before.
   Nest nest;  // in the order of the kernel's rows
@@ -55,9 +56,10 @@ struct Converter {
 
 // A chosen variant that converts is the kernel, and any other the mover. `read_next` is as in Problem.
 Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
-                      Converter& converter);
+                      int buffer_bytes, Converter& converter);
 
-// The input is the part's source.
-Status run_converter(const Converter& converter, const Arguments& arguments, const Cpu& cpu);
+// The input is the part's source. `on_loan` may be null. It runs in the other's place if it gets its buffers.
+Status run_converter(const Converter& on_stack, const Converter* on_loan, const Arguments& arguments,
+                     const Cpu& cpu);
 
 }  // namespace riffle::detail::cpu

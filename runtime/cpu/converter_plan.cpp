@@ -127,6 +127,7 @@ Nest nest_of_mover(Operand side, const Nest& whole, const BoxSteps& extents, Sid
 struct Way {
   Nest nest;  // in the order of the kernel's rows
   Sides sides;
+  int buffer_bytes;
   BoxSteps extents{};
   float cycles = std::numeric_limits<float>::infinity();  // for an element
 };
@@ -138,7 +139,7 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
   const bool* is_moved = way.sides.is_moved;
   const int buffered = (is_moved[kIn] ? nest.width : 0) + (is_moved[kOut] ? nest.converted_width : 0);
   // The second side of the buffer starts on a cache line.
-  const int room = kBufferBytes - (is_moved[kIn] && is_moved[kOut] ? kLineBytes : 0);
+  const int room = way.buffer_bytes - (is_moved[kIn] && is_moved[kOut] ? kLineBytes : 0);
   const Boxes boxes(nest.loops);
   std::multimap<float, BoxSteps> finalists;
   const auto consider = [&](const BoxSteps& box) {
@@ -176,11 +177,11 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
 // By their cycles. Unless a variant is chosen, only the fastest is sure to be there. Its large frame is gone
 // before the movers are planned, as the stack may be small.
 [[gnu::noinline]] std::multimap<float, Way> ways_of(const Nest& nest, const Variant* chosen,
-                                                    const Machine& machine) {
+                                                    const Machine& machine, int buffer_bytes) {
   const Variant* only = chosen != nullptr && chosen->algorithm == Algorithm::convert ? chosen : nullptr;
   std::multimap<float, Way> ways;
   const auto add = [&](Sides sides) {
-    Way way{nest, sides};
+    Way way{nest, sides, buffer_bytes};
     if (sides.is_moved[kOut] && !sides.is_moved[kIn]) follow_input(way.nest);
     shape_piece(only, machine, chosen == nullptr && !ways.empty() ? ways.begin()->first : way.cycles, way);
     if (way.extents[0] != 0) ways.emplace(way.cycles, way);
@@ -241,10 +242,10 @@ Status make_mover(Operand side, Sides sides, const Variant* chosen, int store, c
                                 : Status();
 }
 
-Sweep sweep_of_piece(const Converter& c, Operand operand) {
+Sweep sweep_of_piece(const Converter& c, Operand operand, bool near) {
   Loops loops = loops_of_kernel(c.nest, c.extents, {});
   loops.sort(operand);
-  Sweep sweep{0, false, {}};
+  Sweep sweep{0, near, {}};
   for (const Loop& loop : loops) {
     const int64_t stride = loop.stride[operand];
     if (loop.extent > 1 && stride != 0 && std::abs(stride) <= Group::kMaxReach &&
@@ -272,13 +273,13 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
     } else if (ways.tiles_look_ahead && can_look_ahead(c.movers[side]->variant())) {
       c.looks_ahead[side] = true;
     } else if (ways.sweeps) {
-      c.sweeps[side] = sweep_of_piece(c, side);
+      c.sweeps[side] = sweep_of_piece(c, side, ways.sweeps_near);
     }
   }
   const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
   c.burst_points = c.streams_rows ? kStreamedBurstBytes / width
                    : sweeps       ? kPrefetchedBurstPoints
-                                  : kBufferBytes;
+                                  : c.buffer_bytes;
 }
 
 bool can_look_up(const Converter& c, const Machine& machine) {
@@ -300,6 +301,7 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
   const Sides sides = way.sides;
   if (!sides.is_moved[kIn] && !sides.is_moved[kOut] && choice.variant != nullptr && !chooses_kernel)
     return cannot_serve(*choice.variant);
+  c.buffer_bytes = way.buffer_bytes;
   c.nest = way.nest;
   c.extents = way.extents;
   make_rows(sides, chooses_kernel ? choice.variant : nullptr, machine, c);
@@ -321,8 +323,8 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
 }  // namespace
 
 Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
-                      Converter& converter) {
-  for (const auto& [cycles, way] : ways_of(part.nest, choice.variant, machine)) {
+                      int buffer_bytes, Converter& converter) {
+  for (const auto& [cycles, way] : ways_of(part.nest, choice.variant, machine, buffer_bytes)) {
     converter = {};
     converter.pointwise = part.pointwise;
     if (plan_way(way, choice, machine, read_next, converter).ok()) return {};

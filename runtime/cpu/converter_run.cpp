@@ -4,6 +4,7 @@
 
 #include "cpu/converter.h"
 #include "cpu/converter_rows.h"
+#include "cpu/loan.h"
 #include "cpu/run.h"
 #include "cpu/stage.h"
 #include "cpu/threads.h"
@@ -58,8 +59,12 @@ void for_each_burst(const Converter& c, bool single_rows, Visit visit) {
 // One thread's work.
 class Task {
  public:
-  Task(const Converter& converter, const Arguments& arguments)
-      : c_(converter), arguments_(arguments), rows_(converter, arguments), lookup_(converter, rows_) {}
+  Task(const Converter& converter, const Arguments& arguments, char* buffer)
+      : buffer_(buffer),
+        c_(converter),
+        arguments_(arguments),
+        rows_(converter, arguments),
+        lookup_(converter, rows_) {}
 
   bool run(int64_t first, int64_t last) {
     if (c_.streams_rows) partial_.emplace();
@@ -134,8 +139,8 @@ class Task {
       sound_ &= run_unstaged(*c_.movers[kOut], {{converted, address(kOut, at)}}, kOut, movers_ahead_[kOut]);
   }
 
-  alignas(kLineBytes) char buffer_[kBufferBytes];
   Stage<kStreamedBurstBytes + kMostStreamedCellBytes> stage_;
+  char* buffer_;
   const Converter& c_;
   const Arguments& arguments_;
   RowCaller rows_;
@@ -146,14 +151,35 @@ class Task {
   bool sound_ = true;
 };
 
+// Each kind of buffer has a frame of its own, so that no call has two.
+[[gnu::noinline]] bool run_on_stack(const Converter& c, const Arguments& arguments, int64_t first,
+                                    int64_t last) {
+  alignas(kLineBytes) char buffer[kBufferBytes];
+  return Task(c, arguments, buffer).run(first, last);
+}
+
+[[gnu::noinline]] bool run_on_loan(const Converter& c, const Arguments& arguments, int64_t first,
+                                   int64_t last, Loan& loan) {
+  const Loan::Buffer buffer(loan);
+  return Task(c, arguments, buffer.bytes()).run(first, last);
+}
+
 }  // namespace
 
-Status run_converter(const Converter& c, const Arguments& arguments, const Cpu& cpu) {
+Status run_converter(const Converter& on_stack, const Converter* on_loan, const Arguments& arguments,
+                     const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
-  const int64_t bytes = c.nest.loops.points() * std::max(c.nest.width, c.nest.converted_width);
-  const int threads = thread_count(c.pieces, bytes, arguments.thread_bytes, cpu);
+  const auto threads_for = [&](const Converter& c) {
+    const int64_t bytes = c.nest.loops.points() * std::max(c.nest.width, c.nest.converted_width);
+    return thread_count(c.pieces, bytes, arguments.thread_bytes, cpu);
+  };
+  const int borrowers = on_loan != nullptr ? threads_for(*on_loan) : 0;
+  Loan loan(borrowers);
+  const Converter& c = loan.is_granted() ? *on_loan : on_stack;
+  const int threads = loan.is_granted() ? borrowers : threads_for(on_stack);
   const bool sound = share_out(c.pieces, threads, cpu, [&](int64_t first, int64_t last) {
-    return Task(c, arguments).run(first, last);
+    return loan.is_granted() ? run_on_loan(c, arguments, first, last, loan)
+                             : run_on_stack(c, arguments, first, last);
   });
   return sound ? Status() : assertion_failed(*c.kernel);
 }

@@ -11,6 +11,7 @@
 
 #include "cpu/block/permutes.h"
 #include "cpu/limits.h"
+#include "cpu/loan.h"
 
 namespace riffle::detail::cpu {
 namespace {
@@ -762,6 +763,9 @@ bool streams_widely(const Match& m, const Situation& s, const Choice& choice) {
   return gains && choice.store == kStreamed && !m.nest.backward && !m.grouping.copies_slopes();
 }
 
+// Of a conversion's input and output.
+int64_t mean_bytes(const Nest& nest) { return nest.loops.points() * (nest.width + nest.converted_width) / 2; }
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
@@ -1028,8 +1032,7 @@ bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int
 // Past the second level each run starts with a miss, which the prefetches hide only in part. This and the
 // next were fitted on Zen 5 alone, on drawn cases of seed 1 with a conversion each.
 float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine) {
-  const bool is_cached =
-      nest.loops.points() * (nest.width + nest.converted_width) <= machine.second_level_bytes;
+  const bool is_cached = 2 * mean_bytes(nest) <= machine.second_level_bytes;
   const float start = is_cached ? 5 : 20;
   const float line = is_cached ? 2 : 6;
   const auto of_runs = [&](Operand side, int width, float start_cycles) {
@@ -1053,21 +1056,32 @@ bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
 // Past the second level, looking ahead in the input gains up to 3 times on Zen 5 and Sapphire Rapids. In the
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
 // tensors. Zen 4 gains 6% there from 3 MiB, as much where a tile's cells prefetch, and 1.3 times by streaming
-// from 7. Emerald Rapids gains only 1% from those cells.
+// from 7. Zen 5 gains a tenth from those cells between 8 and 24 MiB, and Emerald Rapids only 1%.
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
-  const int64_t bytes = nest.loops.points() * (nest.width + nest.converted_width) / 2;
+  const int64_t bytes = mean_bytes(nest);
   const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
   const auto on_zen4_fills = [&](int64_t share) {
     return is_zen4(machine) && bytes >= share_of_last_level(machine, share);
+  };
+  const auto on_zen5_fills = [&](int64_t share) {
+    return is_zen5(machine) && bytes >= share_of_last_level(machine, share);
   };
   const bool is_large = overflows_caches(bytes, machine) || on_zen4_fills(7);
   const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
   return {{leaves_second_level,
            machine.maker == Maker::intel ? leaves_second_level : is_large || on_zen4_fills(3)},
-          on_zen4_fills(3),
+          on_zen4_fills(3) || (on_zen5_fills(8) && !on_zen5_fills(24)),
           is_large,
+          is_zen5(machine),
           streams,
           streams ? kStreamedCells : cached_store(machine)};
+}
+
+// A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
+// sixth, and up to twice on transpositions. Wide inputs gain nothing in the mean.
+bool repays_loan(const Nest& nest, const Machine& machine) {
+  return nest.width < nest.converted_width && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
+         machine.second_level_bytes >= 8 * kLentBytes;
 }
 
 // Filling a table takes Zen 4 as long as 4096 elements of the simplest formulas. Beyond that it gains up to

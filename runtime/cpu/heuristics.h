@@ -109,10 +109,13 @@ struct ConvertingWays {
                           // itself
   bool tiles_look_ahead;  // so does a mover that is a tile
   bool sweeps;            // a task prefetches what another mover takes
+  bool sweeps_near;       // as in Sweep
   bool streams_rows;      // of the kernel
   StoreMode mover_store;
 };
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next);
+// Whether a conversion should have pieces that fill a lent buffer.
+bool repays_loan(const Nest& nest, const Machine& machine);
 // Whether to look the results up, if each ByteTable serves so many elements.
 bool repays_byte_table(const Variant& kernel, int64_t uses);
 bool is_row_to_stream(int64_t row_bytes);

@@ -2,6 +2,8 @@
 
 #include "cpu/backend.h"
 #include "cpu/converter.h"
+#include "cpu/heuristics.h"
+#include "cpu/loan.h"
 #include "operators/error.h"
 #include "planning/join_parts.h"
 
@@ -11,10 +13,11 @@ namespace {
 class ConverterExecutable final : public Executable {
  public:
   Status run(const Arguments& arguments, const Device& device) const override {
-    return run_converter(converter, arguments, device.cpu());
+    return run_converter(on_stack, on_loan.get(), arguments, device.cpu());
   }
 
-  Converter converter;
+  Converter on_stack;
+  std::unique_ptr<Converter> on_loan;  // with larger pieces, where those are faster
 };
 
 class PartsExecutable final : public Executable {
@@ -44,12 +47,17 @@ class PartsExecutable final : public Executable {
   std::vector<Planned> parts;
 };
 
-Status plan_converting(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
-                       std::unique_ptr<const Executable>& executable, Outline& outline) {
-  auto made = std::make_unique<ConverterExecutable>();
-  const Converter& c = made->converter;
-  RIFFLE_TRY(plan_converter(part, choice, machine, read_next, made->converter));
-  outline = {choice, {c.kernel}, c.kernel->name};
+void add_kernels(const Converter& c, Outline& outline) {
+  outline.add_kernel(c.kernel);
+  for (const std::unique_ptr<Program>& mover : c.movers) {
+    if (mover) outline.add_kernel(&mover->variant());
+  }
+}
+
+// Its frame is not there while the converters are planned, as the stack may be small.
+[[gnu::noinline]] void describe(const Converter& c, const Choice& choice, Outline& outline) {
+  outline = {choice, {}, c.kernel->name};
+  add_kernels(c, outline);
   if (choice.variant == nullptr) outline.choice.variant = c.kernel;
   outline.blocking = std::to_string(c.pieces) + (c.pieces == 1 ? " piece of " : " pieces of ") +
                      std::to_string(c.piece_points) + " elements, in rows of " + std::to_string(c.row);
@@ -57,11 +65,22 @@ Status plan_converting(const Part& part, const Choice& choice, const Machine& ma
   if (c.streams_cells || c.streams_rows) outline.blocking += ", streamed";
   for (const Operand side : {kIn, kOut}) {
     if (!c.movers[side]) continue;
-    const Variant& mover = c.movers[side]->variant();
-    outline.kernels.push_back(&mover);
-    outline.blocking += std::string("; ") + mover.name +
+    outline.blocking += std::string("; ") + c.movers[side]->variant().name +
                         (side == kIn ? " moves each into the cache" : " moves each out of the cache");
   }
+}
+
+Status plan_converting(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
+                       std::unique_ptr<const Executable>& executable, Outline& outline) {
+  auto made = std::make_unique<ConverterExecutable>();
+  RIFFLE_TRY(plan_converter(part, choice, machine, read_next, kBufferBytes, made->on_stack));
+  if (repays_loan(part.nest, machine)) {
+    made->on_loan = std::make_unique<Converter>();
+    if (!plan_converter(part, choice, machine, read_next, kLentBytes, *made->on_loan).ok())
+      made->on_loan = nullptr;
+  }
+  describe(made->on_loan ? *made->on_loan : made->on_stack, choice, outline);
+  add_kernels(made->on_stack, outline);
   executable = std::move(made);
   return {};
 }
@@ -99,7 +118,7 @@ std::vector<const Variant*> converting_candidates(const Nest& nest, const Machin
   std::vector<const Variant*> variants;
   for (const Variant& v : all_variants()) {
     if (!machine.runs(v) || v.number != Number::bits) continue;
-    if (Converter converter; plan_converter({nest}, {&v}, machine, false, converter).ok())
+    if (Converter converter; plan_converter({nest}, {&v}, machine, false, kBufferBytes, converter).ok())
       variants.push_back(&v);
   }
   return variants;

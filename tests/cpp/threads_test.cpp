@@ -13,8 +13,10 @@
 #include <thread>
 
 #include "cpu/cores.h"
+#include "cpu/loan.h"
 #include "cpu/pool.h"
 #include "fixture.h"
+#include "machines.h"
 
 namespace riffle::test {
 namespace {
@@ -121,6 +123,44 @@ TEST(Threads, SixteenShareOnePlanFromInsideTheCallersOwnParallelFor) {
       },
       &shared);
   EXPECT_EQ(shared.right, 64);
+}
+
+TEST(Threads, AreLentABufferEachOrNone) {
+  const cpu::Loan most(cpu::kLentBuffers - 2);
+  EXPECT_TRUE(most.is_granted());
+  EXPECT_FALSE(cpu::Loan(3).is_granted());
+  for (int round = 0; round < 2; ++round) {
+    cpu::Loan rest(2);
+    ASSERT_TRUE(rest.is_granted());
+    EXPECT_FALSE(cpu::Loan(1).is_granted());
+    const cpu::Loan::Buffer first(rest);
+    const cpu::Loan::Buffer second(rest);
+    EXPECT_GE(std::abs(second.bytes() - first.bytes()), cpu::kLentBytes);
+  }
+}
+
+TEST(Threads, ConvertAlikeHoweverManyBuffersAreLeftToLend) {
+  Machine small = at_this_level(kZen5);
+  small.last_level_bytes = 4 << 10;
+  struct Shared {
+    Case item = parse_case("dequantize dtype=u8 shape=701,803 type=f32 | transpose");
+    MachinePlan plan;
+    std::atomic<int> right{0};
+  } shared;
+  shared.plan = plan_on(small, shared.item);
+  const std::string& blocking = shared.plan.outline.blocking;
+  ASSERT_GT(std::stoi(blocking.substr(blocking.find(" of ") + 4)), 32 << 10) << blocking;
+  const auto convert = [](void* data, int /*i*/) {
+    Shared& s = *static_cast<Shared*>(data);
+    const auto run = [&](const Arguments& arguments) { return s.plan.executable->run(arguments, Cpu{2}); };
+    s.right += Trial(s.item, *open_device(Backend::cpu).device).check(run).empty() ? 1 : 0;
+  };
+  int calls = 0;
+  for (const int left : {0, 3, cpu::kLentBuffers}) {
+    const cpu::Loan others(cpu::kLentBuffers - left);
+    on_new_threads(&calls, 4, convert, &shared);
+  }
+  EXPECT_EQ(shared.right, 12);
 }
 
 TEST(Threads, OfThePoolKeepTheirSharesFromCallToCall) {
