@@ -114,41 +114,44 @@ RIFFLE_PERMUTES inline void store(char* out, __m512i bytes, bool streams) {
 }
 
 template <int kStep, int kWidth>
-RIFFLE_PERMUTES void look_up_row(const uint8_t (*entries)[ByteTable::kEntries], const ByteTable::Row& given) {
+RIFFLE_PERMUTES void look_up_rows(const uint8_t (*entries)[ByteTable::kEntries],
+                                  const ByteTable::Rows& given) {
   static constexpr Gathering<kStep, kWidth> kGathering;
-  const ByteTable::Row row = given;  // copies, which the stores cannot change
+  const ByteTable::Rows rows = given;  // copies, which the stores cannot change
   Plane planes[kWidth];
   for (int i = 0; i < kWidth; ++i) planes[i].load(entries[i]);
-  for (ptrdiff_t next = 0; next < row.length; next += kVector) {
-    const ptrdiff_t x = std::min<ptrdiff_t>(next, row.length - kVector);
-    const char* const in = row.in + x * kStep;
-    char* const out = row.out + x * kWidth;
-    if (row.in_ahead != 0) prefetch(in, row.in_ahead, kStep);
-    if (row.out_ahead != 0) prefetch(out, row.out_ahead, kWidth);
-    const __m512i bytes = kGathering.load(in);
-    const __m512i first = planes[0].at(bytes);
-    if constexpr (kWidth == 1) {
-      store(out, first, row.streams);
-    } else {
-      const __m512i second = planes[1].at(bytes);
-      store(out, _mm512_unpacklo_epi8(first, second), row.streams);
-      store(out + kVector, _mm512_unpackhi_epi8(first, second), row.streams);
+  for (ptrdiff_t y = 0; y < rows.count; ++y) {
+    for (ptrdiff_t next = 0; next < rows.length; next += kVector) {
+      const ptrdiff_t x = std::min<ptrdiff_t>(next, rows.length - kVector);
+      const char* const in = rows.in + y * rows.in_pitch + x * kStep;
+      char* const out = rows.out + y * rows.out_pitch + x * kWidth;
+      if (rows.in_ahead != 0) prefetch(in, rows.in_ahead, kStep);
+      if (rows.out_ahead != 0) prefetch(out, rows.out_ahead, kWidth);
+      const __m512i bytes = kGathering.load(in);
+      const __m512i first = planes[0].at(bytes);
+      if constexpr (kWidth == 1) {
+        store(out, first, rows.streams);
+      } else {
+        const __m512i second = planes[1].at(bytes);
+        store(out, _mm512_unpacklo_epi8(first, second), rows.streams);
+        store(out + kVector, _mm512_unpackhi_epi8(first, second), rows.streams);
+      }
     }
   }
 }
 // NOLINTEND(portability-simd-intrinsics)
 
 template <int kWidth>
-constexpr std::array kByStep{look_up_row<1, kWidth>, look_up_row<2, kWidth>, look_up_row<3, kWidth>,
-                             look_up_row<4, kWidth>};
+constexpr std::array kByStep{look_up_rows<1, kWidth>, look_up_rows<2, kWidth>, look_up_rows<3, kWidth>,
+                             look_up_rows<4, kWidth>};
 
 }  // namespace
 
-void ByteTable::look_up(const Row& row) const {
-  (width_ == 1 ? kByStep<1> : kByStep<2>)[row.step - 1](planes_, row);
+void ByteTable::look_up(const Rows& rows) const {
+  (width_ == 1 ? kByStep<1> : kByStep<2>)[rows.step - 1](planes_, rows);
 }
 #else
-void ByteTable::look_up(const Row& /*row*/) const {}  // no plan has tables
+void ByteTable::look_up(const Rows& /*rows*/) const {}  // no plan has tables
 #endif
 
 }  // namespace riffle::detail::cpu

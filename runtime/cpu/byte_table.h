@@ -15,9 +15,11 @@ class ByteTable {
   static constexpr int kCell = 64;  // elements
   static constexpr int kMostWidth = 2, kMostStep = 4;
 
-  struct Row {
+  struct Rows {
     const char* in;
     char* out;
+    int32_t count;
+    int64_t in_pitch, out_pitch;  // from one to the next, in bytes
     int32_t length;               // at least a cell
     int step;                     // between the input's elements
     int32_t in_ahead, out_ahead;  // each cell prefetches what lies so many bytes further on
@@ -29,7 +31,7 @@ class ByteTable {
   // `results` has an element of `width` bytes for each of them.
   void fill(const char* results, int width);
   // The processor permutes bytes.
-  void look_up(const Row& row) const;
+  void look_up(const Rows& rows) const;
 
  private:
   alignas(kLineBytes) uint8_t planes_[kMostWidth][kEntries];  // the results' first bytes, and their second

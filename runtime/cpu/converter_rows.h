@@ -86,9 +86,12 @@ class RowLookup {
   // As RowCaller's.
   bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
     const Loop& y = c_.rows[0];
-    for (int32_t row = 0; row < rows; ++row) {
+    const int64_t in_pitch = y.stride[kIn];
+    const int64_t out_pitch = y.stride[kOut] * c_.nest.converted_width;
+    const int32_t alike = y.stride[kSlope] == 0 ? rows : 1;
+    for (int32_t row = 0; row < rows; row += alike) {
       table_for(index + row * y.stride[kSlope])
-          .look_up({in + row * y.stride[kIn], out + row * y.stride[kOut] * c_.nest.converted_width, length,
+          .look_up({in + row * in_pitch, out + row * out_pitch, alike, in_pitch, out_pitch, length,
                     c_.kernel->step, kernel_.ahead(kIn), kernel_.ahead(kOut), form == kStreamingStores});
     }
     return sound_;
