@@ -113,13 +113,11 @@ RIFFLE_PERMUTES inline void store(char* out, __m512i bytes, bool streams) {
   }
 }
 
-template <int kStep, int kWidth>
-RIFFLE_PERMUTES void look_up_rows(const uint8_t (*entries)[ByteTable::kEntries],
-                                  const ByteTable::Rows& given) {
-  static constexpr Gathering<kStep, kWidth> kGathering;
+// Calls cell(in, out, x) on each cell of the rows. The last of a row overlaps the one before.
+template <int kStep, int kWidth, class Cell>
+[[gnu::always_inline]] RIFFLE_PERMUTES inline void for_each_cell(const ByteTable::Rows& given,
+                                                                 const Cell& cell) {
   const ByteTable::Rows rows = given;  // copies, which the stores cannot change
-  Plane planes[kWidth];
-  for (int i = 0; i < kWidth; ++i) planes[i].load(entries[i]);
   for (ptrdiff_t y = 0; y < rows.count; ++y) {
     for (ptrdiff_t next = 0; next < rows.length; next += kVector) {
       const ptrdiff_t x = std::min<ptrdiff_t>(next, rows.length - kVector);
@@ -127,17 +125,105 @@ RIFFLE_PERMUTES void look_up_rows(const uint8_t (*entries)[ByteTable::kEntries],
       char* const out = rows.out + y * rows.out_pitch + x * kWidth;
       if (rows.in_ahead != 0) prefetch(in, rows.in_ahead, kStep);
       if (rows.out_ahead != 0) prefetch(out, rows.out_ahead, kWidth);
-      const __m512i bytes = kGathering.load(in);
-      const __m512i first = planes[0].at(bytes);
-      if constexpr (kWidth == 1) {
-        store(out, first, rows.streams);
-      } else {
-        const __m512i second = planes[1].at(bytes);
-        store(out, _mm512_unpacklo_epi8(first, second), rows.streams);
-        store(out + kVector, _mm512_unpackhi_epi8(first, second), rows.streams);
-      }
+      cell(in, out, x);
     }
   }
+}
+
+template <int kStep, int kWidth>
+struct Lookup {
+  static constexpr Gathering<kStep, kWidth> kGathering{};
+
+  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t /*x*/) const {
+    const __m512i bytes = kGathering.load(in);
+    const __m512i first = planes[0].at(bytes);
+    if constexpr (kWidth == 1) {
+      store(out, first, streams);
+    } else {
+      const __m512i second = planes[1].at(bytes);
+      store(out, _mm512_unpacklo_epi8(first, second), streams);
+      store(out + kVector, _mm512_unpackhi_epi8(first, second), streams);
+    }
+  }
+
+  Plane planes[kWidth];
+  bool streams;
+};
+
+template <int kStep, int kWidth>
+RIFFLE_PERMUTES void look_up_rows(const uint8_t (*entries)[ByteTable::kEntries],
+                                  const ByteTable::Rows& rows) {
+  Lookup<kStep, kWidth> lookup;
+  for (int i = 0; i < kWidth; ++i) lookup.planes[i].load(entries[i]);
+  lookup.streams = rows.streams;
+  for_each_cell<kStep, kWidth>(rows, lookup);
+}
+
+// A cell goes through four vectors of f32, two of 16-bit integers, and one of bytes.
+struct Routes {
+  constexpr Routes() {
+    for (int lane = 0; lane < kVector; ++lane) {
+      for (int part = 0; part < 4; ++part) to_floats[part][lane] = static_cast<uint8_t>(16 * part + lane / 4);
+      to_halves[lane] = static_cast<uint8_t>(lane / 2 * 4 + lane % 2);
+      // Packing takes 8 elements of each vector in turn.
+      from_packed[lane] = static_cast<uint8_t>(lane % 32 / 8 * 16 + lane / 32 * 8 + lane % 8);
+    }
+  }
+
+  uint8_t to_floats[4][kVector] = {}, to_halves[kVector] = {}, from_packed[kVector] = {};
+};
+
+template <bool kSignedResult>
+struct Rectifier {
+  static constexpr Routes kRoutes{};
+  // The last place of such a number is worth 1, so an integer can be put into its low bits, or read there.
+  static constexpr float kWhole = 0x1.8p23F;
+
+  // The rounded products of 16 bytes, each in the low half of a word.
+  RIFFLE_PERMUTES __m512i products(__m512i unsigned_bytes, const float* own, size_t part) const {
+    constexpr __mmask64 kLowBytes = 0x1111111111111111;
+    const __m512 whole = _mm512_set1_ps(kWhole);
+    const __m512i numbers = _mm512_mask_permutexvar_epi8(
+        _mm512_castps_si512(whole), kLowBytes, _mm512_loadu_si512(kRoutes.to_floats[part]), unsigned_bytes);
+    const __m512 distances = _mm512_sub_ps(_mm512_castsi512_ps(numbers), wide_zero);
+    return _mm512_castps_si512(_mm512_fmadd_ps(distances, _mm512_loadu_ps(own + 16 * part), whole));
+  }
+
+  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t x) const {
+    const __m512i bytes = _mm512_loadu_si512(in);
+    const __m512i unsigned_bytes = _mm512_xor_si512(bytes, sign);
+    __m512i halves[2];
+    for (size_t i = 0; i < std::size(halves); ++i) {
+      const __m512i rounded = _mm512_permutex2var_epi8(products(unsigned_bytes, factors + x, 2 * i),
+                                                       _mm512_loadu_si512(kRoutes.to_halves),
+                                                       products(unsigned_bytes, factors + x, 2 * i + 1));
+      halves[i] = _mm512_adds_epi16(rounded, result_zero);
+    }
+    const __m512i packed =
+        kSignedResult ? _mm512_packs_epi16(halves[0], halves[1]) : _mm512_packus_epi16(halves[0], halves[1]);
+    _mm512_storeu_si512(
+        out, _mm512_mask_permutexvar_epi8(others.at(bytes), _mm512_cmplt_epu8_mask(unsigned_bytes, zero),
+                                          _mm512_loadu_si512(kRoutes.from_packed), packed));
+  }
+
+  Plane others;
+  __m512i sign, zero, result_zero;  // the first two for bytes
+  __m512 wide_zero;
+  const float* factors;
+};
+
+template <bool kSignedResult>
+RIFFLE_PERMUTES void rectify_rows(const uint8_t* entries, const ByteTable::Rows& rows,
+                                  const ByteTable::Negatives& negatives) {
+  const int bias = negatives.is_signed ? 128 : 0;  // which makes the bytes unsigned
+  Rectifier<kSignedResult> rectifier;
+  rectifier.others.load(entries);
+  rectifier.sign = _mm512_set1_epi8(static_cast<char>(bias));
+  rectifier.zero = _mm512_set1_epi8(static_cast<char>(negatives.zero + bias));
+  rectifier.result_zero = _mm512_set1_epi16(static_cast<int16_t>(negatives.result_zero));
+  rectifier.wide_zero = _mm512_set1_ps(rectifier.kWhole + static_cast<float>(negatives.zero + bias));
+  rectifier.factors = negatives.factors;
+  for_each_cell<1, 1>(rows, rectifier);
 }
 // NOLINTEND(portability-simd-intrinsics)
 
@@ -150,8 +236,14 @@ constexpr std::array kByStep{look_up_rows<1, kWidth>, look_up_rows<2, kWidth>, l
 void ByteTable::look_up(const Rows& rows) const {
   (width_ == 1 ? kByStep<1> : kByStep<2>)[rows.step - 1](planes_, rows);
 }
+
+void ByteTable::rectify(const Rows& rows, const Negatives& negatives) const {
+  (negatives.is_result_signed ? rectify_rows<true> : rectify_rows<false>)(planes_[0], rows, negatives);
+}
 #else
-void ByteTable::look_up(const Rows& /*rows*/) const {}  // no plan has tables
+// No plan has tables.
+void ByteTable::look_up(const Rows& /*rows*/) const {}
+void ByteTable::rectify(const Rows& /*rows*/, const Negatives& /*negatives*/) const {}
 #endif
 
 }  // namespace riffle::detail::cpu

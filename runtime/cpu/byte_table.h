@@ -26,12 +26,22 @@ class ByteTable {
     bool streams;                 // the output is whole cache lines
   };
 
+  // A quantised PReLU's bytes under `zero` become round((byte - zero) * factor) + result_zero, saturated.
+  struct Negatives {
+    const float* factors;  // one for each element of a row
+    int zero, result_zero;
+    bool is_signed, is_result_signed;
+  };
+
   // Each value of a byte in order, `step` bytes apart.
   static const char* every_value(int step);
   // `results` has an element of `width` bytes for each of them.
   void fill(const char* results, int width);
   // The processor permutes bytes.
   void look_up(const Rows& rows) const;
+  // Likewise, for contiguous bytes that become bytes and do not stream. It computes the negatives instead. A
+  // product beyond 16 bits gives any result.
+  void rectify(const Rows& rows, const Negatives& negatives) const;
 
  private:
   alignas(kLineBytes) uint8_t planes_[kMostWidth][kEntries];  // the results' first bytes, and their second

@@ -46,6 +46,12 @@ struct Converter {
   Sweep sweeps[2];  // or a task does that; empty if not
   bool looks_up;    // the kernel only fills a ByteTable for each index of the parameters
 
+  // A task with at least so many pieces tries RowProducts. The first `lanes` of a row have all the slopes.
+  struct {
+    int64_t least_pieces = INT64_MAX;
+    int32_t lanes = 0;
+  } products;
+
   // Within a piece. One call of the kernel takes a burst: a part of a row, or some rows of the first loop.
   int32_t burst_points;
   int32_t row;

@@ -284,7 +284,7 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
 
 bool can_look_up(const Converter& c, const Machine& machine) {
   const Variant& v = *c.kernel;
-  return machine.permutes_bytes && v.target == Target::avx512 && v.slope == Slope::uniform && v.width == 1 &&
+  return machine.permutes_bytes && v.target == Target::avx512 && v.width == 1 &&
          v.converted_width <= ByteTable::kMostWidth && v.cell[kX] == ByteTable::kCell &&
          v.step <= ByteTable::kMostStep;
 }
@@ -294,6 +294,35 @@ int64_t uses_of_table(const Converter& c) {
   int64_t indices = 1;
   for (const Loop& loop : c.nest.loops) indices += (loop.extent - 1) * std::abs(loop.stride[kSlope]);
   return indices <= kByteTables ? c.nest.loops.points() / indices : c.row;
+}
+
+// What RowProducts takes: every row has the same slopes, and nothing else varies.
+bool is_quantized_prelu(const Converter& c) {
+  const Pointwise& p = c.pointwise;
+  const auto is_integer = [](DType type) { return type == u8 || type == i8; };
+  const Formula last = p.transforms[Pointwise::kLast].formula;
+  if (c.nest.formulas != Formulas::only_slopes_vary || !is_integer(p.from) || !is_integer(p.to)) return false;
+  if (p.transforms[Pointwise::kFirst].formula != Formula::dequantize ||
+      (last != Formula::quantize && last != Formula::refined_quantize))
+    return false;
+  for (int i = 0; i < c.nest.loops.size(); ++i) {
+    if (c.nest.loops[i].stride[kSlope] != 0 && c.extents[i] != c.nest.loops[i].extent) return false;
+  }
+  return std::all_of(c.rows.begin(), c.rows.end(), [](const Loop& loop) { return loop.stride[kSlope] == 0; });
+}
+
+void use_tables(Converter& c) {
+  if (c.kernel->slope == Slope::uniform) {
+    c.looks_up = repays_byte_table(*c.kernel, uses_of_table(c));
+  } else if (is_quantized_prelu(c)) {
+    const std::vector<int64_t>& indices = c.row_indices;
+    int32_t lanes = c.row;
+    const auto repeats = [&](int32_t lane) {
+      return std::find(indices.begin(), indices.end(), indices[lane]) - indices.begin() < lane;
+    };
+    while (lanes > ByteTable::kCell && repeats(lanes - 1)) --lanes;
+    c.products = {divide_up(kLeastUsesOfProducts * lanes, c.piece_points), lanes};
+  }
 }
 
 Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {
@@ -316,7 +345,7 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
     RIFFLE_TRY(make_mover(kIn, sides, std::exchange(mover, nullptr), kDirect, machine, c));
   if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, sides, mover, ways.mover_store, machine, c));
   use_memory_ways(ways, sides, c);
-  c.looks_up = !chooses_kernel && can_look_up(c, machine) && repays_byte_table(*c.kernel, uses_of_table(c));
+  if (!chooses_kernel && can_look_up(c, machine)) use_tables(c);
   return {};
 }
 

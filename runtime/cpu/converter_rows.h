@@ -1,4 +1,4 @@
-// The two ways in which a task converts rows: by the kernel, or by tables that the kernel fills.
+// The ways in which a task converts rows: by the kernel, or by tables that the kernel fills.
 #pragma once
 
 #include <optional>
@@ -48,7 +48,26 @@ class RowCaller {
     scalars_[first_ahead_scalar(*c_.kernel) + side] = ahead_scalar(bytes);
   }
 
-  int32_t ahead(Operand side) const { return scalars_[first_ahead_scalar(*c_.kernel) + side]; }
+  // What a table has to do in the place of such a call.
+  ByteTable::Rows for_table(const char* in, char* out, int32_t length, int32_t rows, StoreForm form) const {
+    const Loop& y = c_.rows[0];
+    const int32_t* const ahead = scalars_ + first_ahead_scalar(*c_.kernel);
+    return {in,
+            out,
+            rows,
+            y.stride[kIn],
+            y.stride[kOut] * c_.nest.converted_width,
+            length,
+            c_.kernel->step,
+            ahead[kIn],
+            ahead[kOut],
+            form == kStreamingStores};
+  }
+
+  // With the result for each value of a byte.
+  bool fill(ByteTable& table, int64_t index);
+
+  const float* values_of(TermName term) const { return terms_[term]; }
 
  private:
   void set_terms(int64_t index) {
@@ -86,13 +105,12 @@ class RowLookup {
   // As RowCaller's.
   bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
     const Loop& y = c_.rows[0];
-    const int64_t in_pitch = y.stride[kIn];
-    const int64_t out_pitch = y.stride[kOut] * c_.nest.converted_width;
     const int32_t alike = y.stride[kSlope] == 0 ? rows : 1;
     for (int32_t row = 0; row < rows; row += alike) {
       table_for(index + row * y.stride[kSlope])
-          .look_up({in + row * in_pitch, out + row * out_pitch, alike, in_pitch, out_pitch, length,
-                    c_.kernel->step, kernel_.ahead(kIn), kernel_.ahead(kOut), form == kStreamingStores});
+          .look_up(kernel_.for_table(in + row * y.stride[kIn],
+                                     out + row * y.stride[kOut] * c_.nest.converted_width, length, alike,
+                                     form));
     }
     return sound_;
   }
@@ -100,20 +118,8 @@ class RowLookup {
  private:
   const ByteTable& table_for(int64_t index) {
     const size_t place = index % kByteTables;
-    if (std::exchange(indices_[place], index) != index) fill(tables_[place], index);
+    if (std::exchange(indices_[place], index) != index) sound_ &= kernel_.fill(tables_[place], index);
     return tables_[place];
-  }
-
-  // Cell by cell, as the kernel is told of no longer rows than the tensor's.
-  void fill(ByteTable& table, int64_t index) {
-    const int width = c_.nest.converted_width;
-    const int step = c_.kernel->step;
-    const char* const values = ByteTable::every_value(step);
-    char results[ByteTable::kEntries * ByteTable::kMostWidth];
-    for (size_t first = 0; first < ByteTable::kEntries; first += ByteTable::kCell)
-      sound_ &= kernel_.call(values + first * step, results + first * width, index, ByteTable::kCell, 1,
-                             kPlainStores);
-    table.fill(results, width);
   }
 
   const Converter& c_;
@@ -121,6 +127,31 @@ class RowLookup {
   std::optional<int64_t> indices_[kByteTables];  // that the tables are filled for
   ByteTable tables_[kByteTables];
   bool sound_ = true;
+};
+
+// A quantised PReLU with a slope for each lane. Its positive bytes share a table. For the negative ones, one
+// product stands in for the formula's two and its division. That rounds otherwise near a tie, so it serves
+// only if it gives the kernel's result for every such byte in every lane.
+class RowProducts {
+ public:
+  RowProducts(const Converter& converter, RowCaller& kernel);
+
+  bool is_exact() const { return is_exact_; }
+
+  // As RowCaller's, if it is exact.
+  bool call(const char* in, char* out, int64_t /*index*/, int32_t length, int32_t rows, StoreForm form) {
+    table_.rectify(kernel_.for_table(in, out, length, rows, form), negatives_);
+    return true;
+  }
+
+ private:
+  bool agrees_with_kernel(const Converter& c);
+
+  ByteTable table_;
+  alignas(kLineBytes) float factors_[kMostSpelt];
+  RowCaller& kernel_;
+  ByteTable::Negatives negatives_{};
+  bool is_exact_ = false;
 };
 
 }  // namespace riffle::detail::cpu

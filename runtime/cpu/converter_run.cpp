@@ -1,6 +1,7 @@
 #include <array>
 #include <optional>
 #include <utility>
+#include <variant>
 
 #include "cpu/converter.h"
 #include "cpu/converter_rows.h"
@@ -60,13 +61,10 @@ void for_each_burst(const Converter& c, bool single_rows, Visit visit) {
 class Task {
  public:
   Task(const Converter& converter, const Arguments& arguments, char* buffer)
-      : buffer_(buffer),
-        c_(converter),
-        arguments_(arguments),
-        rows_(converter, arguments),
-        lookup_(converter, rows_) {}
+      : buffer_(buffer), c_(converter), arguments_(arguments), rows_(converter, arguments) {}
 
   bool run(int64_t first, int64_t last) {
+    choose_rows(last - first);
     if (c_.streams_rows) partial_.emplace();
     Offsets next = start_of(c_, first);
     for (int64_t piece = first; piece < last; ++piece) {
@@ -106,9 +104,17 @@ class Task {
       ahead_[side].start(c_.sweeps[side], address(side, at), nullptr, width_of(side), c_.piece_points);
   }
 
+  void choose_rows(int64_t pieces) {
+    if (c_.looks_up) tables_.emplace<RowLookup>(c_, rows_);
+    if (pieces >= c_.products.least_pieces && !tables_.emplace<RowProducts>(c_, rows_).is_exact())
+      tables_.emplace<std::monostate>();
+  }
+
   void convert(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
-    sound_ &= c_.looks_up ? lookup_.call(in, out, index, length, rows, form)
-                          : rows_.call(in, out, index, length, rows, form);
+    const auto call = [&](auto& way) { return way.call(in, out, index, length, rows, form); };
+    RowLookup* const lookup = std::get_if<RowLookup>(&tables_);
+    RowProducts* const products = std::get_if<RowProducts>(&tables_);
+    sound_ &= lookup != nullptr ? call(*lookup) : products != nullptr ? call(*products) : call(rows_);
   }
 
   void run_piece(const Offsets& at, bool streams_cells) {
@@ -144,7 +150,7 @@ class Task {
   const Converter& c_;
   const Arguments& arguments_;
   RowCaller rows_;
-  RowLookup lookup_;
+  std::variant<std::monostate, RowLookup, RowProducts> tables_;
   int64_t movers_ahead_[2] = {};
   Prefetcher ahead_[2];
   std::optional<PartialLines> partial_;

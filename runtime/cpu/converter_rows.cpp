@@ -1,0 +1,62 @@
+#include "cpu/converter_rows.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace riffle::detail::cpu {
+namespace {
+
+int least_of(DType bytes) { return bytes == i8 ? INT8_MIN : 0; }
+
+bool is_value_of(DType bytes, float number) {
+  const auto least = static_cast<float>(least_of(bytes));
+  return number == std::trunc(number) && number >= least && number <= least + UINT8_MAX;
+}
+
+}  // namespace
+
+// Cell by cell, as the kernel is told of no longer rows than the tensor's.
+bool RowCaller::fill(ByteTable& table, int64_t index) {
+  const int width = c_.nest.converted_width;
+  const int step = c_.kernel->step;
+  const char* const values = ByteTable::every_value(step);
+  char results[ByteTable::kEntries * ByteTable::kMostWidth];
+  bool sound = true;
+  for (size_t first = 0; first < ByteTable::kEntries; first += ByteTable::kCell)
+    sound &= call(values + first * step, results + first * width, index, ByteTable::kCell, 1, kPlainStores);
+  table.fill(results, width);
+  return sound;
+}
+
+RowProducts::RowProducts(const Converter& converter, RowCaller& kernel) : kernel_(kernel) {
+  const Pointwise& p = converter.pointwise;
+  const float scale = *kernel.values_of(kFirstFactor);
+  const float zero = *kernel.values_of(kFirstOffset);
+  const float result_zero = *kernel.values_of(kLastOffset);
+  // Then every byte above the zero is positive, and no slope has a say in its result.
+  if (!(scale > 0) || !is_value_of(p.from, zero) || !is_value_of(p.to, result_zero)) return;
+  const int64_t index = converter.nest.base[kSlope];
+  const float* const slopes = kernel.values_of(kSlopeTerm) + index;
+  const double ratio = double{scale} / *kernel.values_of(kLastFactor);
+  for (int x = 0; x < converter.row; ++x)
+    factors_[x] = static_cast<float>(slopes[converter.row_indices[x]] * ratio);
+  negatives_ = {factors_, static_cast<int>(zero), static_cast<int>(result_zero), p.from == i8, p.to == i8};
+  is_exact_ = kernel.fill(table_, index) && agrees_with_kernel(converter);
+}
+
+// From the zero down, as ties come early.
+bool RowProducts::agrees_with_kernel(const Converter& c) {
+  const int32_t lanes = c.products.lanes;
+  char bytes[kMostSpelt];
+  char expected[kMostSpelt];
+  char found[kMostSpelt];
+  for (int value = negatives_.zero; value >= least_of(c.pointwise.from); --value) {
+    std::fill_n(bytes, lanes, static_cast<char>(value));
+    if (!kernel_.call(bytes, expected, c.nest.base[kSlope], lanes, 1, kPlainStores)) return false;
+    call(bytes, found, 0, lanes, 1, kPlainStores);
+    if (!std::equal(found, found + lanes, expected)) return false;
+  }
+  return true;
+}
+
+}  // namespace riffle::detail::cpu
