@@ -80,11 +80,17 @@ void offer_prefetches(Stages& s, const Variant& v) {
     s.passes.push_back(prefetch_stores(s.output, s.prefetches));
 }
 
-// Before any pass that copies the loops, or that hides what they load.
+// Before any pass that copies the loops, or that hides what they load. Even unused, the prefetches' branches
+// and registers cost a cell up to a third of its speed, so a call with none gets loops of its own. One that
+// streams waits for memory anyhow. So many rows that their offsets spill gain nothing.
 void offer_look_ahead(Stages& s, const Variant& v) {
   if (!can_look_ahead(v) || !s.ahead[kIn].defined()) return;
-  s.passes.push_back(prefetch_rows_ahead("input", s.r.cell_y, s.ahead[kIn]));
-  s.passes.push_back(prefetch_rows_ahead(s.output.name(), s.r.cell_x, s.ahead[kOut]));
+  const generators::Pass both =
+      generators::in_turn(prefetch_rows_ahead("input", s.r.cell_y, s.ahead[kIn]),
+                          prefetch_rows_ahead(s.output.name(), s.r.cell_x, s.ahead[kOut]));
+  const Halide::Expr wanted = (s.ahead[kIn] | s.ahead[kOut]) != 0 || s.streams;
+  s.passes.push_back(
+      v.cell[kY] < 32 ? generators::must_match(generators::where(wanted, both), "offer_look_ahead") : both);
 }
 
 // ld2 to ld4, and st2 to st4.

@@ -42,6 +42,17 @@ class MustMatch : public IRMutator {
   std::string name_;
 };
 
+class InTurn : public IRMutator {
+ public:
+  InTurn(Pass first, Pass second) : first_(std::move(first)), second_(std::move(second)) {}
+
+  using IRMutator::mutate;
+  Stmt mutate(const Stmt& before) override { return second_->mutate(first_->mutate(before)); }
+
+ private:
+  Pass first_, second_;
+};
+
 class Where : public Halide::Internal::IRMutator {
  public:
   Where(Halide::Expr wanted, Pass pass) : wanted_(std::move(wanted)), pass_(std::move(pass)) {}
@@ -61,6 +72,10 @@ class Where : public Halide::Internal::IRMutator {
 };
 
 }  // namespace
+
+Pass in_turn(Pass first, Pass second) {
+  return std::make_shared<InTurn>(std::move(first), std::move(second));
+}
 
 Pass where(const Halide::Expr& wanted, Pass pass) { return std::make_shared<Where>(wanted, std::move(pass)); }
 

@@ -15,6 +15,8 @@ using Pass = std::shared_ptr<Halide::Internal::IRMutator>;
 // Runs `pass`, and throws if that changes nothing.
 Pass must_match(Pass pass, std::string name);
 
+Pass in_turn(Pass first, Pass second);
+
 // Has the whole nest twice: as `pass` leaves it where `wanted` holds at run time, and otherwise as it was.
 Pass where(const Halide::Expr& wanted, Pass pass);
 
