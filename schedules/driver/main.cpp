@@ -133,7 +133,7 @@ int run(const std::vector<std::string>& arguments) {
     std::cerr << kUsage;
     return 2;
   }
-  reserve_registers_of(options["--platform"]);
+  configure_llvm_for(options["--platform"]);
   const std::vector<Selected> kernels = select(make_catalog(), selection_of(options));
   if (command == "table") write_table(kernels, options["--output"]);
   if (command == "object") write_object(kernels, options);

@@ -132,12 +132,16 @@ Halide::Target halide_target(const std::string& platform, Target target, bool ch
                         (checked ? "-check_unsafe_promises" : "-no_asserts"));
 }
 
-// Halide 21 gives LLVM a triple for Linux, and passes this variable on when it first starts LLVM.
-void reserve_registers_of(const std::string& platform) {
-  if (!platform.starts_with("arm-64-android")) return;
-  const std::string options =
-      Halide::Internal::get_env_variable("HL_LLVM_ARGS") + " -reserve-regs-for-regalloc=X18";
-  setenv("HL_LLVM_ARGS", options.substr(options.find_first_not_of(' ')).c_str(), 1);
+// Halide passes this variable on when it first starts LLVM. The user's own options come last, and so win.
+void configure_llvm_for(const std::string& platform) {
+  std::string options;
+  // Android has its shadow call stack there, but Halide 21 gives LLVM a triple for Linux.
+  if (platform.starts_with("arm-64-android")) options = "-reserve-regs-for-regalloc=X18";
+  // A short loop that lies across two lines of code takes Zen 5 up to 1.5 times as long.
+  if (platform.starts_with("x86")) options = "-x86-experimental-pref-innermost-loop-alignment=6";
+  if (options.empty()) return;
+  const std::string own = Halide::Internal::get_env_variable("HL_LLVM_ARGS");
+  setenv("HL_LLVM_ARGS", (own.empty() ? options : options + " " + own).c_str(), 1);
 }
 
 std::string symbol_of(const Declaration& declaration) {

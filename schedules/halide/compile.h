@@ -10,8 +10,8 @@ namespace riffle::schedules {
 // The Halide target for Riffle's target on a platform such as "x86-64-linux".
 Halide::Target halide_target(const std::string& platform, Target target, bool checked);
 
-// Keeps the kernels off x18 on Android, which has its shadow call stack there. It comes before any compiling.
-void reserve_registers_of(const std::string& platform);
+// Sets the options of LLVM that Halide has no interface to. It comes before any compiling.
+void configure_llvm_for(const std::string& platform);
 
 // The name of the kernel's function. Its entry, which takes an array, is this with "_argv".
 std::string symbol_of(const Declaration& declaration);
