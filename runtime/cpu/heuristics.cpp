@@ -195,10 +195,10 @@ bool has_conflicts(const Match& tile, const Machine& machine) {
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
 
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
-// or has single bytes. On Intel's processors it is also slower to store to more than eight rows in turn,
-// except that within their second level Ice Lake and Emerald Rapids gain a tenth from AVX-512's wider loads
-// of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the exception on later Xeons:
-// Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
+// or has single bytes, and on Zen 5 a little slower. On Intel's processors it is also slower to store to more
+// than eight rows in turn, except that within their second level Ice Lake and Emerald Rapids gain a tenth
+// from AVX-512's wider loads of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the
+// exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
   const bool gains_from_loads = (is_ice_lake(machine) || is_emerald(machine)) && fits_second_level(s);
@@ -206,16 +206,17 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
     return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
   const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
-  if (machine.maker != Maker::intel) return spills && v.width >= 2 && !v.down ? 1.15F : 1.F;
+  if (machine.maker != Maker::intel)
+    return spills && !is_zen5(machine) && v.width >= 2 && !v.down ? 1.15F : 1.F;
   if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
   return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
 }
 
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
-// its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide loads.
-// Within their second level Ice Lake, Emerald Rapids and Zen 4 gain up to a quarter, if the stores start on
-// lines and conflict little.
+// a crowded last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
+// loads. Within their second level Ice Lake, Emerald Rapids and Zen 4 gain up to a quarter, if the stores
+// start on lines and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_on(s.machine, m, kIn);
@@ -233,7 +234,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
-                                             : is_zen5(s.machine) && s.bytes >= 3 << 20;
+                                             : is_zen5(s.machine) && fills_last_level(s, 8);
   if (gains_down && !has_conflicts(m, s.machine))
     return v.down ? rows : 1.01F * rows;  // it decides between twins
   return v.down ? 1.67F * rows : rows;
@@ -408,8 +409,11 @@ float woven_tile_factor(const Match& m, const Situation& s) {
 }
 
 // A last cell that overlaps also starts within a line. Counting that gains Ice Lake and Zen 4 up to a tenth
-// where it changes the kernel.
+// where it changes the kernel. Within its second level, Zen 5 moves plain rows up to 1.3 times as fast if no
+// store goes back by more than a vector.
 float last_cell_factor(const Match& m, const Situation& s, float overlap) {
+  if (is_zen5(s.machine) && m.can_be_copied() && fits_second_level(s))
+    return overlap > 1 && m.variant.cell[kX] > 32 ? 2.F : 1.F;
   const bool counts = (is_ice_lake(s.machine) || is_zen4(s.machine)) && m.variant.family != Family::block &&
                       m.variant.cells == 0;
   return counts ? std::sqrt(overlap) : 1.F;
