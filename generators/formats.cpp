@@ -51,10 +51,11 @@ Expr to_fp8(const Expr& value, Fp8 format, const Expr& saturates) {
       min(size_bits(value), select(saturates, as_f32(format.largest), as_f32(format.largest + 1)));
   const int least_normal = format.rebias() + (1 << 23);
   // What corrects the exponent's bias in the low byte. It is even, and so leaves the ties alone.
-  const int correction = -((least_normal + (shift << 23)) >> shift) & 0xff;
-  const Expr large = (max(size, least_normal) & kInfinity) + ((shift << 23) + correction);
+  const int correction = -(least_normal >> shift) & 0xff;
+  const Expr exponent = max(size, least_normal) & kInfinity;
+  const Expr large = exponent + ((shift << 23) + correction);
   const Expr significand = bits_of(reinterpret<float>(size) + reinterpret<float>(large));
-  const Expr rounded = significand + (large >> shift);
+  const Expr rounded = significand + (exponent >> shift);
   return cast<uint8_t>(select(is_nan(value), 0x7f, rounded) | ((bits_of(value) >> 24) & 0x80));
 }
 
