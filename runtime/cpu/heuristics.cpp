@@ -214,7 +214,7 @@ float tile_size_factor(const Variant& v, const Situation& s) {
 
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
-// a crowded last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
+// its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
 // loads. Within their second level Ice Lake, Emerald Rapids and Zen 4 gain up to a quarter, if the stores
 // start on lines and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
@@ -234,7 +234,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
-                                             : is_zen5(s.machine) && fills_last_level(s, 8);
+                                             : is_zen5(s.machine) && s.bytes >= 3 << 20;
   if (gains_down && !has_conflicts(m, s.machine))
     return v.down ? rows : 1.01F * rows;  // it decides between twins
   return v.down ? 1.67F * rows : rows;
