@@ -130,9 +130,16 @@ template <int kStep, int kWidth, class Cell>
   }
 }
 
+using Entries = const uint8_t (*)[ByteTable::kEntries];  // of each plane
+
 template <int kStep, int kWidth>
 struct Lookup {
   static constexpr Gathering<kStep, kWidth> kGathering{};
+
+  RIFFLE_PERMUTES void load(Entries entries, const ByteTable::Rows& rows) {
+    for (int i = 0; i < kWidth; ++i) planes[i].load(entries[i]);
+    streams = rows.streams;
+  }
 
   RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t /*x*/) const {
     const __m512i bytes = kGathering.load(in);
@@ -151,11 +158,36 @@ struct Lookup {
 };
 
 template <int kStep, int kWidth>
-RIFFLE_PERMUTES void look_up_rows(const uint8_t (*entries)[ByteTable::kEntries],
-                                  const ByteTable::Rows& rows) {
+RIFFLE_PERMUTES void look_up_rows(Entries entries, const ByteTable::Rows& rows) {
   Lookup<kStep, kWidth> lookup;
-  for (int i = 0; i < kWidth; ++i) lookup.planes[i].load(entries[i]);
-  lookup.streams = rows.streams;
+  lookup.load(entries, rows);
+  for_each_cell<kStep, kWidth>(rows, lookup);
+}
+
+template <int kStep, int kWidth>
+struct ColourLookup {
+  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t x) const {
+#pragma GCC unroll 3
+    for (ptrdiff_t i = 0; i < ByteTable::kColours; ++i) {
+      if (i > 0 && out_ahead != 0) prefetch(out + i * out_pitch, out_ahead, kWidth);
+      colours[i](in + i * in_pitch, out + i * out_pitch, x);
+    }
+  }
+
+  Lookup<kStep, kWidth> colours[ByteTable::kColours];
+  int64_t in_pitch, out_pitch;
+  int32_t out_ahead;
+};
+
+template <int kStep, int kWidth>
+RIFFLE_PERMUTES void look_up_pixels(const Entries (&entries)[ByteTable::kColours], ByteTable::Rows rows) {
+  ColourLookup<kStep, kWidth> lookup;
+#pragma GCC unroll 3
+  for (int i = 0; i < ByteTable::kColours; ++i) lookup.colours[i].load(entries[i], rows);
+  lookup.in_pitch = rows.in_pitch;
+  lookup.out_pitch = rows.out_pitch;
+  lookup.out_ahead = rows.out_ahead;
+  rows.count = 1;
   for_each_cell<kStep, kWidth>(rows, lookup);
 }
 
@@ -237,12 +269,18 @@ void ByteTable::look_up(const Rows& rows) const {
   (width_ == 1 ? kByStep<1> : kByStep<2>)[rows.step - 1](planes_, rows);
 }
 
+void ByteTable::look_up_colours(const ByteTable* const (&tables)[kColours], const Rows& rows) {
+  const Entries entries[] = {tables[0]->planes_, tables[1]->planes_, tables[2]->planes_};
+  (rows.step == 3 ? look_up_pixels<3, 2> : look_up_pixels<4, 2>)(entries, rows);
+}
+
 void ByteTable::rectify(const Rows& rows, const Negatives& negatives) const {
   (negatives.is_result_signed ? rectify_rows<true> : rectify_rows<false>)(planes_[0], rows, negatives);
 }
 #else
 // No plan has tables.
 void ByteTable::look_up(const Rows& /*rows*/) const {}
+void ByteTable::look_up_colours(const ByteTable* const (&/*tables*/)[kColours], const Rows& /*rows*/) {}
 void ByteTable::rectify(const Rows& /*rows*/, const Negatives& /*negatives*/) const {}
 #endif
 

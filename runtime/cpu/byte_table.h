@@ -14,6 +14,7 @@ class ByteTable {
   static constexpr int kEntries = 256;
   static constexpr int kCell = 64;  // elements
   static constexpr int kMostWidth = 2, kMostStep = 4;
+  static constexpr int kColours = 3;
 
   struct Rows {
     const char* in;
@@ -39,6 +40,9 @@ class ByteTable {
   void fill(const char* results, int width);
   // The processor permutes bytes.
   void look_up(const Rows& rows) const;
+  // Likewise, for rows that are the colours of the same pixels of 3 or 4 bytes, each with its table of
+  // two-byte results. It takes them together, so that memory is read at an even pace.
+  static void look_up_colours(const ByteTable* const (&tables)[kColours], const Rows& rows);
   // Likewise, for contiguous bytes that become bytes and do not stream. It computes the negatives instead. A
   // product beyond 16 bits gives any result.
   void rectify(const Rows& rows, const Negatives& negatives) const;

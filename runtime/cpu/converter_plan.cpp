@@ -314,6 +314,8 @@ bool is_quantized_prelu(const Converter& c) {
 void use_tables(Converter& c) {
   if (c.kernel->slope == Slope::uniform) {
     c.looks_up = repays_byte_table(*c.kernel, uses_of_table(c));
+    // A table also takes the rows that do not suit the kernel, such as the colours of BGR.
+    if (c.looks_up && c.rows[0].extent == 1) std::rotate(c.rows.begin(), c.rows.begin() + 1, c.rows.end());
   } else if (is_quantized_prelu(c)) {
     const std::vector<int64_t>& indices = c.row_indices;
     int32_t lanes = c.row;

@@ -19,7 +19,7 @@ class RowCaller {
       : c_(converter), kernel_(*c_.kernel, scalars_, c_.table.data()) {
     scalars_[kFirstExtent + kZ] = 1;
     encode_formula(c_.pointwise, 0, scalars_ + first_formula_scalar(*c_.kernel));
-    const Loop& y = c_.rows[0];
+    const Loop y = c_.looks_up ? Loop{1, {}} : c_.rows[0];  // a table is filled from one row
     for (const Operand operand : {kIn, kOut, kSlope})
       kernel_.set_extent(operand,
                          static_cast<int32_t>((y.extent - 1) * y.stride[operand] +
@@ -105,6 +105,12 @@ class RowLookup {
   // As RowCaller's.
   bool call(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
     const Loop& y = c_.rows[0];
+    if (are_colours(rows)) {
+      const int64_t next = y.stride[kSlope];
+      ByteTable::look_up_colours({&table_for(index), &table_for(index + next), &table_for(index + 2 * next)},
+                                 kernel_.for_table(in, out, length, rows, form));
+      return sound_;
+    }
     const int32_t alike = y.stride[kSlope] == 0 ? rows : 1;
     for (int32_t row = 0; row < rows; row += alike) {
       table_for(index + row * y.stride[kSlope])
@@ -116,6 +122,13 @@ class RowLookup {
   }
 
  private:
+  // Then their tables are also in different places, or the same.
+  bool are_colours(int32_t rows) const {
+    const Loop& y = c_.rows[0];
+    return rows == ByteTable::kColours && c_.kernel->step >= ByteTable::kColours &&
+           c_.nest.converted_width == 2 && std::abs(y.stride[kIn]) == 1 && std::abs(y.stride[kSlope]) <= 1;
+  }
+
   const ByteTable& table_for(int64_t index) {
     const size_t place = index % kByteTables;
     if (std::exchange(indices_[place], index) != index) sound_ &= kernel_.fill(tables_[place], index);

@@ -187,6 +187,11 @@ TEST_F(CpuBlocking, LooksUpTheResultsOfBytesThatShareTheirParameters) {
            {"flip dtype=u8 shape=71,97,3 axis=2" + planes + "normalize type=f16 axis=0", true},
            {"slice dtype=u8 shape=64,96,4 axis=2 start=1 stop=4" + planes + "cast type=bf16 terms=scale",
             true},
+           {"slice dtype=u8 shape=65,91,4 axis=2 start=0 stop=3 | flip axis=2" + planes +
+                "normalize type=bf16 axis=0",
+            true},
+           {"flip dtype=u8 shape=70,99,3 axis=0" + planes + "normalize type=f16 axis=0", true},
+           {"flip dtype=i8 shape=3,4099 axis=0 | dequantize type=f16 axis=0", true},
            {"dequantize dtype=f8e4m3 shape=9,4099 type=bf16 axis=0", true},
            {"dequantize dtype=i8 shape=2,7,2049 type=f32 | prelu | quantize type=u8", true},
            {"cast dtype=f8e5m2 shape=131,173 type=i16 | transpose", true},
