@@ -115,7 +115,7 @@ TEST_F(Int8Prelu, LeavesToTheKernelWhatOneProductGetsWrong) {
 
 TEST_F(Int8Prelu, TakesSingleProductsOnlyWhereEveryRowHasTheSameSlopesAndTheyAreUsedOften) {
   const Opened cpu = open_device(Backend::cpu);
-  for (const auto& [shape, steps, has_products] : std::vector<std::tuple<std::string, std::string, bool>>{
+  for (const auto& [shape, steps, has_products] : std::vector<std::tuple<const char*, const char*, bool>>{
            {"1,40,41,96", "prelu layout=nhwc", true},
            {"1,96,40,41", "transpose perm=0,2,3,1 | prelu layout=nhwc", true},
            {"3,40,41,96", "flip axis=1 | prelu layout=nhwc", true},
@@ -123,8 +123,8 @@ TEST_F(Int8Prelu, TakesSingleProductsOnlyWhereEveryRowHasTheSameSlopesAndTheyAre
            {"1,7,7,96", "prelu layout=nhwc", false},
            {"1,40,41,500", "prelu layout=nhwc", false},
        }) {
-    const Case item =
-        parse_case("dequantize dtype=i8 type=f32 shape=" + shape + " | " + steps + " | quantize type=u8");
+    const Case item = parse_case(std::string("dequantize dtype=i8 type=f32 shape=") + shape + " | " + steps +
+                                 " | quantize type=u8");
     const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}));
     EXPECT_EQ(plan->outline.blocking.find("single products") != std::string::npos, has_products)
         << plan->description;
