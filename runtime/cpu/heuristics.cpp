@@ -103,7 +103,7 @@ bool deals_short_rows(const Match& m) {
 }
 
 // In the input's order, the places that take short rows in turn fill a set of the first-level cache, as 16
-// heads of 1024 tokens do. Zen 5 then takes up to 5 times as long.
+// heads of 1024 tokens do. Zen 5 then takes up to 5 times as long, and Sapphire Rapids 1.7 times.
 bool crowds_its_places(const Match& m, const Machine& machine) {
   const int64_t row = m.size(kX);
   const int next = m.nest.loops.find(kIn, row);
@@ -1082,7 +1082,8 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
-// sixth, and up to twice on transpositions. Wide inputs gain nothing in the mean.
+// sixth, and up to twice on transpositions. Wide inputs gain nothing in the mean, and nor does Sapphire
+// Rapids.
 bool repays_loan(const Nest& nest, const Machine& machine) {
   return nest.width < nest.converted_width && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
          machine.second_level_bytes >= 8 * kLentBytes;

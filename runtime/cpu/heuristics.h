@@ -118,7 +118,7 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 bool repays_loan(const Nest& nest, const Machine& machine);
 // Whether to look the results up, if each ByteTable serves so many elements.
 bool repays_byte_table(const Variant& kernel, int64_t uses);
-// Of each lane that RowProducts has to check first.
+// Of each lane that RowProducts has to check first. With so many, Zen 5 gains a sixth.
 inline constexpr int64_t kLeastUsesOfProducts = 512;
 bool is_row_to_stream(int64_t row_bytes);
 // Of a mover whose output stays in the caches.
