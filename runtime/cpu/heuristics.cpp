@@ -120,22 +120,31 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
          deals_short_rows(m);
 }
 
+// It reads every second element or pixel, or fewer.
+bool skips_most_input(const Match& m) {
+  if (m.variant.family != Family::block) return m.variant.family == Family::rows && m.variant.step == 2;
+  int64_t span = 1;
+  for (const Loop& loop : m.nest.loops) span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
+  return span / 2 >= m.nest.loops.points();
+}
+
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Its backward, which has three
 // tensors and was timed alone, gains an eighth from 5 MiB if it streams its cells, and so do rows that read
 // twice what they store, by up to a half from 4 MiB. Zen 5's tiles, if they stream their cells, draw level at
 // 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5 MiB if it takes the slopes
-// in turns. Emerald Rapids' tiles draw level from 8 MiB, and from 14 gain 5% in the mean, with a reader or
-// without.
+// in turns, and an input with gaps up to a half from 6 MiB. Emerald Rapids' tiles draw level from 8 MiB, and
+// from 14 gain 5% in the mean, with a reader or without.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
   const auto reaches = [&](int64_t share) { return fills_last_level(s, share); };
   if (is_emerald(s.machine)) return family == Family::tile && s.bytes >= 14 << 20;
-  if (is_zen5(s.machine))
-    return family == Family::tile ? reaches(8) && streams_cells(m, s)
-                                  : reaches(5) && takes_slopes_in_turns(m);
+  if (is_zen5(s.machine)) {
+    if (family == Family::tile) return reaches(8) && streams_cells(m, s);
+    return takes_slopes_in_turns(m) ? reaches(5) : reaches(6) && skips_most_input(m);
+  }
   if (!is_zen4(s.machine)) return false;
   if (m.nest.backward) return reaches(streams_cells(m, s) ? 5 : 8);
   if (m.variant.step == 2 && streams_cells(m, s)) return reaches(4);
@@ -602,14 +611,6 @@ bool prefetches_stores(const Match& m, const Situation& s) {
   return !is_busy || (m.size(kX) > 160 && !stores_on_lines(m, s));
 }
 
-// It reads every second element or pixel, or fewer.
-bool skips_most_input(const Match& m) {
-  if (m.variant.family != Family::block) return m.variant.family == Family::rows && m.variant.step == 2;
-  int64_t span = 1;
-  for (const Loop& loop : m.nest.loops) span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
-  return span / 2 >= m.nest.loops.points();
-}
-
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams, and Ice Lake a fifth up to 5
 // MiB. Zen 5 gains up to a fifth where its last level starts to overflow, unless the rows conflict, and
@@ -748,7 +749,7 @@ bool stages_for_conflicts(const Match& m, const Situation& s) {
 // fast, and a tenth faster with a reader in the loop. Ice Lake gains nothing.
 bool copies_rows(const Match& m, const Situation& s) {
   if (!is_zen5(s.machine) || !m.can_be_copied() || s.bytes <= s.machine.first_level_bytes) return false;
-  const int64_t least_row = s.bytes <= usable_last_level(s.machine) / 8 ? 3 << 10 : 8 << 10;
+  const int64_t least_row = s.bytes <= usable_last_level(s.machine) / 8 ? 4 << 10 : 8 << 10;
   return m.size(kX) * m.variant.width >= least_row;
 }
 

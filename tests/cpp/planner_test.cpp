@@ -51,6 +51,13 @@ TEST(CpuStores, AreStreamedOnZen4OnlyWhereATilesRowsAreWholeLinesOrShort) {
   EXPECT_EQ(store_of("transpose dtype=f32 shape=101,40000", {}, kZen4), kStreamed);
 }
 
+TEST(CpuStores, AreStreamedEarlierOnZen5IfTheInputHasGaps) {
+  if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
+  const std::string mib_8 = "transpose dtype=f32 perm=0,1 shape=2048,1024 strides=4096,";
+  EXPECT_EQ(store_of(mib_8 + "2", {}), kStreamedCells);
+  EXPECT_EQ(store_of(mib_8 + "1", {}), kDirect);
+}
+
 TEST(CpuPlanner, DealsShortRowsInTheInputsOrderUnlessTheirPlacesCrowdACacheSet) {
   for (const Machine& machine : {kZen4, kZen5, kIceLake, kEmerald}) {
     const auto order_with = [&](const std::string& tokens) {
