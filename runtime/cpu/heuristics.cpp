@@ -454,6 +454,20 @@ float block_cache_factor(const Match& m, const Situation& s) {
   return is_ice_lake(s.machine) && fits_second_level(s) && !m.variant.down ? 1.35F * rows : rows;
 }
 
+// On Zen 5, a weave of 8 ways of bytes is a third faster than the permutes that go down. An unweave of wider
+// elements is up to 1.7 times as fast as the others, which load their input again for each way.
+float rivalled_block_factor(const Match& m, const Situation& s) {
+  if (!is_zen5(s.machine)) return 1;
+  const Grouping& rival = s.forms.grouping(m.variant.down ? Family::weave : Family::unweave);
+  if (!rival.valid) return 1;
+  const int width = s.forms.elements().width;
+  const int64_t x = rival.axis[kX].size;
+  const int64_t y = rival.axis[kY].size;
+  const bool loses =
+      m.variant.down ? width == 1 && x == 8 && y >= kLineBytes : width > 1 && y <= 4 && x * width >= 32;
+  return loses ? 2.F : 1.F;
+}
+
 // The permutes were fitted on Zen 4, Zen 5, Sapphire Rapids and Emerald Rapids.
 Estimate estimate_block(const Match& m, const Situation& s) {
   const PatternSize& size = m.pattern;
@@ -467,7 +481,7 @@ Estimate estimate_block(const Match& m, const Situation& s) {
   return {
       window_cycles(m.variant) * permuting_cycles(size, is_zen4_or_later(s.machine) ? 1.F : 1.5F) / bytes +
           start_of_block(m.size(kX) * m.size(kY), repeat.rows),
-      overlap, block_cache_factor(m, s)};
+      overlap, block_cache_factor(m, s) * rivalled_block_factor(m, s)};
 }
 
 // A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to

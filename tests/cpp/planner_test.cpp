@@ -58,6 +58,15 @@ TEST(CpuStores, AreStreamedEarlierOnZen5IfTheInputHasGaps) {
   EXPECT_EQ(store_of(mib_8 + "1", {}), kDirect);
 }
 
+TEST(CpuPlanner, TakesNoBlockOnZen5WhereAWeaveOrAnUnweaveIsFaster) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  const auto family_of = [](const char* line) {
+    return outline_on(kZen5, parse_case(line)).choice.variant->family;
+  };
+  EXPECT_EQ(family_of("pixel_unshuffle dtype=f32 shape=1,6,160,40 factor=2"), Family::unweave);
+  EXPECT_EQ(family_of("pixel_shuffle dtype=u8 shape=2,64,28,112 factor=8"), Family::weave);
+}
+
 TEST(CpuPlanner, DealsShortRowsInTheInputsOrderUnlessTheirPlacesCrowdACacheSet) {
   for (const Machine& machine : {kZen4, kZen5, kIceLake, kEmerald}) {
     const auto order_with = [&](const std::string& tokens) {
