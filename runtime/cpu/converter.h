@@ -30,7 +30,6 @@ inline constexpr int kMostStreamedCellBytes = 512;
 struct Converter {
   const Variant* kernel;
   Pointwise pointwise;
-  int buffer_bytes;  // kBufferBytes or kLentBytes
 
   // Every piece has the same shape: the last along a loop overlaps the one before.
   Nest nest;  // in the order of the kernel's rows
@@ -61,6 +60,7 @@ struct Converter {
 };
 
 // A chosen variant that converts is the kernel, and any other the mover. `read_next` is as in Problem.
+// `buffer_bytes` is kBufferBytes or kLentBytes.
 Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
                       int buffer_bytes, Converter& converter);
 

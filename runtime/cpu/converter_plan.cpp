@@ -261,7 +261,7 @@ bool has_rows_of_lines(const Converter& c) {
   return multiples * c.nest.converted_width % kLineBytes == 0;
 }
 
-void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
+void use_memory_ways(const ConvertingWays& ways, Sides sides, int buffer_bytes, Converter& c) {
   const int width = c.nest.converted_width;
   const bool streams = ways.streams_rows && !sides.is_moved[kOut];
   c.streams_cells = streams && c.kernel->streams_cells && has_rows_of_lines(c);
@@ -279,7 +279,7 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, Converter& c) {
   const bool sweeps = c.sweeps[kIn].count + c.sweeps[kOut].count > 0;
   c.burst_points = c.streams_rows ? kStreamedBurstBytes / width
                    : sweeps       ? kPrefetchedBurstPoints
-                                  : c.buffer_bytes;
+                                  : buffer_bytes;
 }
 
 bool can_look_up(const Converter& c, const Machine& machine) {
@@ -332,7 +332,6 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
   const Sides sides = way.sides;
   if (!sides.is_moved[kIn] && !sides.is_moved[kOut] && choice.variant != nullptr && !chooses_kernel)
     return cannot_serve(*choice.variant);
-  c.buffer_bytes = way.buffer_bytes;
   c.nest = way.nest;
   c.extents = way.extents;
   make_rows(sides, chooses_kernel ? choice.variant : nullptr, machine, c);
@@ -346,7 +345,7 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
   if (sides.is_moved[kIn])
     RIFFLE_TRY(make_mover(kIn, sides, std::exchange(mover, nullptr), kDirect, machine, c));
   if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, sides, mover, ways.mover_store, machine, c));
-  use_memory_ways(ways, sides, c);
+  use_memory_ways(ways, sides, way.buffer_bytes, c);
   if (!chooses_kernel && can_look_up(c, machine)) use_tables(c);
   return {};
 }

@@ -1079,17 +1079,13 @@ bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
   const int64_t bytes = mean_bytes(nest);
   const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
-  const auto on_zen4_fills = [&](int64_t share) {
-    return is_zen4(machine) && bytes >= share_of_last_level(machine, share);
-  };
-  const auto on_zen5_fills = [&](int64_t share) {
-    return is_zen5(machine) && bytes >= share_of_last_level(machine, share);
-  };
-  const bool is_large = overflows_caches(bytes, machine) || on_zen4_fills(7);
+  const auto fills = [&](int64_t share) { return bytes >= share_of_last_level(machine, share); };
+  const bool prefetches_on_zen4 = is_zen4(machine) && fills(3);
+  const bool is_large = overflows_caches(bytes, machine) || (is_zen4(machine) && fills(7));
   const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
   return {{leaves_second_level,
-           machine.maker == Maker::intel ? leaves_second_level : is_large || on_zen4_fills(3)},
-          on_zen4_fills(3) || (on_zen5_fills(8) && !on_zen5_fills(24)),
+           machine.maker == Maker::intel ? leaves_second_level : is_large || prefetches_on_zen4},
+          prefetches_on_zen4 || (is_zen5(machine) && fills(8) && !fills(24)),
           is_large,
           is_zen5(machine),
           streams,
