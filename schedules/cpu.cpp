@@ -98,6 +98,12 @@ bool has_structured_access(Target target, int ways) {
   return (target == neon || target == neon_f16) && ways <= 4;
 }
 
+// Zips do not fit these, and LLVM would make each vector out of all the others.
+bool has_many_ways(Weave cell, int width, Target target) {
+  return cell.ways > 8 && !std::has_single_bit(static_cast<unsigned>(cell.ways)) &&
+         cell.lanes * width == vector_bytes(target);
+}
+
 }  // namespace
 
 Declaration rows(Target target, Element element, Rows p) {
@@ -179,8 +185,9 @@ Declaration weave(Target target, Element element, Weave p) {
         .vectorize(woven)
         .unroll(s.r.cell_x)
         .never_partition(s.r.z);
-    interleave(s, s.r.cell_x,
-               {p.ways, p.lanes, has_structured_access(target, p.ways) ? 0 : vector_bytes(target)});
+    const int vector = has_structured_access(target, p.ways) ? 0 : vector_bytes(target);
+    const Rounds rounds = has_many_ways(p, v.width, target) ? Rounds::weave : Rounds::none;
+    interleave(s, s.r.cell_x, {p.ways, p.lanes, vector, 1, rounds});
   };
   return d;
 }
@@ -201,16 +208,20 @@ Declaration unweave(Target target, Element element, Weave p) {
     // apart well for 2 or 3 ways.
     const bool zips =
         p.ways > 3 && std::has_single_bit(static_cast<unsigned>(p.ways * p.lanes)) && p.lanes * width >= 16;
-    const bool has_rounds = takes_rounds(p.ways, p.lanes * width, vector_bytes(target));
+    // AVX-512 permutes two whole vectors at once. With a quarter of the zips' loads, Zen 5 gains 5%.
+    const bool permutes = zips && p.lanes * width == vector_bytes(avx512) && target == avx512 && width > 1;
+    const bool has_rounds = permutes || has_many_ways(p, width, target);
     if (!(zips || has_rounds) || (has_structured_access(target, p.ways) && p.ways < p.lanes)) return;
     const Halide::Var woven("woven");
     s.loaded.compute_at(s.output, s.r.cell_y)
         .reorder_storage(s.lane_y, s.lane_x)
         .reorder(s.lane_y, s.lane_x)
         .fuse(s.lane_y, s.lane_x, woven)
-        .vectorize(woven, zips ? 16 / width : p.lanes)
+        .vectorize(woven, has_rounds ? p.lanes : 16 / width)
         .unroll(woven);
-    s.passes.push_back(transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target)}));
+    const Rounds rounds = has_rounds ? Rounds::unweave : Rounds::none;
+    s.passes.push_back(
+        transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target), 1, rounds}));
   };
   return d;
 }

@@ -584,19 +584,27 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
   return !stays_for_reader(v, s);
 }
 
+// Of short rows. In the output's order Zen 5 loses a tenth on those that end within lines. Within its second
+// level it loses up to a quarter on those that end within pairs of lines, unless that order has fewer places
+// to read from than the input's has to write to.
+bool splits_lines(const Match& m, const Situation& s) {
+  const int64_t row = m.size(kX);
+  if (row < 256 && row % kLineBytes != 0) return true;
+  return fits_second_level(s) && row % (2 * kLineBytes) != 0 &&
+         interleaved_rows(m.nest.loops, 1) < m.nest.loops[1].extent;
+}
+
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
-// times as fast in the input's order, and before that a tenth faster if they are short and end within lines.
-// Sapphire Rapids gains a fifth on middling ones, if it also prefetches. On short ones and on unweaves, Ice
-// Lake gains up to a third from where the tensors take half its second level, and Emerald Rapids and Zen 4 up
-// to a fifth from 2 MiB.
+// times as fast in the input's order. Sapphire Rapids gains a fifth on middling ones, if it also prefetches.
+// On short ones and on unweaves, Ice Lake gains up to a third from where the tensors take half its second
+// level, and Emerald Rapids and Zen 4 up to a fifth from 2 MiB.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
   if (crowds_its_places(m, s.machine)) return false;
   const bool deals = deals_short_rows(m) || m.variant.family == Family::unweave;
   if (is_ice_lake(s.machine)) return deals && 4 * s.bytes >= s.machine.second_level_bytes;
   if (is_emerald(s.machine) || is_zen4(s.machine)) return deals && s.bytes >= 2 << 20;
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
-  const bool shares_lines = m.size(kX) < 256 && m.size(kX) % kLineBytes != 0;
-  if (is_zen5(s.machine)) return fills_last_level(s, 8) || (deals && shares_lines);
+  if (is_zen5(s.machine)) return fills_last_level(s, 8) || (deals && splits_lines(m, s));
   return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
 }
 

@@ -79,18 +79,18 @@ class TransposeInRegisters : public IRMutator {
       return IRMutator::visit(node);
     }
     lets_.clear();
-    if (zips() && has_narrow_rows()) {
+    if (n_.rounds == Rounds::unweave) {
+      unweave(in_vectors(), 0, 1);
+    } else if (n_.rounds == Rounds::weave) {
+      const std::vector<Expr> woven = weave(in_vectors());
+      for (size_t i = 0; i < out_.size(); ++i)
+        out_[i] = {woven[i / n_.columns], static_cast<int>(i % n_.columns)};
+    } else if (zips() && has_narrow_rows()) {
       zip_widening(padded_rows(), 1, 0, n_.columns);
     } else if (n_.channels == 1 && takes_bands(in_[0].vector.type())) {
       build_in_bands();
     } else if (zips()) {
       build();
-    } else if (has_many_ways(n_.columns, n_.rows)) {
-      unweave(in_vectors(), 0, 1);
-    } else if (has_many_ways(n_.rows, n_.columns)) {
-      const std::vector<Expr> woven = weave(in_vectors());
-      for (size_t i = 0; i < out_.size(); ++i)
-        out_[i] = {woven[i / n_.columns], static_cast<int>(i % n_.columns)};
     }
     Stmt body = IRMutator::visit(node);
     for (auto let = lets_.rbegin(); let != lets_.rend(); ++let)
@@ -303,10 +303,6 @@ class TransposeInRegisters : public IRMutator {
     }
   }
 
-  bool has_many_ways(int ways, int lanes) const {
-    return takes_rounds(ways, lanes * in_[0].vector.type().bytes(), n_.vector_bytes);
-  }
-
   // The cell in its order.
   std::vector<Expr> in_vectors() {
     const int lanes = n_.vector_bytes / in_[0].vector.type().bytes();
@@ -358,10 +354,6 @@ class TransposeInRegisters : public IRMutator {
 };
 
 }  // namespace
-
-bool takes_rounds(int ways, int way_bytes, int vector_bytes) {
-  return ways > 8 && least_factor(ways) < ways && way_bytes == vector_bytes;
-}
 
 generators::Pass transpose_in_registers(const std::string& stage, Network network) {
   return generators::must_match(std::make_shared<TransposeInRegisters>(stage, network),

@@ -7,10 +7,14 @@
 
 namespace riffle::schedules {
 
+// In the place of zips: a round of permutes for each prime factor of the ways, which are a whole vector each.
+enum class Rounds : uint8_t { none, weave, unweave };
+
 struct Network {
   int rows, columns;  // of the cell, in the input's order
   int vector_bytes;   // 0: the target has an instruction that interleaves, so there is no network to build
   int channels = 1;   // or 3: the rows and columns count pixels of so many elements
+  Rounds rounds = Rounds::none;
 };
 
 // `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the
@@ -18,9 +22,5 @@ struct Network {
 // in their place, each within the 16-byte lanes in which x86 shuffles cheaply, and moves whole lanes only at
 // the ends. It can go once Halide transposes in registers itself.
 generators::Pass transpose_in_registers(const std::string& stage, Network network);
-
-// Whether the pass weaves or unweaves such a cell in a round for each prime factor of its ways, if zips do
-// not fit it. Left to LLVM, each vector would be made out of all the others.
-bool takes_rounds(int ways, int way_bytes, int vector_bytes);
 
 }  // namespace riffle::schedules
