@@ -98,10 +98,22 @@ bool has_structured_access(Target target, int ways) {
   return (target == neon || target == neon_f16) && ways <= 4;
 }
 
-// Zips do not fit these, and LLVM would make each vector out of all the others.
-bool has_many_ways(Weave cell, int width, Target target) {
-  return cell.ways > 8 && !std::has_single_bit(static_cast<unsigned>(cell.ways)) &&
-         cell.lanes * width == vector_bytes(target);
+// Of a weave or an unweave. Where zips do not fit, LLVM would make each vector out of all the others, which
+// takes many steps if the ways are many, or if the target cannot permute such elements across a vector.
+// AVX-512 can permute two vectors at once, and so unweaves with a quarter of the zips' loads: Zen 5 gains 5%.
+Shuffles shuffles_for(const Variant& v) {
+  const FamilyTraits& family = traits_of(v.family);
+  const int ways = v.cell[family.ways];
+  const int bytes = vector_bytes(v.target);
+  if (v.cell[family.vectors] * v.width != bytes) return Shuffles::zips;
+  const Shuffles rounds = v.family == Family::weave ? Shuffles::weaving_rounds : Shuffles::unweaving_rounds;
+  if (std::has_single_bit(static_cast<unsigned>(ways))) {
+    const bool permutes = v.target == avx512 && v.family == Family::unweave && ways >= 4 && v.width > 1;
+    return permutes ? rounds : Shuffles::zips;
+  }
+  if (ways > 8) return rounds;
+  const bool crosses_lanes = v.width >= (v.target == avx512 ? 2 : 4);
+  return bytes > 16 && !crosses_lanes && ways % 2 == 1 ? Shuffles::blends : Shuffles::zips;
 }
 
 }  // namespace
@@ -186,8 +198,7 @@ Declaration weave(Target target, Element element, Weave p) {
         .unroll(s.r.cell_x)
         .never_partition(s.r.z);
     const int vector = has_structured_access(target, p.ways) ? 0 : vector_bytes(target);
-    const Rounds rounds = has_many_ways(p, v.width, target) ? Rounds::weave : Rounds::none;
-    interleave(s, s.r.cell_x, {p.ways, p.lanes, vector, 1, rounds});
+    interleave(s, s.r.cell_x, {p.ways, p.lanes, vector, 1, shuffles_for(v)});
   };
   return d;
 }
@@ -208,20 +219,18 @@ Declaration unweave(Target target, Element element, Weave p) {
     // apart well for 2 or 3 ways.
     const bool zips =
         p.ways > 3 && std::has_single_bit(static_cast<unsigned>(p.ways * p.lanes)) && p.lanes * width >= 16;
-    // AVX-512 permutes two whole vectors at once. With a quarter of the zips' loads, Zen 5 gains 5%.
-    const bool permutes = zips && p.lanes * width == vector_bytes(avx512) && target == avx512 && width > 1;
-    const bool has_rounds = permutes || has_many_ways(p, width, target);
-    if (!(zips || has_rounds) || (has_structured_access(target, p.ways) && p.ways < p.lanes)) return;
+    const Shuffles shuffles = shuffles_for(v);
+    if (!zips && shuffles == Shuffles::zips) return;
+    if (has_structured_access(target, p.ways) && p.ways < p.lanes) return;
     const Halide::Var woven("woven");
     s.loaded.compute_at(s.output, s.r.cell_y)
         .reorder_storage(s.lane_y, s.lane_x)
         .reorder(s.lane_y, s.lane_x)
         .fuse(s.lane_y, s.lane_x, woven)
-        .vectorize(woven, has_rounds ? p.lanes : 16 / width)
+        .vectorize(woven, shuffles == Shuffles::unweaving_rounds ? p.lanes : 16 / width)
         .unroll(woven);
-    const Rounds rounds = has_rounds ? Rounds::unweave : Rounds::none;
     s.passes.push_back(
-        transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target), 1, rounds}));
+        transpose_in_registers(s.loaded.name(), {p.lanes, p.ways, vector_bytes(target), 1, shuffles}));
   };
   return d;
 }

@@ -39,8 +39,10 @@ void add_weaves(Catalog& c, Target target, int bytes) {
   for (const int width : {1, 2, 4, 8}) {
     for (int ways = 2; ways <= 8; ++ways) {
       if (width == 8 && ways == 8) continue;  // a tile's cell fits
-      // Only AVX-512 permutes such elements across a vector, and it has no such instruction for bytes.
-      if (width < (target == avx512 ? 2 : 4) && ways > 4 && ways < 8) continue;
+      // Only AVX-512 permutes such elements across a vector, and it has no such instruction for bytes. Odd
+      // ways need none, but AVX-512's bytes mostly have the block kernel.
+      const bool is_narrow = width < (target == avx512 ? 2 : 4);
+      if (is_narrow && ways > 4 && ways < 8 && (ways == 6 || target == avx512)) continue;
       c.add(streaming(weave(target, Width{width}, {.ways = ways, .lanes = bytes / width})));
       c.add(streaming(unweave(target, Width{width}, {.ways = ways, .lanes = bytes / width})));
     }

@@ -372,9 +372,9 @@ float narrow_weave_factor(const Match& m, const Situation& s) {
   return gains && is_zen4_or_later(s.machine) && !is_large(m, s) ? 0.75F : 1.F;
 }
 
-// Halide's targets have no VBMI, and take many shuffles for 3, 5, 6 or 7 ways of bytes. Where the block
-// kernel has it, that is up to twice as fast on Zen 5 and Sapphire Rapids, which from 64 KiB about repays its
-// planning.
+// Halide's targets have no VBMI, and take many blends or shuffles for 3, 5, 6 or 7 ways of bytes. Where the
+// block kernel has it, that is up to twice as fast on Zen 5 and Sapphire Rapids, which from 64 KiB about
+// repays its planning.
 float byte_shuffles_factor(const Variant& v, const Situation& s) {
   const Axis ways = traits_of(v.family).ways;
   const bool has_rival =
@@ -382,6 +382,14 @@ float byte_shuffles_factor(const Variant& v, const Situation& s) {
   if (ways == kNoAxis || v.width != 1 || !has_rival) return 1;
   if (v.cell[ways] < 3 || v.cell[ways] == 4 || v.cell[ways] > 7) return 1;
   return v.target == Target::avx512 ? 3.F : 1.5F;
+}
+
+// Rows that take every second element come back for the others, if those are wanted too. Zen 5 then takes up
+// to 1.7 times as long as with AVX2's unweave.
+float second_pass_factor(const Match& m) {
+  const bool comes_back =
+      m.variant.family == Family::rows && m.variant.step == 2 && m.nest.loops.find(kIn, 1) > 0;
+  return comes_back ? 2.F : 1.F;
 }
 
 // A large unweave into short rows writes a little of each of many places in turn. On Zen 5 the block kernel,
@@ -522,7 +530,7 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
     const float instructions = wide_arithmetic_factor(m, s) * wide_weave_factor(m, s.machine) *
                                narrow_weave_factor(m, s) * byte_shuffles_factor(v, s);
     return {v.cost * instructions + start + fold_cycles(m), overlap,
-            wide_store_factor(m, s) * short_unweave_factor(m, s)};
+            wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m)};
   }
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,

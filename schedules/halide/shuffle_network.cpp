@@ -79,12 +79,14 @@ class TransposeInRegisters : public IRMutator {
       return IRMutator::visit(node);
     }
     lets_.clear();
-    if (n_.rounds == Rounds::unweave) {
+    if (n_.shuffles == Shuffles::unweaving_rounds) {
       unweave(in_vectors(), 0, 1);
-    } else if (n_.rounds == Rounds::weave) {
+    } else if (n_.shuffles == Shuffles::weaving_rounds) {
       const std::vector<Expr> woven = weave(in_vectors());
       for (size_t i = 0; i < out_.size(); ++i)
         out_[i] = {woven[i / n_.columns], static_cast<int>(i % n_.columns)};
+    } else if (n_.shuffles == Shuffles::blends) {
+      build();
     } else if (zips() && has_narrow_rows()) {
       zip_widening(padded_rows(), 1, 0, n_.columns);
     } else if (n_.channels == 1 && takes_bands(in_[0].vector.type())) {
@@ -182,6 +184,36 @@ class TransposeInRegisters : public IRMutator {
     return set;
   }
 
+  // Each lane of the set holds an odd number of ways, woven or apart, and then in the other form. An element
+  // keeps its place in the lane while it changes registers, as no other of its way has that place when woven.
+  std::vector<Expr> blend_lanes(std::vector<Expr> set, bool weaves) {
+    const int size = lane_size();
+    const int lanes = set[0].type().lanes();
+    const int ways = static_cast<int>(set.size());
+    const auto permute = [&](int way) {
+      std::vector<int> indices(lanes);
+      for (int i = 0; i < lanes; ++i) {
+        const int woven = i / size * size + (i % size * ways + way) % size;
+        indices[weaves ? woven : i] = weaves ? i : woven;
+      }
+      set[way] = name(Shuffle::make({set[way]}, indices));
+    };
+    for (int way = 0; way < ways && weaves; ++way) permute(way);
+    std::vector<Expr> blended(ways);
+    for (int to = 0; to < ways; ++to) {
+      for (int from = 0; from < ways; ++from) {
+        const int woven = weaves ? to : from;
+        const int way = weaves ? from : to;
+        std::vector<int> indices(lanes);
+        for (int i = 0; i < lanes; ++i) indices[i] = (woven * size + i % size) % ways == way ? lanes + i : i;
+        blended[to] = from == 0 ? set[0] : name(Shuffle::make({blended[to], set[from]}, indices));
+      }
+    }
+    set = blended;
+    for (int way = 0; way < ways && !weaves; ++way) permute(way);
+    return set;
+  }
+
   // The cell is blocks of up to a lane's size each way. Each lane of a set of registers takes one block,
   // which a round of zips for each doubling of its rows transposes.
   void build() {
@@ -204,7 +236,7 @@ class TransposeInRegisters : public IRMutator {
         }
         set.push_back(name(assemble(places)));
       }
-      set = zip_rounds(set, rows);
+      set = n_.shuffles == Shuffles::blends ? blend_lanes(set, rows < columns) : zip_rounds(set, rows);
       for (int r = 0; r < registers; ++r) {
         for (int lane = 0; lane < together * size; ++lane) {
           const int at = r * size + lane % size;

@@ -7,14 +7,19 @@
 
 namespace riffle::schedules {
 
-// In the place of zips: a round of permutes for each prime factor of the ways, which are a whole vector each.
-enum class Rounds : uint8_t { none, weave, unweave };
+// How a cell is turned. All but zips need a whole vector of each way.
+enum class Shuffles : uint8_t {
+  zips,
+  weaving_rounds,  // of permutes, one for each prime factor of the ways
+  unweaving_rounds,
+  blends,  // for an odd number of ways, within each lane
+};
 
 struct Network {
   int rows, columns;  // of the cell, in the input's order
   int vector_bytes;   // 0: the target has an instruction that interleaves, so there is no network to build
   int channels = 1;   // or 3: the rows and columns count pixels of so many elements
-  Rounds rounds = Rounds::none;
+  Shuffles shuffles = Shuffles::zips;
 };
 
 // `stage` holds the cell: either its rows are stored with a stride and its columns loaded densely, or the
