@@ -79,8 +79,12 @@ std::vector<Expr> Box::quotients(int axis, const Expr& index) const {
   for (int level = 1; level < variant_.depth[axis]; ++level) {
     const int first = first_scalar_of(variant_, axis) + level * kLevelScalars;
     const Expr magic = cast<uint32_t>(scalar(first + kMagic));
-    list.push_back(cast<uint32_t>(widening_mul(list.back() + list.back(), magic) >> 32) >>
-                   cast<uint32_t>(scalar(first + kShift)));
+    const auto times_magic = [&](const Expr& value) {
+      return cast<uint32_t>(widening_mul(value, magic) >> 32);
+    };
+    list.push_back(is_small_axis(variant_, axis)
+                       ? times_magic(list.front())
+                       : times_magic(list.back()) >> cast<uint32_t>(scalar(first + kShift)));
   }
   return list;
 }

@@ -46,8 +46,8 @@ Expr Brick::start_of_brick(Operand operand, const Point& point) const {
 // which lie a power of two apart fall into different ones. It is its own inverse.
 Expr Brick::swizzled(const Expr& place) const {
   const int per_bank = std::max(1, 4 / variant_.width);
-  const Expr row = place / (32 * per_bank);
-  return place ^ (((row ^ (row / 32)) & own_scalar(kSwizzleMask)) * per_bank);
+  const Expr row = cast<uint32_t>(place) >> cast<uint32_t>(own_scalar(kSwizzleShift));
+  return place ^ cast<int>(row & (31 * per_bank));
 }
 
 Expr Brick::in_vector(Operand operand, const Expr& first, const Expr& index,

@@ -98,17 +98,19 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
 
 void encode_brick(const Mapping& m, int32_t* scalars) {
   // More bricks in a block spread the decoding further, while there are blocks enough to fill a large device.
-  // Single bytes, and words, gain up to 8% from 16 of them.
+  // Single bytes gain 2% from 8 of them, and words lose 5%.
   constexpr int64_t kLeastBlocks = 2000;
-  const bool gains_from_many = m.variant->width == 1 || m.variant->moves_words;
-  const int64_t most_bricks = gains_from_many && m.variant->converted_width == 0 ? 16 : 4;
+  const bool gains_from_many = m.variant->width == 1 && !m.variant->moves_words;
+  const int64_t most_bricks = gains_from_many && m.variant->converted_width == 0 ? 8 : 4;
   const Loops& bricks = m.axis[kZ];
   scalars[kBricksInBlock] =
       static_cast<int32_t>(std::clamp<int64_t>(bricks.points() / kLeastBlocks, 1, most_bricks));
   // Neighbouring threads read shared memory this far apart. Only four words or more gain from the swizzle.
   const int64_t apart =
       m.axis[kX].empty() ? 1 : m.axis[kX][0].stride[kIn] * m.variant->width * vector_of(*m.variant, kOut);
-  scalars[kSwizzleMask] = apart % 16 == 0 ? 31 : 0;
+  constexpr int kNoSwizzle = 31;  // it shifts every bit of a place out
+  scalars[kSwizzleShift] =
+      apart % 16 != 0 || apart == 0 ? kNoSwizzle : std::max(5, __builtin_ctzll(apart) - 2);
   for (int cut = 0; cut < std::min(kBrickCuts, bricks.size()); ++cut) {
     int32_t* own = scalars + first_scalar_of_cut(cut);
     own[kChunks] = static_cast<int32_t>(bricks[cut].extent);

@@ -195,7 +195,7 @@ Launch& Program::add(const Mapping& m, int operands) {
   launch.scalars[kGroupSize] = choice.group;
   for (int axis = 0; axis < kAxes; ++axis) {
     launch.scalars[kFirstExtent + axis] = static_cast<int32_t>(m.axis[axis].points());
-    encode_levels(m.axis[axis], launch.scalars.data() + first_scalar_of(v, axis));
+    encode_levels(m.axis[axis], is_small_axis(v, axis), launch.scalars.data() + first_scalar_of(v, axis));
   }
   if (v.family == Family::brick) encode_brick(m, launch.scalars.data() + first_brick_scalar(v));
   if (v.is_skewed()) encode_skew(m, launch.scalars.data() + first_formula_scalar(v));

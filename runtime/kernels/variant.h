@@ -172,7 +172,10 @@ inline constexpr int kFirstLevel = kFirstBase + kOperands;
 inline constexpr int kFirstStart = kFirstLevel;
 
 // A level is one loop of a decoded axis. Its quotient is the level before's, divided by that loop's extent
-// as `(2 * quotient * magic) >> (32 + shift)`; an operand's offset is the sum of quotient * coefficient.
+// as `(quotient * magic) >> (32 + shift)`; an operand's offset is the sum of quotient * coefficient.
+// Along a small axis each quotient comes straight from the index, as `(index * magic) >> 32`.
+constexpr bool is_small_axis(const Variant& v, int axis) { return v.family == Family::brick && axis != kZ; }
+inline constexpr int kMostSmallPoints = 1 << 16;
 inline constexpr int kMaxDepth = 30;  // enough for any launch, whose size is at most 2^30
 inline constexpr int kMagic = 0;
 inline constexpr int kShift = 1;
@@ -206,7 +209,7 @@ constexpr int first_ahead_scalar(const Variant& variant) {
 }
 // A brick's own scalars come last. It has a part of at most two loops. The last chunk of each is moved back
 // by an overlap in each tensor, so that it ends with the loop.
-inline constexpr int kBricksInBlock = 0, kSwizzleMask = 1, kBrickCuts = 2;
+inline constexpr int kBricksInBlock = 0, kSwizzleShift = 1, kBrickCuts = 2;
 inline constexpr int kChunks = 0, kFirstOverlap = 1;  // of a cut
 constexpr int first_scalar_of_cut(int cut) { return 2 + cut * (kFirstOverlap + kSlope + 1); }
 constexpr int first_brick_scalar(const Variant& variant) {

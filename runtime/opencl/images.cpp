@@ -222,12 +222,11 @@ class ImageExecutable final : public Executable {
     add_divisor(groups);
     add({groups, column_bits});
     for (const Loops& axis : axes_) {
-      int32_t levels[kMaxLevels][kLevelScalars];
-      gpu::encode_levels(axis, levels[0]);
       for (int i = 0; i < axis.size(); ++i) {
-        const int32_t* step = levels[i] + kFirstCoefficient;
-        add({step[kIn], step[row_operand(kIn)], step[kSlope], step[row_operand(kSlope)], step[kOut], 0,
-             levels[i][kMagic], levels[i][kShift]});
+        const Loop inner = i == 0 ? Loop{1, {}} : axis[i - 1];
+        const auto step = [&](int operand) { return gpu::coefficient_of(axis[i], inner, operand); };
+        add({step(kIn), step(row_operand(kIn)), step(kSlope), step(row_operand(kSlope)), step(kOut), 0});
+        add_divisor(inner.extent);
       }
     }
     words.resize(words.size() + kLevelWords);  // one more level, as an array cannot be empty

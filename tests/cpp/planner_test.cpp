@@ -547,9 +547,17 @@ TEST(Divisor, IsExactWhereRoundingIsClosest) {
        std::initializer_list<int64_t>{1, 2, 3, 7, 49, 641, 65535, 65537, (1 << 30) - 1, 1 << 30, kLast}) {
     const gpu::Divisor divisor(d);
     for (const int64_t n : {int64_t{0}, d - 1, d, kLast / d * d - 1, kLast / d * d, kLast}) {
-      EXPECT_EQ(static_cast<uint64_t>(2 * n) * divisor.magic >> (32 + divisor.shift),
+      EXPECT_EQ(static_cast<uint64_t>(n) * divisor.magic >> (31 + divisor.shift),
                 static_cast<uint64_t>(n / d));
     }
+  }
+}
+
+TEST(Divisor, NeedsNoShiftAlongASmallAxis) {
+  constexpr int64_t kLast = detail::kMostSmallPoints - 1;
+  for (int64_t d = 2; d <= detail::kMostSmallPoints; ++d) {
+    for (const int64_t n : {d - 1, std::max(d, kLast / d * d) - 1, kLast / d * d, kLast})
+      ASSERT_EQ(n * gpu::small_magic(d) >> 32, n / d) << n << " over " << d;
   }
 }
 #endif
