@@ -1,5 +1,5 @@
-// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37 and 114 to 120, on
-// permutations of short rows, and on the files of bench/cases.
+// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37, 114 to 120 and 501 to
+// 518, on permutations of short rows, and on the files of bench/cases.
 #include "gpu/costs.h"
 
 #include <cstdlib>
@@ -112,7 +112,7 @@ float cost_of_converting(const Nest& nest, const Mapping& m) {
                                              : cost;
 }
 
-float cost_of_moving(const Nest& nest, const Mapping& m) {
+float cost_of_fetching(const Nest& nest, const Mapping& m) {
   const float scatter = scatter_penalty(nest, kBlock);
   if (scatter == 1 || !refetches_from_cache(nest)) return m.cost * scatter;
   // The stores of three ways fill no sector either, and leave that cache no time.
@@ -120,6 +120,16 @@ float cost_of_moving(const Nest& nest, const Mapping& m) {
     return std::max(m.cost * (m.variant->cell[kX] == 3 ? scatter : refetch_factor(scatter)),
                     cost_of_lines(m));
   return std::min(m.cost * scatter, std::max(m.cost * refetch_factor(sector_waste(m)), cost_of_lines(m)));
+}
+
+// Even loads that use all of their sectors take time for their lines. A gather's then hold up its stores,
+// and a weave's cost it a tenth with eight ways.
+float cost_of_moving(const Nest& nest, const Mapping& m) {
+  const float fetching = cost_of_fetching(nest, m);
+  if (m.variant->family == Family::rows || nest.bytes() < kLeastWeighedBytes) return fetching;
+  const float lines = cost_of_lines(m);
+  if (m.variant->family == Family::weave) return fetching + 0.3F * lines;
+  return std::max(fetching, 1.5F * lines + 0.1F * fetching);
 }
 
 // An idle thread costs no bandwidth, so a little waste is nearly free, until the instructions take longer

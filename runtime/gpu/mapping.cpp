@@ -12,9 +12,6 @@
 namespace riffle::detail::gpu {
 namespace {
 
-// A smaller tensor is moved in the time that a brick takes to plan and to start.
-constexpr int64_t kLeastBrickBytes = 2 << 20;
-
 // Whether each `cell` consecutive points of the axis lie `step` apart, and start at a multiple of `vector`.
 bool packs(const Loops& axis, Operand operand, int64_t step, int cell, int vector) {
   int64_t points = 1;
@@ -226,7 +223,7 @@ void map_move(const Nest& nest, const Limits& limits, const Variant* only, Mappi
     if (const int backwards = form.loops.find(kIn, -1); backwards > 0) reverse(form, form.loops[backwards]);
     for (const Variant& v : variants_for(true, algorithm, nest.number, width)) {
       if (!v.takes(nest) || !is_worth_trying(v, limits, only, best)) continue;
-      if (v.family == Family::brick && only == nullptr && nest.bytes() < kLeastBrickBytes) continue;
+      if (v.family == Family::brick && only == nullptr && nest.bytes() < kLeastWeighedBytes) continue;
       start(m, v, form);
       if (!map_family(form, limits, m)) continue;
       m.cost = cost_of(form, m);
