@@ -46,6 +46,8 @@ bool is_emerald(const Machine& m) { return m.maker == Maker::intel && m.last_lev
 bool is_sapphire(const Machine& m) { return m.maker == Maker::intel && !is_emerald(m); }
 // The earlier ones among those, which differ from Sapphire Rapids only where a rule names them.
 bool is_ice_lake(const Machine& m) { return is_sapphire(m) && m.second_level_bytes < 2 << 20; }
+// Sapphire and Emerald Rapids, whose cores are alike.
+bool is_rapids(const Machine& m) { return m.maker == Maker::intel && !is_ice_lake(m); }
 
 bool fits_second_level(const Situation& s) { return 2 * s.bytes <= s.machine.second_level_bytes; }
 
@@ -205,12 +207,12 @@ int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run
 
 // A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
 // or has single bytes, and on Zen 5 a little slower. On Intel's processors it is also slower to store to more
-// than eight rows in turn, except that within their second level Ice Lake and Emerald Rapids gain a tenth
-// from AVX-512's wider loads of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the
-// exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
+// than eight rows in turn, except that within its second level Ice Lake gains a tenth from AVX-512's wider
+// loads of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the exception on later
+// Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
-  const bool gains_from_loads = (is_ice_lake(machine) || is_emerald(machine)) && fits_second_level(s);
+  const bool gains_from_loads = is_ice_lake(machine) && fits_second_level(s);
   if (gains_from_loads && v.target == Target::avx512 && v.width <= 2) return 1;
   if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
     return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
@@ -221,10 +223,28 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
 }
 
+// AVX-512's tiles on Sapphire and Emerald Rapids, unless the output is large. Going down gains up to a third
+// for an input whose rows are multiples of two lines, but only with whole lines to store within the second
+// level. Otherwise it loses up to a quarter. The best cells load 32 bytes and store one line: two lines
+// cost a tenth, and a quarter of one up to a third beside AVX2.
+float rapids_tile_factor(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  const int64_t input = conflict_on(s.machine, m, kIn);
+  const int64_t output = conflict_on(s.machine, m, kOut);
+  const bool favours_input = input >= (output < kConflictingStride ? 2 * kLineBytes : 2048);
+  const bool goes_down = favours_input && stores_on_lines(m, s) && fits_second_level(s);
+  const float direction = v.down == goes_down ? 1.F : v.down ? 1.67F : 1.1F;
+  const int stored = v.cell[kX] * v.width;
+  if (stored < 32 && (v.width > 1 || output >= kConflictingStride)) return direction * 1.6F;
+  if (stored > kLineBytes) return direction * 1.15F;
+  const bool repays_loads = v.width == 2 && (fits_second_level(s) || input >= kConflictingStride);
+  return direction * (v.cell[kY] <= 8 ? 1.F : repays_loads ? 0.88F : 1.15F);
+}
+
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
-// loads. Within their second level Ice Lake, Emerald Rapids and Zen 4 gain up to a quarter, if the stores
+// loads. Within their second level Ice Lake and Zen 4 gain up to a quarter, if the stores
 // start on lines and conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
@@ -238,8 +258,10 @@ float tile_cache_factor(const Match& m, const Situation& s) {
     return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 && !output_decides ? 1.15F : 1.F);
   }
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
+  if (is_rapids(s.machine) && v.target == Target::avx512 && !(input_conflicts && v.width == 1))
+    return rapids_tile_factor(m, s);
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
-  const bool gains_when_small = is_ice_lake(s.machine) || is_emerald(s.machine) || is_zen4(s.machine);
+  const bool gains_when_small = is_ice_lake(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
@@ -249,18 +271,18 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   return v.down ? 1.67F * rows : rows;
 }
 
-// With 32 rows of bytes to store in the place of 16, Zen 4, Zen 5 and Emerald Rapids gain a tenth, unless
-// only the output's rows conflict. Of a large output, Zen 4 gains that only going down, Emerald Rapids only
-// going along, and Zen 5 only up to its last level's size. Sapphire Rapids gains nothing.
+// With 32 rows of bytes to store in the place of 16, Zen 4 and Zen 5 gain a tenth, unless only the output's
+// rows conflict. Of a large output, Zen 4 gains that only going down, and Zen 5 only up to its last level's
+// size. Emerald Rapids gains only with a large one, going along, and Sapphire Rapids nothing.
 float many_rows_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
   if (v.cell[kX] < kLineBytes || v.cell[kY] <= 16) return 1;
   const bool large = is_large(tile, s);
   const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) ||
                         conflict_on(s.machine, tile, kIn) >= kConflictingStride;
-  const bool gains = is_zen5(s.machine) ? !fills_last_level(s, 32)
-                                        : (is_zen4(s.machine) || is_emerald(s.machine)) &&
-                                              (!large || v.down == is_zen4(s.machine));
+  const bool gains = is_zen5(s.machine)   ? !fills_last_level(s, 32)
+                     : is_zen4(s.machine) ? !large || v.down
+                                          : is_emerald(s.machine) && large && !v.down;
   return gains && has_room ? 1.F : 1.5F;
 }
 
@@ -349,7 +371,8 @@ float wide_arithmetic_factor(const Match& m, const Situation& s) {
 
 // Variant::cost takes AVX-512 for twice as fast as AVX2, but with 4 or 8 ways Zen 5 gains a sixth at most.
 // AVX2 is faster if three of its cells do the work of two wide ones, there with 2 or 3 ways too, and for any
-// longer weave of bytes. On Emerald Rapids it is up to a third faster for every weave of 1 or 2 bytes.
+// longer weave of bytes. On Emerald Rapids it is up to a third faster for every weave of 1 or 2 bytes,
+// and on Sapphire Rapids for four ways of 8.
 float wide_weave_factor(const Match& m, const Machine& machine) {
   const Variant& v = m.variant;
   const FamilyTraits& family = traits_of(v.family);
@@ -359,17 +382,19 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
   const int64_t row = m.size(family.vectors);
   const bool overlaps_much = row != lanes && 2 * row <= 3 * lanes;
   if (ways != 4 && ways != 8) return is_zen5(machine) && ways <= 3 && overlaps_much ? 2.1F : 1.F;
-  if (machine.maker != Maker::amd) return v.family == Family::weave && v.width <= 2 ? 2.1F : 1.F;
+  if (machine.maker != Maker::amd) return v.family == Family::weave && v.width != 4 ? 2.1F : 1.F;
   const bool weaves_bytes = v.family == Family::weave && v.width == 1 && row != lanes;
   return overlaps_much || weaves_bytes ? 2.1F : 1.F;
 }
 
 // Zen 4 and 5 weave short rows of four ways of wide elements up to a fifth faster with AVX2 than with the
-// block kernel, unless the cells overlap by a third or the output streams.
+// block kernel, unless the cells overlap by a third or the output streams. Sapphire and Emerald Rapids gain
+// as much over a tile of 8 bytes.
 float narrow_weave_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const bool gains = v.target == Target::avx2 && v.family == Family::weave && v.cell[kX] == 4 && v.width >= 4;
-  return gains && is_zen4_or_later(s.machine) && !is_large(m, s) ? 0.75F : 1.F;
+  const bool is_faster = is_zen4_or_later(s.machine) || (is_rapids(s.machine) && v.width == 8);
+  return gains && is_faster && !is_large(m, s) ? 0.75F : 1.F;
 }
 
 // Halide's targets have no VBMI, and take many blends or shuffles for 3, 5, 6 or 7 ways of bytes. Where the
@@ -426,10 +451,10 @@ float woven_tile_factor(const Match& m, const Situation& s) {
 }
 
 // A last cell that overlaps also starts within a line. Counting that gains Ice Lake and Zen 4 up to a tenth
-// where it changes the kernel. Within its second level, Zen 5 moves plain rows up to 1.3 times as fast if no
-// store goes back by more than a vector.
+// where it changes the kernel. Within its second level, Zen 5 and Sapphire Rapids move plain rows up to 1.3
+// times as fast if no store goes back by more than a vector.
 float last_cell_factor(const Match& m, const Situation& s, float overlap) {
-  if (is_zen5(s.machine) && m.can_be_copied() && fits_second_level(s))
+  if ((is_zen5(s.machine) || is_rapids(s.machine)) && m.can_be_copied() && fits_second_level(s))
     return overlap > 1 && m.variant.cell[kX] > 32 ? 2.F : 1.F;
   const bool counts = (is_ice_lake(s.machine) || is_zen4(s.machine)) && m.variant.family != Family::block &&
                       m.variant.cells == 0;
@@ -794,7 +819,7 @@ StoreMode store_into_caches(const Match& m, const Situation& s) {
 // strips that overlap. Such tiles gain up to 1.6 times on Zen 5, and 1.3 times on Sapphire and Emerald
 // Rapids. No other processor was timed, and a stage so large takes half of Zen 4's first level.
 bool streams_widely(const Match& m, const Situation& s, const Choice& choice) {
-  const bool gains = is_zen5(s.machine) || (s.machine.maker == Maker::intel && !is_ice_lake(s.machine));
+  const bool gains = is_zen5(s.machine) || is_rapids(s.machine);
   return gains && choice.store == kStreamed && !m.nest.backward && !m.grouping.copies_slopes();
 }
 
