@@ -3,7 +3,7 @@
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(architecture x86-64)
-  set(cpu_targets baseline avx2 avx512)
+  set(cpu_targets baseline avx2 avx512 avx512-fp16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   set(architecture arm-64)
   set(cpu_targets neon neon-f16)

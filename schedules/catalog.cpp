@@ -43,7 +43,8 @@ std::string name_of(Element element) {
 
 std::string call(const char* function, Target target, const std::string& what,
                  const std::string& parameters) {
-  const std::string where = target == neon_f16 ? "neon_f16" : detail::name_of(target);
+  std::string where = detail::name_of(target);
+  std::ranges::replace(where, '-', '_');
   return std::string(function) + "(" + where + ", " + what + ", {" + parameters + "})";
 }
 

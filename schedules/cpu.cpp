@@ -23,7 +23,7 @@ Declaration declare_cpu(Target target, Family family, Element element, int cell_
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
   d.arithmetic = {.converts_f16 = target != baseline,
                   .only_converts_f16 = target == neon,
-                  .multiplies_f16 = target == neon_f16,
+                  .multiplies_f16 = target == neon_f16 || target == avx512_fp16,
                   .keeps_nan_payload = true,
                   .pairs_bf16 = element.number == bf16 && target != neon && target != neon_f16,
                   .rounds_to_whole = target != baseline,
@@ -239,7 +239,7 @@ Declaration streaming(Declaration d) {
   const Variant& v = d.variant;
   const int unit = v.family == Family::rows ? 32 : 64;  // a row's cells follow each other
   const bool fills_lines = v.cells == 0 && run_of(v, kOut) * v.width_in(kOut) % unit == 0;
-  if ((v.target != avx2 && v.target != avx512) || !fills_lines) return d;
+  if (vector_bytes(v.target) < 32 || !fills_lines) return d;
   d.variant.streams_cells = true;
   d.line = "streaming(" + d.line + ")";
   d.schedule = [schedule = d.schedule](Stages& s) {

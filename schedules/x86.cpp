@@ -148,6 +148,9 @@ void add_avx512(Catalog& c) {
   c.add(block(avx512, {.lanes = 64}));
   c.add(block(avx512, {.lanes = 64, .bias = 0.97F, .down = true}));  // it wins where the two draw level
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
+  // Widening f16 takes Sapphire Rapids as long as moving it within the second-level cache.
+  for (const Slope slope : {Slope::uniform, Slope::dense})
+    c.add(streaming(rows(avx512_fp16, Prelu{f16, slope}, {.lanes = 32})));
 }
 
 void propose(Catalog& c, Target target, int bytes) {

@@ -37,6 +37,13 @@ Target supported_level() {
 
 bool permutes_bytes() { return __builtin_cpu_supports("avx512vbmi") != 0; }
 
+// Older compilers have no name for it.
+bool has_fp16() {
+  constexpr unsigned kFp16 = 1U << 23;
+  unsigned r[4] = {};
+  return __get_cpuid_count(7, 0, &r[0], &r[1], &r[2], &r[3]) != 0 && (r[3] & kFp16) != 0;
+}
+
 Maker maker() { return __builtin_cpu_is("intel") ? Maker::intel : Maker::amd; }
 #else
 constexpr Target kLowest = Target::neon;
@@ -51,6 +58,7 @@ Target supported_level() {
 }
 
 bool permutes_bytes() { return false; }
+bool has_fp16() { return false; }
 
 Maker maker() { return Maker::other; }
 #endif
@@ -82,7 +90,8 @@ Detected detect() {
             permutes_bytes(),
             cache_bytes(1, 32 << 10),
             cache_bytes(2, 512 << 10),
-            cache_bytes(3, 8 << 20)};
+            cache_bytes(3, 8 << 20),
+            has_fp16()};
   const char* cap = std::getenv("RIFFLE_MAX_ISA");
   if (cap == nullptr || *cap == '\0') return {m, {}};
   // The other architecture's names are accepted, so that one environment serves a mixed fleet.

@@ -19,8 +19,11 @@ struct Machine {
   bool permutes_bytes;                            // AVX-512 VBMI, which Skylake and Cascade Lake lack
   int64_t first_level_bytes, second_level_bytes;  // one core's caches for data
   int64_t last_level_bytes;                       // the cache that a core shares with its neighbours
+  // AVX-512 FP16. It counts as part of the level avx512, which tuning files have in their keys.
+  bool has_fp16 = false;
 
   bool runs(const Variant& v) const {
+    if (v.target == Target::avx512_fp16) return has_fp16 && highest == Target::avx512;
     return v.target >= lowest && v.target <= highest &&
            (permutes_bytes || v.target != Target::avx512 || v.family != Family::block);
   }

@@ -12,12 +12,14 @@
 namespace riffle::detail {
 
 // Within one processor family, a target may also run the kernels of those before it.
-enum class Target : uint8_t { baseline, avx2, avx512, neon, neon_f16, cuda, opencl };
-inline constexpr const char* kTargetNames[] = {"baseline", "avx2", "avx512", "neon",
-                                               "neon-f16", "cuda", "opencl"};
-inline constexpr int kTargets = 7;
+enum class Target : uint8_t { baseline, avx2, avx512, avx512_fp16, neon, neon_f16, cuda, opencl };
+inline constexpr const char* kTargetNames[] = {"baseline", "avx2",     "avx512", "avx512-fp16",
+                                               "neon",     "neon-f16", "cuda",   "opencl"};
+inline constexpr int kTargets = 8;
 constexpr const char* name_of(Target target) { return kTargetNames[static_cast<int>(target)]; }
-constexpr int vector_bytes(Target cpu) { return cpu == Target::avx512 ? 64 : cpu == Target::avx2 ? 32 : 16; }
+constexpr int vector_bytes(Target cpu) {
+  return cpu == Target::avx512 || cpu == Target::avx512_fp16 ? 64 : cpu == Target::avx2 ? 32 : 16;
+}
 constexpr bool is_gpu(Target target) { return target == Target::cuda || target == Target::opencl; }
 
 enum class Algorithm : uint8_t {
@@ -127,7 +129,7 @@ constexpr int run_of(const Variant& v, Operand operand) {
 // Whether a CPU kernel has a form that prefetches the lines which it stores to. Under 32 bytes a store, that
 // costs more than it saves on Sapphire Rapids. No ARM processor was timed with it.
 constexpr bool can_prefetch_stores(const Variant& v) {
-  if (v.target > Target::avx512 || v.moves_pixels()) return false;
+  if (v.target > Target::avx512_fp16 || v.moves_pixels()) return false;
   return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 

@@ -115,11 +115,13 @@ void take_scalars_as_array(LoweredFunc& function) {
 }  // namespace
 
 Halide::Target halide_target(const std::string& platform, Target target, bool checked) {
-  // In Target's order. AVX-512 is Skylake's set: F, CD, VL, BW and DQ.
+  // In Target's order. AVX-512 is Skylake's set: F, CD, VL, BW and DQ. Halide has no feature for FP16, but
+  // LLVM uses it for Sapphire Rapids.
   static constexpr const char* kFeatures[] = {
       "",
       "-sse41-avx-avx2-f16c-fma",
       "-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake",
+      "-sse41-avx-avx2-f16c-fma-avx512-avx512_sapphirerapids",
       "",
       "-arm_fp16",
       "-cuda-cuda_capability_70-user_context",

@@ -23,9 +23,9 @@ inline constexpr Machine kZen3{Maker::amd, Target::baseline, Target::avx2, false
 inline constexpr Machine kIceLake{Maker::intel, Target::baseline, Target::avx512, true,
                                   48 << 10,     1280 << 10,       48 << 20};
 inline constexpr Machine kSapphire{Maker::intel, Target::baseline, Target::avx512, true,
-                                   48 << 10,     2 << 20,          105 << 20};
+                                   48 << 10,     2 << 20,          105 << 20,      true};
 inline constexpr Machine kEmerald{Maker::intel, Target::baseline, Target::avx512, true,
-                                  48 << 10,     2 << 20,          300 << 20};
+                                  48 << 10,     2 << 20,          300 << 20,      true};
 inline constexpr Machine kNeoverse{Maker::other, Target::neon, Target::neon_f16, false,
                                    64 << 10,     1 << 20,      32 << 20};
 
@@ -39,6 +39,7 @@ inline Machine at_this_level(Machine machine) {
   machine.lowest = detail::cpu::this_machine().lowest;
   machine.highest = detail::cpu::this_machine().highest;
   machine.permutes_bytes &= detail::cpu::this_machine().permutes_bytes;
+  machine.has_fp16 &= detail::cpu::this_machine().has_fp16;
   return machine;
 }
 
