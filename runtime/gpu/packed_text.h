@@ -1,7 +1,10 @@
 // GPU kernels are stored as packed text. The format is Riffle's own, so that programs need no library to read
 // it. First the temporaries are renumbered, so that code which repeats is the same text. Then comes a plain
-// LZ77: a byte below 128 is followed by that many literal bytes, and any other by the two-byte distance back
-// to `byte - 128 + kShortestMatch` bytes to repeat. A zero ends it.
+// LZ77, whose tokens are these bytes:
+//   0                  the end
+//   below kResumed     so many literal bytes follow
+//   kResumed + n       n bytes repeat, from as far back as the last match did
+//   kMatch + n         kShortestMatch + n bytes repeat, from the two-byte distance that follows
 #pragma once
 
 #include <algorithm>
@@ -10,7 +13,7 @@
 
 namespace riffle::detail::gpu {
 
-inline constexpr size_t kShortestMatch = 4;
+inline constexpr size_t kResumed = 64, kMatch = 128, kShortestMatch = 4;
 
 enum class Numbering { relative, absolute };
 
@@ -79,16 +82,20 @@ inline std::string renumber(const std::string& text, Numbering wanted) {
 
 inline std::string unpack(const char* packed) {
   std::string text;
+  size_t distance = 0;
   for (const auto* next = reinterpret_cast<const unsigned char*>(packed); *next != 0;) {
     const size_t token = *next++;
-    if (token < 128) {
+    if (token < kResumed) {
       text.append(next, next + token);
       next += token;
-    } else {
-      const size_t distance = next[0] + size_t{256} * next[1];
-      for (size_t left = token - 128 + kShortestMatch; left > 0; --left) text += text[text.size() - distance];
+      continue;
+    }
+    if (token >= kMatch) {
+      distance = next[0] + size_t{256} * next[1];
       next += 2;
     }
+    const size_t length = token >= kMatch ? token - kMatch + kShortestMatch : token - kResumed;
+    for (size_t i = 0; i < length; ++i) text += text[text.size() - distance];
   }
   return renumber(text, Numbering::absolute);
 }

@@ -88,7 +88,7 @@ std::string device_source(const Halide::Module& module, const detail::Variant& v
 
 std::string pack(const std::string& source) {
   const std::string text = renumber(source, detail::gpu::Numbering::relative);
-  using detail::gpu::kShortestMatch;
+  using detail::gpu::kMatch, detail::gpu::kResumed, detail::gpu::kShortestMatch;
   const char* const bytes = text.c_str();
   // For each place, the last one before it that starts with bytes of the same hash.
   std::vector<size_t> earlier(text.size(), SIZE_MAX);
@@ -116,17 +116,34 @@ std::string pack(const std::string& source) {
     }
     return std::pair(best, distance);
   };
+  size_t last_distance = 0;
+  const auto resumed_match = [&](size_t at) {
+    size_t length = 0;
+    while (last_distance != 0 && length + 1 < kMatch - kResumed && at + length < text.size() &&
+           bytes[at + length] == bytes[at + length - last_distance])
+      ++length;
+    return length;
+  };
   for (size_t at = 0; at < text.size();) {
     const auto [best, distance] = longest_match(at);
+    // Its token is two bytes shorter.
+    if (const size_t resumed = resumed_match(at); resumed >= 2 && resumed + 2 >= best) {
+      flush(at);
+      packed += static_cast<char>(kResumed + resumed);
+      at += resumed;
+      continue;
+    }
     // One more literal is the better start if a much longer match follows it.
-    if (best < kShortestMatch || longest_match(at + 1).first > best + (literals == 0 ? 2 : 0)) {
+    if (best < kShortestMatch ||
+        std::max(longest_match(at + 1).first, resumed_match(at + 1) + 2) > best + (literals == 0 ? 2 : 0)) {
       ++at;
-      if (++literals == 127) flush(at);
+      if (++literals == kResumed - 1) flush(at);
       continue;
     }
     flush(at);
-    packed += {static_cast<char>(128 + best - kShortestMatch), static_cast<char>(distance),
+    packed += {static_cast<char>(kMatch + best - kShortestMatch), static_cast<char>(distance),
                static_cast<char>(distance >> 8)};
+    last_distance = distance;
     at += best;
   }
   flush(text.size());
