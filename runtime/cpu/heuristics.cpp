@@ -1,8 +1,8 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, and Zen 5's on 301 to 320. Those for
-// conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor
-// was timed: those get the rules that name no processor.
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 320 and 401 to 424,
+// and both Rapids' on 601 to 672. Those for conflicting rows were fitted on random matrices with a side that
+// is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -223,10 +223,10 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
 }
 
-// AVX-512's tiles on Sapphire and Emerald Rapids, unless the output is large. Going down gains up to a third
-// for an input whose rows are multiples of two lines, but only with whole lines to store within the second
-// level. Otherwise it loses up to a quarter. The best cells load 32 bytes and store one line: two lines
-// cost a tenth, and a quarter of one up to a third beside AVX2.
+// AVX-512's plain tiles on Sapphire and Emerald Rapids, unless the output is large or an input of bytes
+// conflicts. Going down gains up to a third for an input whose rows are multiples of two lines, but only with
+// whole lines to store within the second level. Otherwise it loses up to a quarter. The best cells load 32
+// bytes and store one line: two lines cost a tenth, and a quarter of one up to a third beside AVX2.
 float rapids_tile_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_on(s.machine, m, kIn);
@@ -258,8 +258,9 @@ float tile_cache_factor(const Match& m, const Situation& s) {
     return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 && !output_decides ? 1.15F : 1.F);
   }
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
-  if (is_rapids(s.machine) && v.target == Target::avx512 && !(input_conflicts && v.width == 1))
-    return rapids_tile_factor(m, s);
+  const bool was_fitted =
+      v.target == Target::avx512 && m.nest.only_moves() && (v.width > 1 || !input_conflicts);
+  if (is_rapids(s.machine) && was_fitted) return rapids_tile_factor(m, s);
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
   const bool gains_when_small = is_ice_lake(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
@@ -1042,7 +1043,7 @@ bool differs_off_lines(const Choice& choice, const Situation& s) {
   if (choice.store == kStreamedCells || (is_tile && choice.store == kStreamed)) return true;
   const bool may_prefetch = s.machine.maker == Maker::intel && s.bytes > kStripBytes && fits_second_level(s);
   if (!may_prefetch || v.algorithm == Algorithm::backward) return false;
-  return is_ice_lake(s.machine) || (is_tile && v.width == 1);
+  return is_ice_lake(s.machine) || (is_tile && (v.width == 1 || v.down));
 }
 
 Staging staging_of(const Match& m, const Situation& s, const Choice& choice) {
