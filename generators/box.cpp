@@ -50,6 +50,7 @@ Expr Box::origin(int axis, const Expr& cell) const {
 }
 
 Expr Box::first_visit(int axis, const Point& point) const {
+  if (is_padded(axis)) return point.cell(axis) * cell_size(axis) + point.lane(axis) < extent(axis);
   if (layout_.whole_cells[axis] || cell_size(axis) == 1) return cast<bool>(1);
   const Expr overlap = (point.cell(axis) + 1) * cell_size(axis) - extent(axis);
   const Expr is_new = peels_last_cell() ? point.cell(axis) < cell_count(axis) - 1 : overlap <= 0;
@@ -111,7 +112,8 @@ Expr Box::offset(Operand operand, const Point& point, const Expr& buffer_extent)
     const Expr lane = point.lane(axis);
     switch (access.kind) {
       case Access::any:
-        sum += term(look_up(operand, axis, start + lane));
+        sum += term(
+            look_up(operand, axis, is_padded(axis) ? min(start + lane, extent(axis) - 1) : start + lane));
         break;
       case Access::stepped:
         sum += term(look_up(operand, axis, start));
@@ -143,6 +145,7 @@ Expr Box::extents_fit() const {
   for (const int axis : {kX, kY}) {
     const int size = cell_size(axis);
     if (axis == kY && variant_.algorithm == Algorithm::sum) continue;  // a sum may have no terms
+    if (is_padded(axis)) continue;
     fit = fit && extent(axis) >= size;
     if (layout_.whole_cells[axis]) fit = fit && extent(axis) % size == 0;
     if (layout_.cells[axis] != 0) fit = fit && extent(axis) <= layout_.cells[axis] * size;

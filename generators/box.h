@@ -36,7 +36,7 @@ class Box {
   // A cell that would cross the end of its axis is moved back, so that it overlaps the one before.
   Halide::Expr origin(int axis, const Halide::Expr& cell) const;
 
-  // False for the lanes that such an overlap visits a second time.
+  // False for the lanes that such an overlap visits a second time, and for those that pad the rows.
   Halide::Expr first_visit(int axis, const Point& point) const;
 
   Halide::Expr offset(detail::Operand operand, const Point& point, const Halide::Expr& buffer_extent) const;
@@ -51,6 +51,7 @@ class Box {
 
  private:
   bool peels_last_cell() const;
+  bool is_padded(int axis) const { return axis == detail::kY && layout_.pads_rows; }
   int cell_size(int axis) const { return axis == detail::kZ ? 1 : variant_.cell[axis]; }
   // Where the point's cell starts along the axis, counted from the table's first entry.
   Halide::Expr place(int axis, const Point& point) const;

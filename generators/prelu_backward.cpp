@@ -29,6 +29,7 @@ class Backward : public Kernel<Backward> {
     const Point r = every_point(box);
     Expr dx = stages.value(r.arguments());
     if (spec.layout.optional_output) dx = select(box.scalar(kOption) != 0, dx, Halide::undef(dx.type()));
+    if (spec.layout.pads_rows) dx = select(box.first_visit(kY, r), dx, Halide::undef(dx.type()));
     stages.output = leave_untouched(output, kOut);
     at(output, kOut, box, r) = dx;
 
@@ -55,7 +56,7 @@ class Backward : public Kernel<Backward> {
   Expr widened_share(const Box& box, const Point& p) {
     const Expr x = wide(stages.loaded(p.arguments()));
     const Expr share = select(x > 0, zero(), x * wide(stages.gradient(p.arguments())));
-    return select(box.first_visit(kX, p), share, zero());
+    return select(box.first_visit(spec.layout.pads_rows ? kY : kX, p), share, zero());
   }
 
   // The same for bf16 in pairs, whose choices are made on the bits. Both products take one copy of dy, which

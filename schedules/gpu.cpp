@@ -1,5 +1,7 @@
 #include "schedules/gpu.h"
 
+#include <cmath>
+
 #include "schedules/halide/register_sums.h"
 #include "schedules/halide/word_access.h"
 
@@ -367,7 +369,7 @@ Declaration brick(Target target, Element element, Brick p) {
 Declaration backward(Target target, Number number, Backward p) {
   const Family family = p.lanes == 1 ? Family::gather : Family::rows;
   const float of_loads = p.lanes == 1 ? 2.F : p.gathered != Gathered::none ? 1.5F : 1.F;
-  const float cost = of_loads + static_cast<float>(p.depth - p.rows) / 16;
+  const float cost = of_loads + static_cast<float>(p.depth) / 16 - std::log2(static_cast<float>(p.rows)) / 12;
   if (p.one_sum && (p.lanes == 1 || p.skips_sums || p.gathered != Gathered::none))
     throw std::runtime_error("a backward kernel with one sum needs sums, and vectors of x and dy");
   const Prelu prelu{number, p.one_sum ? Slope::uniform : Slope::any};
@@ -381,6 +383,7 @@ Declaration backward(Target target, Number number, Backward p) {
   d.variant.depth[kX] = p.depth;
   d.variant.depth[kY] = p.lanes == 1 ? 3 : 2;  // it may have to walk a vector's lanes too
   d.layout.cells[kZ] = 1;
+  d.layout.pads_rows = p.rows > 1;
   // A thread walks down rows that share its slopes, and keeps their sums in registers.
   d.layout.access[kSlope][kY] = d.layout.access[kSums][kY] = {Access::linear, 0};
   if (p.one_sum) d.layout.access[kSums][kX] = {Access::stepped, 0};

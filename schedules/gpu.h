@@ -56,7 +56,7 @@ Declaration brick(Target target, Element element, Brick parameters);
 
 struct Backward {
   int lanes;
-  int rows = 1;  // whose loads are in flight together
+  int rows = 1;  // whose loads are in flight together; the last ones may be idle
   int depth = 4;
   bool skips_sums = false;
   Gathered gathered = Gathered::none;

@@ -188,6 +188,9 @@ void add_prelu(Catalog& c, Target t, Number number) {
   c.propose(backward(t, number, {.lanes = lanes, .rows = 2}));
   for (const int count : {1, 2, 4}) c.propose(backward(t, number, {.lanes = lanes / 2, .rows = count}));
   if (number == f64) return;
+  // A tensor under about 64 MB has too few threads to hide a wait for each row. These wait once for several.
+  c.add(backward(t, number, {.lanes = lanes / 2, .rows = 16}));
+  c.add(backward(t, number, {.lanes = lanes, .rows = 4, .depth = 5, .one_sum = true}));
   for (const Gathered input : {Gathered::x, Gathered::dy})
     c.add(backward(t, number, {.lanes = lanes, .depth = 5, .gathered = input}));
   c.add(gather(t, any, {.lanes = 4, .cost = 1 + 0.4F / bytes}));

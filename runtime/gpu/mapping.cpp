@@ -247,7 +247,9 @@ void map_backward(const Nest& nest, const Loop& lanes, const Loops& rows, const 
     for (const Operand input : {kIn, kGrad}) {
       if (v.gathers(input)) interleave_runs(m.axis[kX], input, v.width);
     }
-    if (m.axis[kY].points() % v.cell[kY] == 0 && keeps_promises(m, limits)) best = m;
+    if (!keeps_promises(m, limits)) continue;
+    m.cost = cost_of_backward(m);
+    if (best.variant == nullptr || m.cost < best.cost) best = m;
   }
 }
 

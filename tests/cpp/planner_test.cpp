@@ -210,7 +210,7 @@ TEST(Boxes, FitTheirRoomCutAtMostTwoLoopsAndIncludeOneThatOverlapsLittle) {
 
 TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
-  for (const Machine& machine : {kZen5, kZen3, kSapphire}) {
+  for (const Machine& machine : {kZen5, kZen3, kIceLake}) {
     for (const std::string dtype : {"u8", "f16", "f32", "f64"}) {
       const auto kernel = [&](const char* shape) {
         return outline_on(machine, parse_case("transpose dtype=" + dtype + " shape=" + shape)).choice.variant;
@@ -220,6 +220,30 @@ TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
       EXPECT_FALSE(kernel("1024,97")->down) << kernel("1024,97")->name;
     }
   }
+}
+
+TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyToStoreWholeLinesWithinTheSecondLevel) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  for (const Machine& machine : {kSapphire, kEmerald}) {
+    const auto goes_down = [&](const std::string& shape) {
+      return outline_on(machine, parse_case("transpose dtype=f32 shape=" + shape)).choice.variant->down;
+    };
+    EXPECT_TRUE(goes_down("96,1024"));
+    EXPECT_FALSE(goes_down("97,1024"));
+    EXPECT_FALSE(goes_down("976,1024"));
+  }
+}
+
+TEST(CpuPlanner, MultipliesF16AsItIsOnlyWithTheExtensionAndItsLevel) {
+  if (!has_kernels(Target::avx512_fp16)) GTEST_SKIP() << "this build lacks the kernels";
+  const auto level_on = [](const Machine& machine) {
+    return outline_on(machine, parse_case("prelu dtype=f16 shape=1,64,56,56")).choice.variant->target;
+  };
+  Machine capped = kSapphire;
+  capped.highest = Target::avx2;
+  EXPECT_EQ(level_on(kSapphire), Target::avx512_fp16);
+  EXPECT_EQ(level_on(kZen5), Target::avx512);
+  EXPECT_EQ(level_on(capped), Target::avx2);
 }
 
 TEST(CpuPlanner, SaysWhyItsKernelWon) {
@@ -428,7 +452,7 @@ TEST(CudaPlanner, MovesABricksWordsOnlyIfBothTensorsHaveThem) {
 
 TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
   const auto family_for = [](const std::string& line) { return program_of(line).choice.variant->family; };
-  EXPECT_EQ(family_for("pixel_shuffle dtype=u8 shape=16,360,640,27 factor=3 layout=nhwc order=dcr"),
+  EXPECT_EQ(family_for("pixel_shuffle dtype=u8 shape=16,360,641,27 factor=3 layout=nhwc order=dcr"),
             Family::gather);
   EXPECT_NE(family_for("transpose dtype=u8 shape=100000,64,9 perm=1,0,2"), Family::gather);
 }
@@ -524,6 +548,21 @@ TEST(CudaPlanner, AddsAVectorIntoOneSumOnlyIfItHasOneSlope) {
   EXPECT_FALSE(has_one_sum("shape=32,56,56,64 layout=nhwc"));
   EXPECT_FALSE(has_one_sum("shape=32,64,7,7"));
   EXPECT_FALSE(has_one_sum("shape=32,64,56,56 gradients=dx"));
+}
+
+TEST(CudaPlanner, KeepsManyRowsOfBackwardInFlightUnlessMostWouldBeIdle) {
+  const auto rows_in_flight = [](const std::string& rest) {
+    return kernel_of("prelu_backward dtype=f16 " + rest).cell[kY];
+  };
+  EXPECT_EQ(rows_in_flight("shape=37,53,47,24 layout=nhwc"), 16);
+  EXPECT_EQ(rows_in_flight("shape=32,64,56,56"), 4);
+  EXPECT_EQ(rows_in_flight("shape=4,64,56,56 mode=element"), 4);
+  EXPECT_EQ(rows_in_flight("shape=1,64,56,56 mode=element"), 1);
+}
+
+TEST(CudaPlanner, TakesNoGatherWhoseLoadsTouchManyLines) {
+  const std::string shuffle = "pixel_shuffle dtype=f16 shape=31,224,14,800 factor=5 layout=nhwc";
+  EXPECT_EQ(kernel_of(shuffle).family, Family::brick);
 }
 
 TEST(CudaPlanner, ServesATunedBackwardKernelByItsSuccessorWithOneSum) {

@@ -393,7 +393,8 @@ std::string RandomCases::for_variant(const Variant& v) {
     const int64_t cells = one_in(3)   ? between(1, 2)
                           : one_in(4) ? between(20, 600 / cell + 70)
                                       : between(1, 9);
-    return cell * cells + (gpu || one_in(3) ? 0 : pick<int64_t>({1, cell - 1, between(0, cell)}));
+    const bool is_whole = gpu && (axis == kX || v.algorithm != Algorithm::backward);
+    return cell * cells + (is_whole || one_in(3) ? 0 : pick<int64_t>({1, cell - 1, between(0, cell)}));
   };
   const int64_t x = length(kX);
   const int64_t y = length(kY);
