@@ -96,13 +96,15 @@ void store_cell(const Variant& v, Stages& s, const Halide::LoopLevel& thread) {
   if (v.target == cuda && (needs_words(kIn) || needs_words(kOut))) s.passes.push_back(access_as_words());
 }
 
-Declaration flat(Declaration d, int depth, int other_depth) {
+// With `one_cell`, the other axis has no more than that.
+Declaration flat(Declaration d, int depth, int other_depth, bool one_cell = true) {
   const Axis axis = d.variant.family == Family::weave ? kY : kX;
   const Axis other = axis == kX ? kY : kX;
   d.variant.depth[axis] = depth;
   d.variant.depth[other] = other_depth;
-  d.layout.cells[other] = d.layout.cells[kZ] = 1;
-  d.schedule = [v = d.variant, axis](Stages& s) {
+  d.layout.cells[other] = one_cell ? 1 : 0;
+  d.layout.cells[kZ] = 1;
+  d.schedule = [v = d.variant, axis, one_cell](Stages& s) {
     const RVar cells = axis == kX ? s.r.cell_x : s.r.cell_y;
     const RVar single = axis == kX ? s.r.cell_y : s.r.cell_x;
     const RVar block("block");
@@ -112,7 +114,8 @@ Declaration flat(Declaration d, int depth, int other_depth) {
         .gpu_tile(cells, block, thread, s.group_size, TailStrategy::GuardWithIf)
         .never_partition_all();
     const Halide::LoopLevel level(s.output, single);
-    load_cell(v, s, s.loaded, level);
+    // One level further out, the loads are under way while a conversion picks its parameters.
+    load_cell(v, s, s.loaded, one_cell ? Halide::LoopLevel(s.output, s.r.z) : level);
     store_cell(v, s, level);
   };
   return d;
@@ -260,9 +263,7 @@ Declaration gather_rows(Target target, Convert widths, Flat p) {
   d.name += "-depth" + to_string(p.depth) + "-rows";
   d.line = spell("gather_rows", target, widths,
                  ".lanes = " + to_string(p.lanes) + ", .depth = " + to_string(p.depth));
-  d = flat(std::move(d), p.depth, 1);
-  d.layout.cells[kY] = 0;
-  return d;
+  return flat(std::move(d), p.depth, 1, false);
 }
 
 Declaration weave(Target target, Element element, Weave p) {
