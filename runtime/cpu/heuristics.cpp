@@ -223,15 +223,16 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
 }
 
-// AVX-512's plain tiles on Sapphire and Emerald Rapids, unless the output is large or an input of bytes
-// conflicts. Going down gains up to a third for an input whose rows are multiples of two lines, but only with
-// whole lines to store within the second level. Otherwise it loses up to a quarter. The best cells load 32
-// bytes and store one line: two lines cost a tenth, and a quarter of one up to a third beside AVX2.
+// AVX-512's plain tiles on Sapphire and Emerald Rapids, if the output is not large and its rows leave each
+// other room in the cache. Going down gains up to a third for an input whose rows are multiples of two lines,
+// but only with whole lines to store within the second level. Otherwise it loses up to a quarter. The best
+// cells load 32 bytes and store one line: two lines cost a tenth, and a quarter of one up to a third beside
+// AVX2.
 float rapids_tile_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_on(s.machine, m, kIn);
   const int64_t output = conflict_on(s.machine, m, kOut);
-  const bool favours_input = input >= (output < kConflictingStride ? 2 * kLineBytes : 2048);
+  const bool favours_input = input >= (output < kConflictingStride ? 2 * kLineBytes : kConflictingStride);
   const bool goes_down = favours_input && stores_on_lines(m, s) && fits_second_level(s);
   const float direction = v.down == goes_down ? 1.F : v.down ? 1.67F : 1.1F;
   const int stored = v.cell[kX] * v.width;
@@ -258,9 +259,9 @@ float tile_cache_factor(const Match& m, const Situation& s) {
     return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 && !output_decides ? 1.15F : 1.F);
   }
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
-  const bool was_fitted =
-      v.target == Target::avx512 && m.nest.only_moves() && (v.width > 1 || !input_conflicts);
-  if (is_rapids(s.machine) && was_fitted) return rapids_tile_factor(m, s);
+  const bool is_crowded = output >= 1024 || (input_conflicts && v.width == 1);
+  if (is_rapids(s.machine) && v.target == Target::avx512 && m.nest.only_moves() && !is_crowded)
+    return rapids_tile_factor(m, s);
   if (input_conflicts) return leaves_lines ? 2 * rows : rows;
   const bool gains_when_small = is_ice_lake(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
