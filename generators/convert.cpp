@@ -226,7 +226,7 @@ class Convert : public Kernel<Convert> {
     Cases cases;
     if (saturates_dividend())
       cases.emplace_back(has(Pointwise::kLast, Formula::refined_quantize), low_bits(x, width));
-    if (normalizes_bytes() && width == 2 && !is_gpu(spec.variant.target))
+    if (normalizes_bytes() && width == 2)
       cases.emplace_back(has(Pointwise::kLast, Formula::refined_normalize) && option(kToType) == int{bf16},
                          number_to_bf16(x));
     for (const DType type : types_of_width(width)) {
