@@ -42,7 +42,7 @@ Expr f32_to_bf16(const Expr& value, Arithmetic arithmetic) {
   const Expr bits = reinterpret<uint32_t>(value);
   // Rounding can carry out of a NaN only if its low half is set, and bf16 operands have none.
   if (arithmetic.keeps_nan_payload) return round_to_upper(cast<uint16_t>(bits >> 16), cast<uint16_t>(bits));
-  return cast<uint16_t>(select(is_nan(value), u32(0x7fc0), rounded_bf16(value)));
+  return cast<uint16_t>(select((bits & u32(0x7fffffff)) > u32(kInfinity), u32(0x7fc0), rounded_bf16(value)));
 }
 
 Expr as_f16(const Expr& bits) { return reinterpret(Halide::Float(16), bits); }
