@@ -79,19 +79,18 @@ class TransposeInRegisters : public IRMutator {
       return IRMutator::visit(node);
     }
     lets_.clear();
+    const bool blends = n_.shuffles == Shuffles::blends;
     if (n_.shuffles == Shuffles::unweaving_rounds) {
       unweave(in_vectors(), 0, 1);
     } else if (n_.shuffles == Shuffles::weaving_rounds) {
       const std::vector<Expr> woven = weave(in_vectors());
       for (size_t i = 0; i < out_.size(); ++i)
         out_[i] = {woven[i / n_.columns], static_cast<int>(i % n_.columns)};
-    } else if (n_.shuffles == Shuffles::blends) {
-      build();
-    } else if (zips() && has_narrow_rows()) {
+    } else if (!blends && zips() && has_narrow_rows()) {
       zip_widening(padded_rows(), 1, 0, n_.columns);
-    } else if (n_.channels == 1 && takes_bands(in_[0].vector.type())) {
+    } else if (!blends && n_.channels == 1 && takes_bands(in_[0].vector.type())) {
       build_in_bands();
-    } else if (zips()) {
+    } else if (blends || zips()) {
       build();
     }
     Stmt body = IRMutator::visit(node);
