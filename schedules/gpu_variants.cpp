@@ -139,7 +139,8 @@ void add_tiles(Catalog& c, Target t) {
   // Vector stores whatever the input's rows, which may be as short as a few channels.
   for (const int width : {1, 2, 4}) {
     const int lanes = std::min(8, 16 / width);
-    const float cost = width == 1 ? 1.9F : width == 2 ? 1.16F : 1.04F;
+    const float of_halves = t == cuda ? 1.16F : 1.11F;  // only CUDA's skewed tile beats it
+    const float cost = width == 1 ? 1.9F : width == 2 ? of_halves : 1.04F;
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
   }
@@ -166,7 +167,8 @@ void add_bricks(Catalog& c, Target t) {
   c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.55F}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
   c.add(brick(t, Width{4}, {.points = 8, .cost = 1.18F}));
-  c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = 1.15F, .words = true}));
+  const float of_words = t == cuda ? 1.15F : 1.3F;  // NVIDIA's OpenCL takes an eighth longer
+  c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = of_words, .words = true}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.1F, .words = true}));
 }
 
