@@ -224,16 +224,17 @@ float tile_size_factor(const Variant& v, const Situation& s) {
 }
 
 // AVX-512's plain tiles on Sapphire and Emerald Rapids, if the output is not large and its rows leave each
-// other room in the cache. Going down gains up to a third for an input whose rows are multiples of two lines,
-// but only with whole lines to store within the second level. Otherwise it loses up to a quarter. The best
-// cells load 32 bytes and store one line: two lines cost a tenth, and a quarter of one up to a third beside
-// AVX2.
+// other room in the cache. With whole lines to store, going down gains up to a third where the input's rows
+// conflict, and within the second level also where they are multiples of two lines. Otherwise it loses up to
+// a quarter. The best cells load 32 bytes and store one line: two lines cost a tenth, and a quarter of one up
+// to a third beside AVX2.
 float rapids_tile_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_on(s.machine, m, kIn);
   const int64_t output = conflict_on(s.machine, m, kOut);
-  const bool favours_input = input >= (output < kConflictingStride ? 2 * kLineBytes : kConflictingStride);
-  const bool goes_down = favours_input && stores_on_lines(m, s) && fits_second_level(s);
+  const bool gains_early = fits_second_level(s) && output < kConflictingStride;
+  const bool goes_down =
+      stores_on_lines(m, s) && input >= (gains_early ? 2 * kLineBytes : kConflictingStride);
   const float direction = v.down == goes_down ? 1.F : v.down ? 1.67F : 1.1F;
   const int stored = v.cell[kX] * v.width;
   if (stored < 32 && (v.width > 1 || output >= kConflictingStride)) return direction * 1.6F;

@@ -222,7 +222,7 @@ TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
   }
 }
 
-TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyToStoreWholeLinesWithinTheSecondLevel) {
+TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyWithWholeLinesToStore) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   for (const Machine& machine : {kSapphire, kEmerald}) {
     const auto goes_down = [&](const std::string& shape) {
@@ -230,7 +230,9 @@ TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyToStoreWholeLinesWithinTheSecondLevel) 
     };
     EXPECT_TRUE(goes_down("96,1024"));
     EXPECT_FALSE(goes_down("97,1024"));
-    EXPECT_FALSE(goes_down("976,1024"));
+    EXPECT_TRUE(goes_down("976,1024"));
+    EXPECT_TRUE(goes_down("96,1056"));
+    EXPECT_FALSE(goes_down("976,1056"));
   }
 }
 
