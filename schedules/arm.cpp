@@ -42,6 +42,7 @@ void add_neon(Catalog& c) {
     c.add(tile(neon, Width{width}, {.x = side, .y = 2 * side}));
     c.add(tile(neon, Width{width}, {.x = 2 * side, .y = side}));
   }
+  c.add(tile(neon, Width{2}, {.x = 16, .y = 4}));  // bytes with a side of 4 gain nothing from longer cells
   for (const int width : {1, 2, 4}) {
     for (const int ways : {2, 3, 4}) {  // one of ld2 to ld4, or of st2 to st4
       c.add(weave(neon, Width{width}, {.ways = ways, .lanes = 16 / width}));
