@@ -21,17 +21,55 @@ void add_steps(const Loop& loop, int64_t steps, Offsets& offsets) {
     offsets[operand] += steps * loop.stride[operand];
 }
 
-Offsets start_of(const Converter& c, int64_t piece) {
-  Offsets offsets{c.nest.base[kIn], c.nest.base[kOut], c.nest.base[kSlope]};
-  for (int i = 0; i < c.nest.loops.size(); ++i) {
-    const Loop& loop = c.nest.loops[i];
-    if (c.extents[i] == loop.extent) continue;
-    const int64_t count = divide_up(loop.extent, c.extents[i]);
-    add_steps(loop, std::min(piece % count * c.extents[i], loop.extent - c.extents[i]), offsets);
-    piece /= count;
+// Numbers the pieces, with the first loop innermost. Where threads share them, those that overlap follow each
+// other instead, so that one task can take them all and no two threads store to one byte.
+class Pieces {
+ public:
+  Pieces(const Converter& converter, bool are_shared) : c_(converter), are_shared_(are_shared) {}
+
+  Offsets start_of(int64_t piece) const { return find(piece).start; }
+  // The nearest place, up to `piece`, at which a task may start or end.
+  int64_t boundary_before(int64_t piece) const {
+    return piece == 0 || piece == c_.pieces ? piece : piece - find(piece).earlier_in_group;
   }
-  return offsets;
-}
+
+ private:
+  struct Found {
+    Offsets start;
+    int64_t earlier_in_group;  // of the pieces that overlap each other
+  };
+
+  Found find(int64_t piece) const {
+    const Loops& loops = c_.nest.loops;
+    Offsets start{c_.nest.base[kIn], c_.nest.base[kOut], c_.nest.base[kSlope]};
+    int joined[Loops::kCapacity];  // the loops whose last two chunks are both in the group
+    int joins = 0;
+    int64_t in_chunk = c_.pieces;
+    for (int i = loops.size() - 1; i >= 0; --i) {
+      const int64_t length = c_.extents[i];
+      if (length == loops[i].extent) continue;
+      const int64_t count = divide_up(loops[i].extent, length);
+      in_chunk /= count;
+      int64_t chunk = piece / in_chunk;
+      const bool is_joined = are_shared_ && chunk >= count - 2 && loops[i].extent % length != 0;
+      if (is_joined) chunk = count - 2;
+      piece -= chunk * in_chunk;
+      add_steps(loops[i], std::min(chunk * length, loops[i].extent - length), start);
+      if (!is_joined) continue;
+      joined[joins++] = i;
+      in_chunk *= 2;
+    }
+    // Each bit of what is left chooses between two such chunks.
+    for (int bit = 0; bit < joins; ++bit) {
+      const int i = joined[bit];
+      add_steps(loops[i], (piece >> bit & 1) * (loops[i].extent % c_.extents[i]), start);
+    }
+    return {start, piece};
+  }
+
+  const Converter& c_;
+  bool are_shared_;
+};
 
 // Calls visit(offsets, length, rows) for each burst of a piece.
 template <class Visit>
@@ -63,13 +101,13 @@ class Task {
   Task(const Converter& converter, const Arguments& arguments, char* buffer)
       : buffer_(buffer), c_(converter), arguments_(arguments), rows_(converter, arguments) {}
 
-  bool run(int64_t first, int64_t last) {
+  bool run(const Pieces& pieces, int64_t first, int64_t last) {
     choose_rows(last - first);
     if (c_.streams_rows) partial_.emplace();
-    Offsets next = start_of(c_, first);
+    Offsets next = pieces.start_of(first);
     for (int64_t piece = first; piece < last; ++piece) {
       const Offsets at = next;
-      if (piece + 1 < last) next = start_of(c_, piece + 1);
+      if (piece + 1 < last) next = pieces.start_of(piece + 1);
       const bool starts_on_line = starts_line(address(kOut, at));
       const bool streams_cells = c_.streams_cells && starts_on_line;
       for (const Operand side : {kIn, kOut}) {
@@ -158,16 +196,16 @@ class Task {
 };
 
 // Each kind of buffer has a frame of its own, so that no call has two.
-[[gnu::noinline]] bool run_on_stack(const Converter& c, const Arguments& arguments, int64_t first,
-                                    int64_t last) {
+[[gnu::noinline]] bool run_on_stack(const Converter& c, const Arguments& arguments, const Pieces& pieces,
+                                    int64_t first, int64_t last) {
   alignas(kLineBytes) char buffer[kBufferBytes];
-  return Task(c, arguments, buffer).run(first, last);
+  return Task(c, arguments, buffer).run(pieces, first, last);
 }
 
-[[gnu::noinline]] bool run_on_loan(const Converter& c, const Arguments& arguments, int64_t first,
-                                   int64_t last, Loan& loan) {
+[[gnu::noinline]] bool run_on_loan(const Converter& c, const Arguments& arguments, const Pieces& pieces,
+                                   int64_t first, int64_t last, Loan& loan) {
   const Loan::Buffer buffer(loan);
-  return Task(c, arguments, buffer.bytes()).run(first, last);
+  return Task(c, arguments, buffer.bytes()).run(pieces, first, last);
 }
 
 }  // namespace
@@ -183,9 +221,13 @@ Status run_converter(const Converter& on_stack, const Converter* on_loan, const 
   Loan loan(borrowers);
   const Converter& c = loan.is_granted() ? *on_loan : on_stack;
   const int threads = loan.is_granted() ? borrowers : threads_for(on_stack);
-  const bool sound = share_out(c.pieces, threads, cpu, [&](int64_t first, int64_t last) {
-    return loan.is_granted() ? run_on_loan(c, arguments, first, last, loan)
-                             : run_on_stack(c, arguments, first, last);
+  const Pieces pieces(c, threads > 1);
+  const bool sound = share_out(c.pieces, threads, cpu, [&](int64_t from, int64_t to) {
+    const int64_t first = pieces.boundary_before(from);
+    const int64_t last = pieces.boundary_before(to);
+    if (first == last) return true;
+    return loan.is_granted() ? run_on_loan(c, arguments, pieces, first, last, loan)
+                             : run_on_stack(c, arguments, pieces, first, last);
   });
   return sound ? Status() : assertion_failed(*c.kernel);
 }

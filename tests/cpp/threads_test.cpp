@@ -139,6 +139,42 @@ TEST(Threads, AreLentABufferEachOrNone) {
   }
 }
 
+// Counts each task's stores to an output of floats.
+struct StoreCounter {
+  static constexpr float kUntouched = -1;
+
+  static void run_tasks(void* context, int tasks, void (*task)(void*, int), void* data) {
+    auto& own = *static_cast<StoreCounter*>(context);
+    for (int i = 0; i < tasks; ++i, ++own.tasks) {
+      std::fill(own.output.begin(), own.output.end(), kUntouched);
+      task(data, i);
+      for (size_t k = 0; k < own.output.size(); ++k) own.writers[k] += own.output[k] != kUntouched ? 1 : 0;
+    }
+  }
+
+  std::vector<float> output;
+  std::vector<int> writers;
+  int tasks = 0;
+};
+
+TEST(Threads, NeverStoreToTheSameElementOfAConversion) {
+  for (const std::string movement :
+       {"shape=701,803 | transpose", "shape=3,311,907 | transpose perm=0,2,1", "shape=1000003",
+        "shape=37,41,19,29 | transpose perm=3,1,0,2", "shape=331,1009,3 | transpose perm=2,0,1"}) {
+    const Case item = parse_case("cast dtype=u8 type=f32 " + movement);
+    const MachinePlan plan = plan_on(cpu::this_machine(), item);
+    const size_t count = element_count(item.input.shape);
+    const std::vector<uint8_t> input(count, 7);
+    for (const int threads : {2, 3, 5}) {
+      StoreCounter counter{std::vector<float>(count), std::vector<int>(count)};
+      require(plan.executable->run({{input.data(), counter.output.data()}},
+                                   Cpu{threads, StoreCounter::run_tasks, &counter}));
+      EXPECT_EQ(counter.tasks, threads) << movement;
+      EXPECT_EQ(std::count(counter.writers.begin(), counter.writers.end(), 1), count) << movement;
+    }
+  }
+}
+
 TEST(Threads, ConvertAlikeHoweverManyBuffersAreLeftToLend) {
   Machine small = at_this_level(kZen5);
   small.last_level_bytes = 4 << 10;
