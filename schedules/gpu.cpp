@@ -329,9 +329,6 @@ Declaration brick(Target target, Element element, Brick p) {
   v.threads = p.threads;
   v.shared_bytes = p.points * p.threads * v.width;
   v.moves_words = p.words;
-  if (p.points * p.threads > kMostSmallPoints)
-    throw std::runtime_error("a brick's points times its threads must not exceed " +
-                             to_string(kMostSmallPoints));
   if (p.words && (v.width >= kWordBytes || v.slope != Slope::none || p.points % vector_of(v, kOut) != 0)) {
     throw std::runtime_error(
         "a brick with words takes elements of 1 or 2 bytes, in whole words, with no slopes or other arrays");

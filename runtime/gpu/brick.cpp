@@ -60,7 +60,8 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   }
   BoxSteps steps{};
   float least = std::numeric_limits<float>::infinity();
-  boxes.for_each(int64_t{v.threads} * v.cell[kX], vector_of(v, kOut), [&](const BoxSteps& box) {
+  const int most_points = std::min(v.threads * v.cell[kX], kMostSmallPoints);
+  boxes.for_each(most_points, vector_of(v, kOut), [&](const BoxSteps& box) {
     const auto suits = [&](Operand side) { return has_units(loops, boxes, box, side, vector_of(v, side)); };
     if (v.moves_words && !(suits(kIn) && suits(kOut))) return;
     const float cost = cost_of_shape(loops, boxes, box, v);
