@@ -18,8 +18,6 @@ inline constexpr int kMostWays = 256;  // so that they fit any table
 // A forward program that copies no slopes may give their room to its stage.
 inline constexpr int kWideStageBytes = kStageBytes + kSlopeBytes;
 
-constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
-
 inline bool starts_line(const void* address) {
   return reinterpret_cast<uintptr_t>(address) % kLineBytes == 0;
 }

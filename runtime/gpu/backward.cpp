@@ -75,7 +75,7 @@ void add_pieces(Piece piece, std::vector<Piece>& pieces) {
     // The rows are equal parts of the loop, which start on whole vectors.
     const int64_t vector = kVectorBytes / nest.width;
     const int64_t unit = loop.extent > 2 * needed ? vector / std::gcd(vector, loop.stride[kIn]) : 1;
-    int64_t part = loop.extent > 2 * needed ? divide_up(divide_up(loop.extent, needed), unit) * unit : 1;
+    int64_t part = loop.extent > 2 * needed ? round_up(divide_up(loop.extent, needed), unit) : 1;
     for (int64_t count = needed * 3 / 2; count > needed / 2 && loop.extent % part != 0; --count) {
       if (loop.extent % (count * unit) == 0) part = loop.extent / count;
     }

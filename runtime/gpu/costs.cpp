@@ -176,8 +176,7 @@ float cost_of(const Nest& nest, const Mapping& m) {
 
 float cost_of_backward(const Mapping& m) {
   const int64_t rows = m.axis[kY].points();
-  const int cell = m.variant->cell[kY];
-  return m.cost * (1 + ratio(divide_up(rows, cell) * cell - rows, rows) / 4);
+  return m.cost * (1 + ratio(round_up(rows, m.variant->cell[kY]) - rows, rows) / 4);
 }
 
 }  // namespace riffle::detail::gpu

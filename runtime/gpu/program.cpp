@@ -186,7 +186,7 @@ bool fits_one_launch(const Nest& nest) {
 int64_t round_half(int64_t extent) {
   int64_t unit = 1;
   while (unit < 256 && unit * 16 < extent) unit *= 2;
-  return divide_up(extent / 2, unit) * unit;
+  return round_up(extent / 2, unit);
 }
 
 Launch& Program::add(const Mapping& m, int operands) {

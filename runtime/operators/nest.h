@@ -20,6 +20,7 @@ constexpr int width_of(Number number) { return number == Number::f64 ? 8 : numbe
 constexpr Number accumulator_of(Number number) { return number == Number::f64 ? Number::f64 : Number::f32; }
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
 struct Loop {
   int64_t extent;

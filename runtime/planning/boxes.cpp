@@ -13,7 +13,7 @@ int64_t chunk_of(int64_t extent, int64_t most, int64_t unit) {
   if (most < extent && most >= unit) most -= most % (most >= 4 * unit ? unit : divide_up(unit, 2));
   const int64_t even = divide_up(extent, divide_up(extent, most));
   for (const int64_t multiple : {unit, divide_up(unit, 2), divide_up(unit, 4)}) {
-    const int64_t rounded = divide_up(even, multiple) * multiple;
+    const int64_t rounded = round_up(even, multiple);
     if (rounded <= most && rounded < extent) return rounded;
   }
   return even;
