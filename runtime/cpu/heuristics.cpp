@@ -1,8 +1,9 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 320 and 401 to 424,
-// and both Rapids' on 601 to 672. Those for conflicting rows were fitted on random matrices with a side that
-// is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
+// both Rapids' on 601 to 672, and Zen 3's on 701 to 741. Those for conflicting rows were fitted on random
+// matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name
+// no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -55,7 +56,10 @@ bool stores_on_lines(const Match& m, const Situation& s) {
   return !s.placement.misaligned && m.starts_runs_on_lines();
 }
 
+// Zen 3 is up to 4 times as fast through the stage if a tile's rows in the output lie a multiple of 1 KiB
+// apart.
 bool streams_cells(const Match& m, const Situation& s) {
+  if (is_zen3(s.machine) && m.grouping.conflict[kOut] >= 1024) return false;
   return !s.placement.misaligned && m.can_stream_cells();
 }
 
@@ -205,22 +209,33 @@ bool has_conflicts(const Match& tile, const Machine& machine) {
 
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
 
-// A cell of 512 bytes spills AVX2's registers. On Zen 3 half of that is 8 to 15% faster, unless it goes down
-// or has single bytes, and on Zen 5 a little slower. On Intel's processors it is also slower to store to more
-// than eight rows in turn, except that within its second level Ice Lake gains a tenth from AVX-512's wider
-// loads of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the exception on later
-// Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
+bool spills(const Variant& tile) {
+  return tile.target == Target::avx2 && tile.cell[kX] * tile.cell[kY] * tile.width >= 512;
+}
+
+// Zen 3 gains up to a fifth from loads of 32 bytes, even if the cell then spills. One that spills for stores
+// of whole lines loses 8 to 15%, unless it goes down.
+float zen3_tile_factor(const Variant& v) {
+  const float loads = v.cell[kY] * v.width < 32 ? 1.1F : 1.F;
+  return spills(v) && v.cell[kX] * v.width >= kLineBytes && !v.down ? 1.15F * loads : loads;
+}
+
+// A cell of 512 bytes spills AVX2's registers. On Zen 4 half of that is taken to be faster, unless it goes
+// down or has single bytes, and on Zen 5 it is a little slower. On Intel's processors it is also slower to
+// store to more than eight rows in turn, except that within its second level Ice Lake gains a tenth from
+// AVX-512's wider loads of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the
+// exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
   const bool gains_from_loads = is_ice_lake(machine) && fits_second_level(s);
   if (gains_from_loads && v.target == Target::avx512 && v.width <= 2) return 1;
   if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
     return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
-  const bool spills = v.target == Target::avx2 && v.cell[kX] * v.cell[kY] * v.width >= 512;
+  if (is_zen3(machine)) return zen3_tile_factor(v);
   if (machine.maker != Maker::intel)
-    return spills && !is_zen5(machine) && v.width >= 2 && !v.down ? 1.15F : 1.F;
+    return spills(v) && !is_zen5(machine) && v.width >= 2 && !v.down ? 1.15F : 1.F;
   if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
-  return spills && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
+  return spills(v) && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
 }
 
 // AVX-512's plain tiles on Sapphire and Emerald Rapids, if the output is not large and its rows leave each
@@ -247,7 +262,7 @@ float rapids_tile_factor(const Match& m, const Situation& s) {
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
 // loads. Within their second level Ice Lake and Zen 4 gain up to a quarter, if the stores
-// start on lines and conflict little.
+// start on lines and conflict little. Zen 3 loses nothing by leaving halves of lines that conflict little.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const int64_t input = conflict_on(s.machine, m, kIn);
@@ -263,7 +278,8 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const bool is_crowded = output >= 1024 || (input_conflicts && v.width == 1);
   if (is_rapids(s.machine) && v.target == Target::avx512 && m.nest.only_moves() && !is_crowded)
     return rapids_tile_factor(m, s);
-  if (input_conflicts) return leaves_lines ? 2 * rows : rows;
+  const bool keeps_halves = is_zen3(s.machine) && input == kConflictingStride && v.cell[kY] * v.width == 32;
+  if (input_conflicts) return leaves_lines && !keeps_halves ? 2 * rows : rows;
   const bool gains_when_small = is_ice_lake(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
@@ -431,19 +447,23 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 
 // Where a large output can be streamed straight from the registers, a kernel that does so is up to 1.8 times
 // as fast as the block kernel on Ice Lake and Emerald Rapids, and 1.4 times on Zen 4 and 5. Sapphire Rapids
-// was not timed. A row of one cell is as fast through the stage.
+// was not timed. Zen 3's tiles gain up to 1.4 times over those that need the stage. A row of one cell is as
+// fast through the stage.
 float unstreamed_factor(const Match& m, const Situation& s) {
-  if (s.machine.maker != Maker::intel && !is_zen4_or_later(s.machine)) return 1;
+  const bool is_timed =
+      is_zen3(s.machine) ? m.variant.family == Family::tile : s.machine.maker != Maker::other;
+  if (!is_timed) return 1;
   if (m.nest.number != Number::bits) return 1;  // a tandem would stream no better
   if (!is_large(m, s) || stays_for_reader(m.variant, s)) return 1;
-  return streams_cells(m, s) || m.variant.cells == 1 ? 1.F : 2.F;
+  if (streams_cells(m, s) || m.variant.cells == 1) return 1;
+  return is_zen3(s.machine) ? 1.25F : 2.F;
 }
 
 // In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
-// all. Zen 4 and 5 take up to twice as long with it. At any size, four ways of narrow elements lose as much
-// to the block kernel, unless their rows have only a word.
+// all. AMD's processors take up to twice as long with it. At any size, four ways of narrow elements lose as
+// much to the block kernel, unless their rows have only a word.
 float woven_tile_factor(const Match& m, const Situation& s) {
-  if (m.variant.family != Family::tile || !is_zen4_or_later(s.machine) || !m.nest.only_moves()) return 1;
+  if (m.variant.family != Family::tile || s.machine.maker != Maker::amd || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
   const Loop& row = m.nest.loops[y.loops[0]];
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
@@ -480,11 +500,12 @@ float start_of_block(int64_t row_bytes, int rows) { return ratio(5 + rows, row_b
 
 // Where whole vectors stay together, the kernels of rows walk better. On Intel's processors, a large output
 // gains a quarter from the permutes' prefetched stores. Within its second level, Ice Lake is slow to load a
-// window again for each vector.
+// window again for each vector. Zen 3 gains 7% in the mean by taking the shuffles of 32 bytes more often.
 float block_cache_factor(const Match& m, const Situation& s) {
   const Loop& first = m.nest.loops[0];
   const int64_t row = first.stride[kIn] == 1 && first.stride[kOut] == 1 ? first.extent : 1;
   const float rows = row < 32 ? 1.F : row < m.variant.cell[kX] ? 2.F : 3.F;
+  if (is_zen3(s.machine) && m.variant.cell[kX] == 32) return 0.87F * rows;
   if (s.machine.maker != Maker::intel || m.variant.target != Target::avx512) return rows;
   if (is_large(m, s)) return 0.75F * rows;
   return is_ice_lake(s.machine) && fits_second_level(s) && !m.variant.down ? 1.35F * rows : rows;
@@ -633,12 +654,13 @@ bool splits_lines(const Match& m, const Situation& s) {
 // Before they stream. Where both tensors start to overflow the last level, Zen 5 moves plain rows 1.1 to 1.7
 // times as fast in the input's order. Sapphire Rapids gains a fifth on middling ones, if it also prefetches.
 // On short ones and on unweaves, Ice Lake gains up to a third from where the tensors take half its second
-// level, and Emerald Rapids and Zen 4 up to a fifth from 2 MiB.
+// level, Zen 3 up to a half past its own, and Emerald Rapids and Zen 4 up to a fifth from 2 MiB.
 bool reads_rows_in_order(const Match& m, const Situation& s) {
   if (crowds_its_places(m, s.machine)) return false;
   const bool deals = deals_short_rows(m) || m.variant.family == Family::unweave;
   if (is_ice_lake(s.machine)) return deals && 4 * s.bytes >= s.machine.second_level_bytes;
   if (is_emerald(s.machine) || is_zen4(s.machine)) return deals && s.bytes >= 2 << 20;
+  if (is_zen3(s.machine)) return deals && !fits_second_level(s);
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
   if (is_zen5(s.machine)) return fills_last_level(s, 8) || (deals && splits_lines(m, s));
   return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
@@ -694,14 +716,16 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
-// Zen 4 with streamed rows and weaves while its last level holds the input. Zen 4 and 5 follow PReLU's rows
-// by themselves too, which gains backward a sixth. So does Sapphire Rapids, if backward streams its cells.
+// Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family.
+// Zen 4 and 5 follow PReLU's rows by themselves too, which gains backward a sixth. So does Sapphire Rapids,
+// if backward streams its cells.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
   const bool follows_runs = v.family != Family::tile && !takes_slopes_in_turns(m);
   if (is_zen4(machine) && choice.store == kStreamedCells && follows_runs && !fills_last_level(s, 10))
     return false;
+  if (is_zen3(machine) && !takes_slopes_in_turns(m) && !fills_last_level(s, 24)) return false;
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;
@@ -819,10 +843,10 @@ StoreMode store_into_caches(const Match& m, const Situation& s) {
 }
 
 // A wide stage holds a cell's rows whole up to 1 KiB, so that they stream as one run, and longer rows in
-// strips that overlap. Such tiles gain up to 1.6 times on Zen 5, and 1.3 times on Sapphire and Emerald
-// Rapids. No other processor was timed, and a stage so large takes half of Zen 4's first level.
+// strips that overlap. Such tiles gain up to 1.6 times on Zen 5, and 1.3 times on Zen 3 and on Sapphire and
+// Emerald Rapids. No other processor was timed.
 bool streams_widely(const Match& m, const Situation& s, const Choice& choice) {
-  const bool gains = is_zen5(s.machine) || is_rapids(s.machine);
+  const bool gains = is_zen3(s.machine) || is_zen5(s.machine) || is_rapids(s.machine);
   return gains && choice.store == kStreamed && !m.nest.backward && !m.grouping.copies_slopes();
 }
 

@@ -222,6 +222,15 @@ TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
   }
 }
 
+TEST(CpuPlanner, StreamsTheCellsOfZen3UnlessTheirRowsConflict) {
+  if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
+  const auto store_of = [](const std::string& shape) {
+    return outline_on(kZen3, parse_case("transpose dtype=f32 shape=" + shape)).choice.store;
+  };
+  EXPECT_EQ(store_of("2064,4000"), kStreamedCells);
+  EXPECT_EQ(store_of("2048,4000"), kStreamed);
+}
+
 TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyWithWholeLinesToStore) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   for (const Machine& machine : {kSapphire, kEmerald}) {
