@@ -48,8 +48,10 @@ void in_vectors(Halide::Stage stage, const Loop& loop, int run, int lanes) {
 }
 
 Halide::Func in_registers(const Variant& v, Stages& s, Halide::Func f, const Halide::LoopLevel& thread) {
-  for (const Var& single : {s.cell_x, s.cell_y, s.z}) f.bound_extent(single, 1);
-  return f.bound(s.lane_x, 0, v.cell[kX])
+  for (const Var& single : {s.cell_x, s.cell_y}) f.bound_extent(single, 1);
+  return f.bound_extent(s.z, v.repeats)
+      .unroll(s.z)
+      .bound(s.lane_x, 0, v.cell[kX])
       .bound(s.lane_y, 0, v.cell[kY])
       .compute_at(thread)
       .store_in(MemoryType::Register);
@@ -103,14 +105,17 @@ Declaration flat(Declaration d, int depth, int other_depth, bool one_cell = true
   d.variant.depth[axis] = depth;
   d.variant.depth[other] = other_depth;
   d.layout.cells[other] = one_cell ? 1 : 0;
-  d.layout.cells[kZ] = 1;
+  d.layout.cells[kZ] = d.variant.repeats;
   d.schedule = [v = d.variant, axis, one_cell](Stages& s) {
     const RVar cells = axis == kX ? s.r.cell_x : s.r.cell_y;
     const RVar single = axis == kX ? s.r.cell_y : s.r.cell_x;
     const RVar block("block");
     const RVar thread("thread");
+    const RVar repeat("repeat");
     s.output.update()
-        .reorder(s.r.lane_x, s.r.lane_y, single, s.r.z, cells)
+        .split(s.r.z, s.r.z, repeat, v.repeats)
+        .unroll(repeat)
+        .reorder(s.r.lane_x, s.r.lane_y, repeat, single, s.r.z, cells)
         .gpu_tile(cells, block, thread, s.group_size, TailStrategy::GuardWithIf)
         .never_partition_all();
     const Halide::LoopLevel level(s.output, single);
@@ -136,7 +141,8 @@ std::string spell(const char* function, Target target, Element element, Weave p)
   return schedules::spell(function, target, element,
                           ".ways = " + to_string(p.ways) + ", .lanes = " + to_string(p.lanes) +
                               (p.depth != Weave{}.depth ? ", .depth = " + to_string(p.depth) : "") +
-                              (p.gap != 0 ? ", .gap = " + to_string(p.gap) : ""));
+                              (p.gap != 0 ? ", .gap = " + to_string(p.gap) : "") +
+                              (p.repeats != 1 ? ", .repeats = " + to_string(p.repeats) : ""));
 }
 
 std::string spell(Gathered input) {
@@ -280,6 +286,12 @@ Declaration unweave(Target target, Element element, Weave p) {
     d.name += "-gap" + to_string(p.gap);
     d.layout.access[kIn][kX].step = d.variant.pitch();
     d.layout.alignment[kIn] = vector_of(d.variant, kIn);
+  }
+  if (p.repeats != 1) {
+    d.variant.repeats = p.repeats;
+    d.variant.depth[kZ] = 1;
+    d.name += "-repeats" + to_string(p.repeats);
+    if (element.converted_width != 0) d.layout.access[kSlope][kZ] = {Access::linear, 0};  // as for rows
   }
   return flat(std::move(d), p.depth, 2);
 }

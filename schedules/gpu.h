@@ -27,7 +27,8 @@ struct Weave {
   int ways, lanes;
   float cost = 1;
   int depth = 5;
-  int gap = 0;  // unweave: elements after each pixel's ways, such as its alpha
+  int gap = 0;      // unweave: elements after each pixel's ways, such as its alpha
+  int repeats = 1;  // unweave: cells that lie a fixed distance apart, and share one decoding
 };
 Declaration weave(Target target, Element element, Weave parameters);
 Declaration unweave(Target target, Element element, Weave parameters);

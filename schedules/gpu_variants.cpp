@@ -63,9 +63,10 @@ void add_hot_conversions(Catalog& c, Target t) {
   for (const int to : {2, 4}) {
     for (const int gap : {0, 1}) add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 16 / to, .gap = gap}));
     // Rows of pixels that fill no larger cell.
-    const float cost = cost_of_instructions(1, to, 6.5F);
-    add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 2, .cost = cost, .depth = 6}));
+    add(unweave(t, uniform(1, to), {.ways = 3, .lanes = 2, .cost = to == 4 ? 1.15F : 2.17F, .depth = 6}));
   }
+  // Four repeats are slower, and so are two of f32.
+  add(unweave(t, uniform(1, 2), {.ways = 3, .lanes = 2, .cost = 1.3F, .depth = 6, .repeats = 2}));
   add(unweave(t, uniform(2, 4), {.ways = 2, .lanes = 4}));
   for (const int from : {2, 4}) {
     add(weave(t, uniform(from, 1), {.ways = 3, .lanes = 4}));

@@ -65,26 +65,30 @@ bool keeps_promises(const Mapping& m, const Limits& limits) {
   return suits(m, limits, kSlope, v.vector_axis(), v.slope == Slope::dense ? 1 : 0);
 }
 
-bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
-  const Variant& v = *m.variant;
-  const int rows = v.cell[kY];
-  if (nest.loops.size() > v.depth[kX] + 1) return false;
-  m.axis[kX] = nest.loops;
-  if (rows == 1) return keeps_promises(m, limits);
-  // The rows are equal parts of one loop, so far out that a warp's stores stay side by side.
-  int64_t points = nest.loops.points();
-  for (int i = nest.loops.size() - 1; i >= 0; points /= nest.loops[i--].extent) {
-    const Loop& loop = nest.loops[i];
-    if (loop.extent % rows != 0 || (i + 1 < nest.loops.size() && points < int64_t{128} * rows)) continue;
-    if (nest.converts() && loop.stride[kSlope] != 0) continue;
-    m.axis[kX] = nest.loops;
-    m.axis[kX][i].extent /= rows;
+// Moves `parts` equal parts of one loop from x to another axis. That loop is so far out that a warp's stores
+// stay side by side.
+bool deal_parts(int parts, Axis to, const Limits& limits, Mapping& m) {
+  if (parts == 1) return keeps_promises(m, limits);
+  const Loops loops = m.axis[kX];
+  int64_t points = loops.points();
+  for (int i = loops.size() - 1; i >= 0; points /= loops[i--].extent) {
+    const Loop& loop = loops[i];
+    if (loop.extent % parts != 0 || (i + 1 < loops.size() && points < int64_t{128} * parts)) continue;
+    if (m.variant->algorithm == Algorithm::convert && loop.stride[kSlope] != 0) continue;
+    m.axis[kX] = loops;
+    m.axis[kX][i].extent /= parts;
     m.axis[kX].merge();
-    m.axis[kY].truncate(0);
-    m.axis[kY].push_back(loop.outside(loop.extent / rows));
+    m.axis[to].truncate(0);
+    m.axis[to].push_back(loop.outside(loop.extent / parts));
     if (keeps_promises(m, limits)) return true;
   }
   return false;
+}
+
+bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
+  if (nest.loops.size() > m.variant->depth[kX] + 1) return false;
+  m.axis[kX] = nest.loops;
+  return deal_parts(m.variant->cell[kY], kY, limits, m);
 }
 
 // If the kernel has a y, that is a short loop which stays within the input's sectors, as a pixel's channels
@@ -113,7 +117,7 @@ bool map_ways(const Nest& nest, const Limits& limits, Mapping& m) {
   Loops& rest = m.axis[weave ? kY : kX];
   rest = nest.loops;
   while (ways.points() < wanted && extend(ways, rest, weave ? kOut : kIn)) continue;
-  return ways.points() == wanted && keeps_promises(m, limits);
+  return ways.points() == wanted && deal_parts(m.variant->repeats, kZ, limits, m);
 }
 
 bool map_tile(const Nest& nest, const Limits& limits, Mapping& m) {

@@ -76,6 +76,7 @@ struct Variant {
   // GPU brick: both tensors go in aligned words, and not element by element. One that converts stores four
   // elements at once.
   bool moves_words = false;
+  int repeats = 1;  // GPU unweave: the cells of a thread, which lie along z
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
