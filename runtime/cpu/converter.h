@@ -6,7 +6,7 @@
 // So every movement goes with every conversion, and memory is passed once. The sides to move and the piece's
 // shape are those with the fewest estimated cycles. A kernel reads a channel of pixels of 3 or 4 bytes with a
 // step, so those need a mover only to join short rows. Narrow results of bytes may be looked up
-// (byte_table.h).
+// (byte_table.h), and so may fp8 of bf16 (fp8_table.h).
 #pragma once
 
 #include <memory>
@@ -50,6 +50,7 @@ struct Converter {
     int64_t least_pieces = INT64_MAX;
     int32_t lanes = 0;
   } products;
+  int64_t least_pieces_for_fp8 = INT64_MAX;  // likewise for RowsToFp8
 
   // Within a piece. One call of the kernel takes a burst: a part of a row, or some rows of the first loop.
   int32_t burst_points;

@@ -284,9 +284,8 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, int buffer_bytes, 
 
 bool can_look_up(const Converter& c, const Machine& machine) {
   const Variant& v = *c.kernel;
-  return machine.permutes_bytes && v.target == Target::avx512 && v.width == 1 &&
-         v.converted_width <= ByteTable::kMostWidth && v.cell[kX] == ByteTable::kCell &&
-         v.step <= ByteTable::kMostStep;
+  return machine.permutes_bytes && v.target == Target::avx512 && v.converted_width <= ByteTable::kMostWidth &&
+         v.cell[kX] == ByteTable::kCell && v.step <= ByteTable::kMostStep;
 }
 
 // The least elements that a table serves before it is filled again.
@@ -311,8 +310,20 @@ bool is_quantized_prelu(const Converter& c) {
   return std::all_of(c.rows.begin(), c.rows.end(), [](const Loop& loop) { return loop.stride[kSlope] == 0; });
 }
 
+// What RowsToFp8 takes.
+bool is_scaled_to_fp8(const Converter& c) {
+  const Pointwise& p = c.pointwise;
+  const Formula last = p.transforms[Pointwise::kLast].formula;
+  return p.from == bf16 && (p.to == f8e4m3 || p.to == f8e5m2) &&
+         c.nest.formulas == Formulas::one_conversion &&
+         (last == Formula::none || last == Formula::dequantize) && c.kernel->step == 1 &&
+         !p.terms[kLastFactor].varies && !p.terms[kLastOffset].varies;
+}
+
 void use_tables(Converter& c) {
-  if (c.kernel->slope == Slope::uniform) {
+  if (c.kernel->width > 1) {
+    if (is_scaled_to_fp8(c)) c.least_pieces_for_fp8 = divide_up(kLeastUsesOfFp8Table, c.piece_points);
+  } else if (c.kernel->slope == Slope::uniform) {
     c.looks_up = repays_byte_table(*c.kernel, uses_of_table(c));
     // A table also takes the rows that do not suit the kernel, such as the colours of BGR.
     if (c.looks_up && c.rows[0].extent == 1) std::rotate(c.rows.begin(), c.rows.begin() + 1, c.rows.end());

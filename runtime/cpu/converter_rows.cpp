@@ -59,4 +59,38 @@ bool RowProducts::agrees_with_kernel(const Converter& c) {
   return true;
 }
 
+RowsToFp8::RowsToFp8(const Converter& converter, RowCaller& kernel) : kernel_(kernel) {
+  constexpr int kFractions = Fp8Table::kFractions, kInfinite = 255;  // that exponent
+  const Pointwise& p = converter.pointwise;
+  const float offset = *kernel.values_of(kLastOffset);
+  const bool keeps_signs =
+      !p.uses(kLastFactor) || (*kernel.values_of(kLastFactor) > 0 && offset == 0 && !std::signbit(offset));
+  uint8_t of_largest[kInfinite + 1];  // fraction of each exponent
+  if (!keeps_signs || !convert(kFractions - 1, kFractions, kInfinite + 1, of_largest)) return;
+  const auto zero = static_cast<int>(std::count(of_largest, of_largest + kInfinite, 0) - 1);
+  if (zero < 1 || zero + Fp8Table::kExponents + Fp8Table::kMostSteps > kInfinite) return;
+
+  Fp8Table::Results results;
+  results.zero = static_cast<uint8_t>(zero);
+  results.step = p.to == f8e4m3 ? 8 : 4;
+  results.of_infinity = of_largest[kInfinite - 1];
+  for (int i = 0; i < Fp8Table::kExponents; ++i) {
+    if (!convert((zero + i) * kFractions, 1, kFractions, results.of_zero_on[i])) return;
+  }
+  table_.fill(results);
+  is_exact_ = true;
+}
+
+// Cell by cell, as in RowCaller::fill.
+bool RowsToFp8::convert(int first, int apart, int count, uint8_t* results) {
+  uint16_t values[ByteTable::kCell];
+  for (int done = 0; done < count; done += ByteTable::kCell) {
+    for (int i = 0; i < ByteTable::kCell; ++i) values[i] = static_cast<uint16_t>(first + (done + i) * apart);
+    if (!kernel_.call(reinterpret_cast<const char*>(values), reinterpret_cast<char*>(results + done), 0,
+                      ByteTable::kCell, 1, kPlainStores))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace riffle::detail::cpu

@@ -6,6 +6,7 @@
 
 #include "cpu/byte_table.h"
 #include "cpu/converter.h"
+#include "cpu/fp8_table.h"
 #include "cpu/prefetcher.h"
 #include "kernels/arguments.h"
 #include "planning/default_arithmetic.h"
@@ -55,7 +56,7 @@ class RowCaller {
     return {in,
             out,
             rows,
-            y.stride[kIn],
+            y.stride[kIn] * c_.nest.width,
             y.stride[kOut] * c_.nest.converted_width,
             length,
             c_.kernel->step,
@@ -164,6 +165,29 @@ class RowProducts {
   alignas(kLineBytes) float factors_[kMostSpelt];
   RowCaller& kernel_;
   ByteTable::Negatives negatives_{};
+  bool is_exact_ = false;
+};
+
+// bf16 becomes fp8, with one scale or none.
+class RowsToFp8 {
+ public:
+  RowsToFp8(const Converter& converter, RowCaller& kernel);
+
+  // Not with an offset, or with a scale that is negative or near an end of f32's range.
+  bool is_exact() const { return is_exact_; }
+
+  // As RowCaller's, if it is exact.
+  bool call(const char* in, char* out, int64_t /*index*/, int32_t length, int32_t rows, StoreForm form) {
+    table_.look_up(kernel_.for_table(in, out, length, rows, form));
+    return true;
+  }
+
+ private:
+  // Has the kernel convert `count` values, whose bits start at `first` and lie `apart`.
+  bool convert(int first, int apart, int count, uint8_t* results);
+
+  Fp8Table table_;
+  RowCaller& kernel_;
   bool is_exact_ = false;
 };
 

@@ -146,13 +146,21 @@ class Task {
     if (c_.looks_up) tables_.emplace<RowLookup>(c_, rows_);
     if (pieces >= c_.products.least_pieces && !tables_.emplace<RowProducts>(c_, rows_).is_exact())
       tables_.emplace<std::monostate>();
+    if (pieces >= c_.least_pieces_for_fp8 && !tables_.emplace<RowsToFp8>(c_, rows_).is_exact())
+      tables_.emplace<std::monostate>();
   }
 
   void convert(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {
     const auto call = [&](auto& way) { return way.call(in, out, index, length, rows, form); };
-    RowLookup* const lookup = std::get_if<RowLookup>(&tables_);
-    RowProducts* const products = std::get_if<RowProducts>(&tables_);
-    sound_ &= lookup != nullptr ? call(*lookup) : products != nullptr ? call(*products) : call(rows_);
+    if (auto* const lookup = std::get_if<RowLookup>(&tables_)) {
+      sound_ &= call(*lookup);
+    } else if (auto* const products = std::get_if<RowProducts>(&tables_)) {
+      sound_ &= call(*products);
+    } else if (auto* const to_fp8 = std::get_if<RowsToFp8>(&tables_)) {
+      sound_ &= call(*to_fp8);
+    } else {
+      sound_ &= call(rows_);
+    }
   }
 
   void run_piece(const Offsets& at, bool streams_cells) {
@@ -188,7 +196,7 @@ class Task {
   const Converter& c_;
   const Arguments& arguments_;
   RowCaller rows_;
-  std::variant<std::monostate, RowLookup, RowProducts> tables_;
+  std::variant<std::monostate, RowLookup, RowProducts, RowsToFp8> tables_;
   int64_t movers_ahead_[2] = {};
   Prefetcher ahead_[2];
   std::optional<PartialLines> partial_;

@@ -120,6 +120,8 @@ bool repays_loan(const Nest& nest, const Machine& machine);
 bool repays_byte_table(const Variant& kernel, int64_t uses);
 // Of each lane that RowProducts has to check first. With so many, Zen 5 gains a sixth.
 inline constexpr int64_t kLeastUsesOfProducts = 512;
+// Elements that repay the filling of an Fp8Table.
+inline constexpr int64_t kLeastUsesOfFp8Table = 32 << 10;
 bool is_row_to_stream(int64_t row_bytes);
 // Of a mover whose output stays in the caches.
 StoreMode cached_store(const Machine& machine);
