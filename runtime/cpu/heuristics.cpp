@@ -123,7 +123,7 @@ bool crowds_its_places(const Match& m, const Machine& machine) {
 // gains up to a fifth.
 bool has_middling_rows(const Match& m, const Machine& machine) {
   return is_sapphire(machine) && !is_ice_lake(machine) && m.size(kX) * m.variant.width >= 128 &&
-         deals_short_rows(m);
+         deals_short_rows(m) && !crowds_its_places(m, machine);
 }
 
 // It reads every second element or pixel, or fewer.
@@ -140,7 +140,8 @@ bool skips_most_input(const Match& m) {
 // twice what they store, by up to a half from 4 MiB. Zen 5's tiles, if they stream their cells, draw level at
 // 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5 MiB if it takes the slopes
 // in turns, and an input with gaps up to a half from 6 MiB. Emerald Rapids' tiles draw level from 8 MiB, and
-// from 14 gain 5% in the mean, with a reader or without.
+// from 14 gain 5% in the mean, with a reader or without. Zen 3's backward, timed alone, gains up to a third
+// from 6 MiB.
 bool is_large(const Match& m, const Situation& s) {
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
@@ -151,6 +152,7 @@ bool is_large(const Match& m, const Situation& s) {
     if (family == Family::tile) return reaches(8) && streams_cells(m, s);
     return takes_slopes_in_turns(m) ? reaches(5) : reaches(6) && skips_most_input(m);
   }
+  if (is_zen3(s.machine)) return m.nest.backward && reaches(6) && streams_cells(m, s);
   if (!is_zen4(s.machine)) return false;
   if (m.nest.backward) return reaches(streams_cells(m, s) ? 5 : 8);
   if (m.variant.step == 2 && streams_cells(m, s)) return reaches(4);
@@ -460,10 +462,10 @@ float unstreamed_factor(const Match& m, const Situation& s) {
 }
 
 // In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
-// all. AMD's processors take up to twice as long with it. At any size, four ways of narrow elements lose as
-// much to the block kernel, unless their rows have only a word.
+// all. AMD's processors take up to twice as long with it, and Sapphire Rapids 1.5 times. At any size, four
+// ways of narrow elements lose as much to the block kernel, unless their rows have only a word.
 float woven_tile_factor(const Match& m, const Situation& s) {
-  if (m.variant.family != Family::tile || s.machine.maker != Maker::amd || !m.nest.only_moves()) return 1;
+  if (m.variant.family != Family::tile || s.machine.maker == Maker::other || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
   const Loop& row = m.nest.loops[y.loops[0]];
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
@@ -636,7 +638,9 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
   // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
   // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
-    if (2 * s.bytes < s.machine.last_level_bytes || (v.number != Number::bits && v.width == 2)) return false;
+    const bool is_held =
+        2 * s.bytes < s.machine.last_level_bytes && !(m.nest.backward && streams_cells(m, s));
+    if (is_held || (v.number != Number::bits && v.width == 2)) return false;
   }
   return !stays_for_reader(v, s);
 }
@@ -725,7 +729,7 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
   const bool follows_runs = v.family != Family::tile && !takes_slopes_in_turns(m);
   if (is_zen4(machine) && choice.store == kStreamedCells && follows_runs && !fills_last_level(s, 10))
     return false;
-  if (is_zen3(machine) && !takes_slopes_in_turns(m) && !fills_last_level(s, 24)) return false;
+  if (is_zen3(machine) && !fills_last_level(s, 24)) return false;
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;
@@ -759,9 +763,9 @@ bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choic
 
 // Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
 // shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
-// they are stored. Neither family was timed on other processors.
+// they are stored. So does Sapphire Rapids. Neither family was timed on other processors.
 bool follows_input(const Variant& v, const Machine& machine, const Choice& choice) {
-  if (v.family == Family::unweave && is_emerald(machine)) return true;
+  if (v.family == Family::unweave && is_rapids(machine)) return true;
   return is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows ||
                                        (is_zen5(machine) && traits_of(v.family).ways != kNoAxis));
 }

@@ -12,6 +12,19 @@ using Halide::UInt;
 
 constexpr int kLaneBytes = 16;  // within which x86 shuffles bytes
 
+// The bytes from a cell's first element to its last.
+struct Pixels {
+  // Of a load that has the byte `first`, and does not pass the end.
+  int start_for(int first, int size) const { return std::min(first, length - size); }
+  Expr bytes(int start, int size) const {
+    const Expr index = Ramp::make(load->index.as<Ramp>()->base + start, 1, size);
+    return Load::make(UInt(8, size), load->name, index, load->image, load->param, const_true(size), {});
+  }
+
+  const Load* load;
+  int length;
+};
+
 class LoadChannels : public IRMutator {
  public:
   LoadChannels(int pixel_bytes, int vector_bytes) : step_(pixel_bytes), size_(vector_bytes) {}
@@ -25,34 +38,54 @@ class LoadChannels : public IRMutator {
     const bool is_strided = half != nullptr && half->is_slice() && half->slice_stride() == step_;
     const Load* load = is_strided && half->slice_begin() == 0 ? half->vectors[0].as<Load>() : nullptr;
     if (load == nullptr || load->type.bits() != 8) return IRMutator::visit(halves);
-    const int lanes = halves->type.lanes();
-    const int last_start = (lanes - 1) * step_ + 1 - size_;
+    const Pixels pixels{load, (halves->type.lanes() - 1) * step_ + 1};
     std::vector<Expr> words;
-    for (int lane = 0; lane < lanes; lane += size_ / 4) {
-      const int start = std::min(lane * step_, last_start);
-      const Expr index = Ramp::make(load->index.as<Ramp>()->base + start, 1, size_);
-      const Expr bytes =
-          Load::make(UInt(8, size_), load->name, index, load->image, load->param, const_true(size_), {});
-      words.push_back(spread(bytes, lane * step_ - start));
-    }
+    for (int lane = 0; lane < halves->type.lanes(); lane += size_ / 4)
+      words.push_back(spread(pixels, lane * step_));
     return cast(halves->type, Shuffle::make_concat(words));
   }
 
  private:
-  // Words whose low bytes are the channel's, from `first` on.
-  Expr spread(const Expr& bytes, int first) const {
-    const int count = size_ / 4;
-    const Expr words = reinterpret(UInt(32, count), bytes);
-    if (step_ == 4) return words >> (8 * first);
-    // Each lane first gets the words that hold its four pixels.
-    const auto first_word = [&](int lane) { return (first + 4 * lane * step_) / 4; };
-    std::vector<int> across(count);
-    for (int i = 0; i < count; ++i) across[i] = std::min(first_word(i / 4) + i % 4, count - 1);
-    const Expr lanes = reinterpret(bytes.type(), Shuffle::make({words}, across));
+  // A vector, each of whose lanes holds four pixels, and the byte of the pixels at which each lane starts.
+  struct Lanes {
+    Expr bytes;
+    std::vector<int> starts;
+  };
+
+  // Words whose low bytes are the channel's, from the byte `first` on.
+  Expr spread(const Pixels& pixels, int first) const {
+    const Halide::Type words = UInt(32, size_ / 4);
+    if (step_ == 4) {
+      const int start = pixels.start_for(first, size_);
+      return reinterpret(words, pixels.bytes(start, size_)) >> (8 * (first - start));
+    }
+    const Lanes lanes = size_ == 2 * kLaneBytes ? load_lanes(pixels, first) : permute_lanes(pixels, first);
     std::vector<int> within(size_, size_);  // the zeros
-    for (int i = 0; i < count; ++i)
-      within[size_t{4} * i] = i / 4 * kLaneBytes + first + i * step_ - 4 * first_word(i / 4);
-    return reinterpret(words.type(), Shuffle::make({lanes, make_zero(bytes.type())}, within));
+    for (int i = 0; i < words.lanes(); ++i)
+      within[size_t{4} * i] = i / 4 * kLaneBytes + first + i * step_ - lanes.starts[i / 4];
+    return reinterpret(words, Shuffle::make({lanes.bytes, make_zero(lanes.bytes.type())}, within));
+  }
+
+  // Two loads gain Zen 3 up to a fifth over one with a permute.
+  Lanes load_lanes(const Pixels& pixels, int first) const {
+    const int low = pixels.start_for(first, kLaneBytes);
+    const int high = pixels.start_for(first + 4 * step_, kLaneBytes);
+    return {Shuffle::make_concat({pixels.bytes(low, kLaneBytes), pixels.bytes(high, kLaneBytes)}),
+            {low, high}};
+  }
+
+  Lanes permute_lanes(const Pixels& pixels, int first) const {
+    const int count = size_ / 4;
+    const int start = pixels.start_for(first, size_);
+    const Expr bytes = pixels.bytes(start, size_);
+    std::vector<int> across;
+    std::vector<int> starts;
+    for (int lane = 0; lane < size_ / kLaneBytes; ++lane) {
+      const int first_word = (first - start + 4 * lane * step_) / 4;
+      starts.push_back(start + 4 * first_word);
+      for (int i = 0; i < 4; ++i) across.push_back(std::min(first_word + i, count - 1));
+    }
+    return {reinterpret(bytes.type(), Shuffle::make({reinterpret(UInt(32, count), bytes)}, across)), starts};
   }
 
   int step_, size_;
