@@ -16,8 +16,7 @@ target_link_libraries(riffle_result_tests PRIVATE riffle_trial GTest::gtest)
 
 riffle_test_program(riffle-tests riffle $<TARGET_OBJECTS:riffle_result_tests> cpp/c_api_test.cpp
   cpp/errors_test.cpp cpp/fp8_table_test.cpp cpp/golden_test.cpp cpp/images_test.cpp cpp/int8_prelu_test.cpp
-  cpp/large_test.cpp
-  cpp/overlap_test.cpp cpp/planner_test.cpp cpp/released_test.cpp cpp/tuning_test.cpp)
+  cpp/large_test.cpp cpp/overlap_test.cpp cpp/planner_test.cpp cpp/released_test.cpp cpp/tuning_test.cpp)
 target_compile_definitions(riffle-tests PRIVATE RIFFLE_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The tests of a driver's own objects, such as streams and events, need its SDK's header.

@@ -1,6 +1,7 @@
 // Plans PReLU backward. Each thread adds up some rows that share its slopes, into a slot of its own in the
 // workspace, and passes of the sum kernel add the slots up. None of that depends on the memory's alignment or
 // the size of a block, so the sums' bits do not either.
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -59,6 +60,30 @@ Piece with_lanes(const Nest& nest, Limits limits) {
   return m.variant != nullptr && m.variant->slope == Slope::uniform ? piece : plain;
 }
 
+// The last rows continue the loop at `index`. They move inside most of that loop, and so lie only some KiB
+// apart. The device then goes through memory nearly in order, which gains an H100 up to 5%.
+void bring_rows_near(int index, Piece& piece) {
+  constexpr int64_t kLeastBytes = 32 << 10;
+  constexpr int kMostLoops = 4;  // that every kernel with vectors decodes
+  Loops& loops = piece.nest.loops;
+  const Loop loop = loops[index];
+  const int64_t step_bytes = std::abs(loop.stride[kIn]) * piece.nest.width;
+  if (loops.size() >= kMostLoops || step_bytes == 0) return;
+  const int64_t least = divide_up(kLeastBytes, step_bytes);
+  for (int64_t near = least; near < std::min(8 * least, loop.extent); ++near) {
+    const int64_t starts = near * (loop.stride[kIn] | loop.stride[kOut] | loop.stride[kGrad]);
+    if (loop.extent % near != 0 || starts * piece.nest.width % kSectorBytes != 0) continue;
+    const int64_t rows = piece.rows.back().extent;
+    piece.rows.back() = loop.outside(near);
+    piece.rows.back().extent = rows;
+    loops[index].extent = near;
+    loops.push_back(loop.outside(near * rows));
+    loops.back().extent = loop.extent / near;
+    std::rotate(loops.begin() + index + 1, loops.end() - 1, loops.end());
+    return;
+  }
+}
+
 // Makes the outermost summed loops the rows.
 void add_pieces(Piece piece, std::vector<Piece>& pieces) {
   const Nest& nest = piece.nest;
@@ -83,6 +108,7 @@ void add_pieces(Piece piece, std::vector<Piece>& pieces) {
     const Piece rest{cut_off(piece.nest, i, loop.extent / part * part), piece.lanes, piece.rows};
     loops[i].extent = part;
     piece.rows.push_back(loop.outside(part));
+    bring_rows_near(i, piece);
     if (loop.extent % part == 0) continue;
     pieces.push_back(piece);
     pieces.push_back(rest);

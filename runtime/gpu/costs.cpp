@@ -174,14 +174,9 @@ float cost_of(const Nest& nest, const Mapping& m) {
   }
 }
 
-// Narrow vectors make more threads, which only a small tensor lacks. A large one loses up to a tenth by them.
 float cost_of_backward(const Mapping& m) {
-  constexpr int64_t kBytesForAllThreads = 512 << 10;  // of one row
-  const Variant& v = *m.variant;
   const int64_t rows = m.axis[kY].points();
-  const bool is_narrow = v.cell[kX] * v.width < kVectorBytes;
-  const float width = is_narrow && m.axis[kX].points() * v.width >= kBytesForAllThreads ? 1.25F : 1.F;
-  return m.cost * width * (1 + ratio(round_up(rows, m.variant->cell[kY]) - rows, rows) / 4);
+  return m.cost * (1 + ratio(round_up(rows, m.variant->cell[kY]) - rows, rows) / 4);
 }
 
 }  // namespace riffle::detail::gpu

@@ -571,6 +571,25 @@ TEST(CudaPlanner, KeepsManyRowsOfBackwardInFlightUnlessMostWouldBeIdle) {
   EXPECT_EQ(rows_in_flight("shape=1,64,56,56 mode=element"), 1);
 }
 
+TEST(CudaPlanner, BringsTheRowsOfLargeBackwardNear) {
+  const auto elements_between_rows = [](const std::string& rest) {
+    const gpu::Launch launch = program_of("prelu_backward dtype=f32 " + rest).launches[0];
+    return launch.scalars[first_scalar_of(*launch.variant, kY) + kFirstCoefficient + kIn];
+  };
+  EXPECT_EQ(elements_between_rows("shape=1,1048576 mode=scalar"), 8192);
+  EXPECT_EQ(elements_between_rows("shape=65531,10 layout=nhwc"), 10240);
+  EXPECT_EQ(elements_between_rows("shape=512,32,28,28 mode=element"), 32 * 28 * 28);
+}
+
+TEST(CudaPlanner, RepeatsTheUnweaveOfPatchesWhoseRowsFillNoLargerCell) {
+  const auto kernel = [](const std::string& patches) {
+    return kernel_of("normalize dtype=u8 shape=64,224,224,3 type=f16 axis=3 | reshape to=64," + patches +
+                     "," + patches + ",3 | transpose perm=0,1,3,5,2,4");
+  };
+  EXPECT_EQ(kernel("16,14").repeats, 2);
+  EXPECT_EQ(kernel("14,16").repeats, 1);
+}
+
 TEST(CudaPlanner, TakesNoGatherWhoseLoadsTouchManyLines) {
   const std::string shuffle = "pixel_shuffle dtype=f16 shape=31,224,14,800 factor=5 layout=nhwc";
   EXPECT_EQ(kernel_of(shuffle).family, Family::brick);

@@ -237,7 +237,8 @@ TEST_P(Gradients, HaveTheSameBitsWhateverTheThreadsAndTheAlignmentAndNeedLittleW
        {"dtype=f32 shape=3,7,60013", "dtype=bf16 shape=1,2000003 mode=scalar",
         "dtype=f32 shape=150001,10 layout=nhwc", "dtype=f16 shape=1,2000,1000 mode=element",
         "dtype=f64 shape=700,1001 mode=element", "dtype=f16 shape=100,512,7,7", "dtype=f16 shape=6,5,104,104",
-        "dtype=f32 shape=1,2000012 mode=scalar"}) {
+        "dtype=f32 shape=1,2000012 mode=scalar", "dtype=f32 shape=1,1048576 mode=scalar",
+        "dtype=f32 shape=65531,10 layout=nhwc"}) {
     const Case item = parse_case(std::string("prelu_backward ") + rest);
     const PlanPointer plan = value_of(make_plan(item.problem(), device));
     Bytes first;
