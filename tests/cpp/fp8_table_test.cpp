@@ -28,6 +28,7 @@ class Fp8Tables : public testing::Test {
     require(describe(item.problem(), description));
     simplify(description);
     std::vector<ConstMemory> extras;
+    extras.reserve(numbers.size());
     for (const float& number : numbers) extras.emplace_back(&number);
     std::vector<uint8_t> out(in.size());
     Arguments arguments{{in.data(), out.data()}};
