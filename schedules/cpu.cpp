@@ -264,10 +264,16 @@ Declaration block(Target target, Block p) {
 }
 
 Declaration strided(Target target, Width width, Strided p) {
-  Declaration d = declare_cpu(target, Family::strided, width, p.lanes, 1);
-  d.line = schedules::spell("strided", target, width, ".lanes = " + to_string(p.lanes));
+  Declaration d = declare_cpu(target, Family::strided, width, p.lanes, p.pixels ? kPixelChannels : 1);
+  d.line = schedules::spell("strided", target, width,
+                            ".lanes = " + to_string(p.lanes) + (p.pixels ? ", .pixels = true" : ""));
+  if (p.pixels) {
+    d.layout.access[kOut][kY] = {Access::linear, 1};
+    d.layout.cells[kY] = 1;
+  }
   for (const Operand operand : {kIn, kOut}) d.layout.access[operand][kX] = {Access::strided};
-  estimate(d, p.lanes, d.variant.width, p.lanes, 0.6F);
+  const int elements = p.lanes * d.variant.cell[kY];
+  estimate(d, elements, d.variant.width, elements, 0.6F);
   d.schedule = [](Stages& s) {
     s.output.update().unroll(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
   };
@@ -418,6 +424,8 @@ void add_stepped_rows(Catalog& catalog, Target target, int bytes) {
 
 void add_strided_rows(Catalog& catalog, Target target) {
   for (const int width : {1, 2, 4, 8}) catalog.add(strided(target, Width{width}, {.lanes = 4}));
+  // Colours into pixels with an alpha. Zen 3 stores neighbours up to 1.6 times as fast as one colour's row.
+  for (const int width : {1, 2, 4}) catalog.add(strided(target, Width{width}, {.lanes = 1, .pixels = true}));
 }
 
 void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes) {

@@ -54,6 +54,7 @@ Declaration block(Target target, Block parameters);
 // One element at a time, along a loop with any strides, `lanes` of them in each turn.
 struct Strided {
   int lanes;
+  bool pixels = false;  // each lane is three elements, which lie side by side in the output
 };
 Declaration strided(Target target, Width width, Strided parameters);
 

@@ -87,7 +87,11 @@ class Shaper {
         order = std::abs(loop.stride[kIn]) > std::abs(loop.stride[kOut]) ? kIn : kOut;
         const int64_t apart = std::clamp<int64_t>(std::abs(loop.stride[order]), 1, kLineBytes >> shift_);
         take(kX, x, strip / apart, kUnlimited);
-        take_free(kY, order, strip / most(kX));
+        if (v_.cell[kY] > 1) {
+          take(kY, y, y.size, kUnlimited);
+        } else {
+          take_free(kY, order, strip / most(kX));
+        }
         break;
       }
       default:

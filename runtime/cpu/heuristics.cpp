@@ -550,7 +550,8 @@ Estimate estimate_strided(const Match& m) {
   const Loop& x = m.nest.loops[loop];
   const int64_t apart = std::max(std::abs(x.stride[kIn]), x.stride[kOut]) * m.nest.width;
   const float far = apart <= kLineBytes ? 1.F : apart % kConflictingStride == 0 ? 2.6F : 1.3F;
-  const float passes = 1 + 0.7F * static_cast<float>(loop);  // over the output, for the loops inside x
+  // Over the output, for the loops inside x.
+  const float passes = m.variant.cell[kY] > 1 ? 1 : 1 + 0.7F * static_cast<float>(loop);
   return {m.variant.cost + ratio(4, m.size(kX) * m.nest.width), overlap_of(m.size(kX), m.variant.cell[kX]),
           std::max(far, passes)};
 }

@@ -94,10 +94,13 @@ void group_gather(const Nest& nest, Grouping& g) {
     continue;
 }
 
-// x is the output's first loop that is long enough.
+// x is the output's first loop that is long enough. y, for the kernels that have it, is a pixel's channels.
 void group_strided(const Nest& nest, Grouping& g) {
   for (int i = 0; i < nest.loops.size() && !g.valid; ++i)
     g.valid = !is_short_gather(nest.loops[i].extent) && g.axis[kX].add(nest.loops, i);
+  const Loop& first = nest.loops[0];
+  if (g.axis[kX].has(1) && first.extent == kPixelChannels && first.stride[kOut] == 1)
+    g.axis[kY].add(nest.loops, 0);
 }
 
 // Each group grows by the loop that continues it in its own tensor.

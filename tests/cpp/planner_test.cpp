@@ -222,6 +222,13 @@ TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
   }
 }
 
+TEST(CpuPlanner, StoresAPixelsColoursTogetherBesideAnAlpha) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  const Case item = parse_case("transpose dtype=u8 shape=3,480,640 perm=1,2,0 out_strides=2560,4,1");
+  EXPECT_EQ(outline_on(kZen3, item).choice.variant->cell[kY], 3);
+  EXPECT_EQ(outline_on(kZen5, item).choice.variant->family, Family::block);
+}
+
 TEST(CpuPlanner, StreamsTheCellsOfZen3UnlessTheirRowsConflict) {
   if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
   const auto store_of = [](const std::string& shape) {

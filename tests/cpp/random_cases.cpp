@@ -126,14 +126,21 @@ std::string RandomCases::with_short_sides() {
          strides("strides", input, true) + list("perm", perm);
 }
 
-std::string RandomCases::with_steps(int width) {
+std::string RandomCases::with_steps(const Variant& v) {
   const Shape shape{between(1, 5), between(1, 20), one_in(3) ? between(600, 5000) : between(16, 40)};
   const auto stepped = [&](const char* key, int64_t step) {
     const int64_t row = shape[2] * std::abs(step) + between(0, 3);
     return list(key, {shape[1] * row, row, step});
   };
-  return "transpose perm=0,1,2 dtype=u" + to_string(8 * width) + list("shape", shape) +
-         stepped("strides", between(-5, 5)) + stepped("out_strides", pick<int64_t>({-3, 2, 3, 7}));
+  const std::string type = " dtype=u" + to_string(8 * v.width);
+  if (const int64_t channels = v.cell[kY]; channels > 1) {  // planes into pixels with gaps
+    const int64_t pixel = (channels + between(1, 3)) * pick<int64_t>({1, 1, -1});
+    return "transpose perm=1,2,0" + type + list("shape", {channels, shape[1], shape[2]}) +
+           stepped("strides", between(-2, 2)) +
+           list("out_strides", {shape[2] * std::abs(pixel) + between(0, 3), pixel, 1});
+  }
+  return "transpose perm=0,1,2" + type + list("shape", shape) + stepped("strides", between(-5, 5)) +
+         stepped("out_strides", pick<int64_t>({-3, 2, 3, 7}));
 }
 
 std::string RandomCases::with_pixels(const Variant& v) {
@@ -382,7 +389,7 @@ std::string RandomCases::for_variant(const Variant& v) {
   if (v.other_ways != OtherWays::none) return with_other_ways(v);
   if (v.family == Family::block && v.down && !one_in(4)) return with_short_sides();
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
-  if (v.family == Family::strided) return with_steps(v.width);
+  if (v.family == Family::strided) return with_steps(v);
   if (v.is_skewed()) return with_odd_rows(v);
   if (v.moves_pixels()) return with_pixels(v);
   const bool gpu = is_gpu(v.target);

@@ -55,7 +55,7 @@ class RandomCases {
   // Planes into pixels whose last channels stay as they are.
   std::string with_gaps();
   std::string with_short_sides();
-  std::string with_steps(int width);
+  std::string with_steps(const detail::Variant& v);
   std::string with_pixels(const detail::Variant& variant);
   std::string prelu_options(const Shape& shape, Shape& slope);
 
