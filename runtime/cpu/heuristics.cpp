@@ -1,9 +1,9 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 320 and 401 to 424,
-// both Rapids' on 601 to 672, and Zen 3's on 701 to 741. Those for conflicting rows were fitted on random
-// matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name
-// no processor.
+// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, and Zen 3's on 701 to 749 and 830 to 841. Those
+// for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
+// processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -477,9 +477,12 @@ float woven_tile_factor(const Match& m, const Situation& s) {
 
 // A last cell that overlaps also starts within a line. Counting that gains Ice Lake and Zen 4 up to a tenth
 // where it changes the kernel. Within its second level, Zen 5 and Sapphire Rapids move plain rows up to 1.3
-// times as fast if no store goes back by more than a vector.
+// times as fast if no store goes back by more than a vector. Zen 3 gains 1.5 times if short rows stream no
+// line twice.
 float last_cell_factor(const Match& m, const Situation& s, float overlap) {
-  if ((is_zen5(s.machine) || is_rapids(s.machine)) && m.can_be_copied() && fits_second_level(s))
+  const bool streams_twice = is_zen3(s.machine) && !has_long_rows(m) && is_large(m, s) && streams_cells(m, s);
+  const bool stalls = (is_zen5(s.machine) || is_rapids(s.machine)) && fits_second_level(s);
+  if ((streams_twice || stalls) && m.can_be_copied())
     return overlap > 1 && m.variant.cell[kX] > 32 ? 2.F : 1.F;
   const bool counts = (is_ice_lake(s.machine) || is_zen4(s.machine)) && m.variant.family != Family::block &&
                       m.variant.cells == 0;
@@ -721,16 +724,17 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
-// Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family.
-// Zen 4 and 5 follow PReLU's rows by themselves too, which gains backward a sixth. So does Sapphire Rapids,
-// if backward streams its cells.
+// Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family,
+// or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
+// backward a sixth. So does Sapphire Rapids, if backward streams its cells.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
   const bool follows_runs = v.family != Family::tile && !takes_slopes_in_turns(m);
   if (is_zen4(machine) && choice.store == kStreamedCells && follows_runs && !fills_last_level(s, 10))
     return false;
-  if (is_zen3(machine) && !fills_last_level(s, 24)) return false;
+  const bool streams_long_rows = has_long_rows(m) && m.can_be_copied() && choice.store == kStreamedCells;
+  if (is_zen3(machine) && (streams_long_rows || !fills_last_level(s, 24))) return false;
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;

@@ -238,6 +238,14 @@ TEST(CpuPlanner, StreamsTheCellsOfZen3UnlessTheirRowsConflict) {
   EXPECT_EQ(store_of("2048,4000"), kStreamed);
 }
 
+TEST(CpuPlanner, StreamsNoLineOfAShortRowTwiceOnZen3) {
+  if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
+  const Choice choice =
+      outline_on(kZen3, parse_case("transpose dtype=f32 shape=31,257,12,80 perm=0,2,1,3")).choice;
+  EXPECT_EQ(choice.store, kStreamedCells);
+  EXPECT_EQ(320 % choice.variant->cell[kX], 0) << choice.variant->name;
+}
+
 TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyWithWholeLinesToStore) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   for (const Machine& machine : {kSapphire, kEmerald}) {
