@@ -108,6 +108,11 @@ bool deals_short_rows(const Match& m) {
          interleaved_rows(m.nest.loops, 1) <= 32;
 }
 
+// With shorter rows, Zen 3 and Sapphire Rapids take up to 1.6 times as long in the input's order.
+bool unweaves_lines(const Match& m) {
+  return m.variant.family == Family::unweave && m.size(kX) * m.variant.width >= kLineBytes;
+}
+
 // In the input's order, the places that take short rows in turn fill a set of the first-level cache, as 16
 // heads of 1024 tokens do. Zen 5 then takes up to 5 times as long, and Sapphire Rapids 1.7 times.
 bool crowds_its_places(const Match& m, const Machine& machine) {
@@ -668,7 +673,7 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
   const bool deals = deals_short_rows(m) || m.variant.family == Family::unweave;
   if (is_ice_lake(s.machine)) return deals && 4 * s.bytes >= s.machine.second_level_bytes;
   if (is_emerald(s.machine) || is_zen4(s.machine)) return deals && s.bytes >= 2 << 20;
-  if (is_zen3(s.machine)) return deals && !fits_second_level(s);
+  if (is_zen3(s.machine)) return (deals_short_rows(m) || unweaves_lines(m)) && !fits_second_level(s);
   if (m.variant.family != Family::rows || !m.nest.only_moves()) return false;
   if (is_zen5(s.machine)) return fills_last_level(s, 8) || (deals && splits_lines(m, s));
   return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
@@ -769,8 +774,10 @@ bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choic
 // Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
 // shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
 // they are stored. So does Sapphire Rapids. Neither family was timed on other processors.
-bool follows_input(const Variant& v, const Machine& machine, const Choice& choice) {
-  if (v.family == Family::unweave && is_rapids(machine)) return true;
+bool follows_input(const Match& m, const Machine& machine, const Choice& choice) {
+  const Variant& v = m.variant;
+  if (is_emerald(machine) ? v.family == Family::unweave : is_rapids(machine) && unweaves_lines(m))
+    return true;
   return is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows ||
                                        (is_zen5(machine) && traits_of(v.family).ways != kNoAxis));
 }
@@ -1067,7 +1074,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool leaves_caches = goes_to_memory || is_streamed(choice.store);
   const bool in_order = short_reads || reads_rows_in_order(m, s) ||
-                        (!m.nest.backward && leaves_caches && follows_input(v, s.machine, choice));
+                        (!m.nest.backward && leaves_caches && follows_input(m, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine), prefetches_by_cells(m, s, choice)};
 }
