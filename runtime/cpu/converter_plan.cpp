@@ -222,10 +222,7 @@ void make_rows(Sides sides, const Variant* only, const Machine& machine, Convert
     return std::all_of(y.stride, y.stride + kOperands, fits) &&
            (c.row_indices.empty() || y.stride[kSlope] == 0);
   };
-  if (c.rows.empty() || !suits_kernel(c.rows[0])) {
-    c.rows.push_back({1, {}});
-    std::rotate(c.rows.begin(), c.rows.end() - 1, c.rows.end());
-  }
+  if (c.rows.empty() || !suits_kernel(c.rows[0])) c.rows.insert(0, {1, {}});
   c.table.resize(size_t{kOperands} * table_row(*c.kernel));
   for (const Operand operand : {kIn, kOut, kSlope})
     c.table[operand * table_row(*c.kernel) + first_offset_of(*c.kernel, kY) + 1] =

@@ -1,7 +1,7 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 320 and 401 to 424,
-// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, and Zen 3's on 701 to 749 and 830 to 841. Those
+// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, and Zen 3's on 701 to 749 and 830 to 899. Those
 // for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
 // processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
@@ -125,7 +125,8 @@ bool crowds_its_places(const Match& m, const Machine& machine) {
 
 // With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
 // and streaming draws level at 14 MiB. Emerald Rapids would lose a third by streaming there, and Ice Lake
-// gains up to a fifth.
+// gains up to a fifth. Rows that crowd their places never go in that order, and are up to twice as fast
+// streamed.
 bool has_middling_rows(const Match& m, const Machine& machine) {
   return is_sapphire(machine) && !is_ice_lake(machine) && m.size(kX) * m.variant.width >= 128 &&
          deals_short_rows(m) && !crowds_its_places(m, machine);
@@ -454,8 +455,8 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 
 // Where a large output can be streamed straight from the registers, a kernel that does so is up to 1.8 times
 // as fast as the block kernel on Ice Lake and Emerald Rapids, and 1.4 times on Zen 4 and 5. Sapphire Rapids
-// was not timed. Zen 3's tiles gain up to 1.4 times over those that need the stage. A row of one cell is as
-// fast through the stage.
+// gains a fifth in the mean. Zen 3's tiles gain up to 1.4 times over those that need the stage. A row of one
+// cell is as fast through the stage.
 float unstreamed_factor(const Match& m, const Situation& s) {
   const bool is_timed =
       is_zen3(s.machine) ? m.variant.family == Family::tile : s.machine.maker != Maker::other;
@@ -485,10 +486,12 @@ float woven_tile_factor(const Match& m, const Situation& s) {
 // times as fast if no store goes back by more than a vector. Zen 3 gains 1.5 times if short rows stream no
 // line twice.
 float last_cell_factor(const Match& m, const Situation& s, float overlap) {
-  const bool streams_twice = is_zen3(s.machine) && !has_long_rows(m) && is_large(m, s) && streams_cells(m, s);
-  const bool stalls = (is_zen5(s.machine) || is_rapids(s.machine)) && fits_second_level(s);
-  if ((streams_twice || stalls) && m.can_be_copied())
-    return overlap > 1 && m.variant.cell[kX] > 32 ? 2.F : 1.F;
+  if (m.can_be_copied()) {
+    const bool streams_twice =
+        is_zen3(s.machine) && !has_long_rows(m) && is_large(m, s) && streams_cells(m, s);
+    const bool stalls = (is_zen5(s.machine) || is_rapids(s.machine)) && fits_second_level(s);
+    if (streams_twice || stalls) return overlap > 1 && m.variant.cell[kX] > 32 ? 2.F : 1.F;
+  }
   const bool counts = (is_ice_lake(s.machine) || is_zen4(s.machine)) && m.variant.family != Family::block &&
                       m.variant.cells == 0;
   return counts ? std::sqrt(overlap) : 1.F;

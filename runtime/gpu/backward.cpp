@@ -77,9 +77,8 @@ void bring_rows_near(int index, Piece& piece) {
     piece.rows.back() = loop.outside(near);
     piece.rows.back().extent = rows;
     loops[index].extent = near;
-    loops.push_back(loop.outside(near * rows));
-    loops.back().extent = loop.extent / near;
-    std::rotate(loops.begin() + index + 1, loops.end() - 1, loops.end());
+    loops.insert(index + 1, loop.outside(near * rows));
+    loops[index + 1].extent = loop.extent / near;
     return;
   }
 }

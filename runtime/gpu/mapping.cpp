@@ -153,9 +153,8 @@ void interleave_runs(Loops& x, Operand input, int width) {
   if (run <= 0 || x[0].stride[input] == 0) return;
   const int64_t line = std::gcd(x[0].extent, kLineBytes / width);
   if (x[0].extent * width > kLineBytes && line * width >= kVectorBytes) {
-    x.push_back(x[0].outside(line));
+    x.insert(1, x[0].outside(line));
     x[0].extent = line;
-    std::rotate(x.begin() + 1, x.end() - 1, x.end());
   }
   Loop* const moved = x.begin() + x.find(input, 1);
   std::rotate(x.begin() + 1, moved, moved + 1);

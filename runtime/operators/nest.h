@@ -69,6 +69,10 @@ class Loops {
   const Loop& back() const { return loops_[size_ - 1]; }
 
   void push_back(const Loop& loop) { loops_[size_++] = loop; }
+  void insert(int i, const Loop& loop) {
+    push_back(loop);
+    std::rotate(begin() + i, end() - 1, end());
+  }
   void erase(int i) { size_ = static_cast<int>(std::copy(begin() + i + 1, end(), begin() + i) - begin()); }
   void truncate(int size) { size_ = size; }
 

@@ -37,8 +37,7 @@ int widest_element(const Nest& nest, int most) {
 void change_width(Nest& nest, int width) {
   if (width == nest.width) return;
   if (!is_row(nest.loops[0])) {
-    nest.loops.push_back({1, {1, 1}});
-    std::rotate(nest.loops.begin(), nest.loops.end() - 1, nest.loops.end());
+    nest.loops.insert(0, {1, {1, 1}});
   }
   const int shift = __builtin_ctz(width);
   const auto recount = [&](int64_t& count) { count = count * nest.width >> shift; };
