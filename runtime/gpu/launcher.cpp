@@ -10,6 +10,7 @@ namespace {
 struct Launcher {
   void (*receive)(void*, const KernelCall&);
   void* context;
+  int32_t* scalars;
   const char* source = nullptr;
 };
 
@@ -20,7 +21,7 @@ void prepare_call(const Launch& launch, const Handles& handles, int group,
   int32_t scalars[kMaxScalars];
   std::copy(launch.scalars.begin(), launch.scalars.end(), scalars);
   scalars[kGroupSize] = std::min(launch.scalars[kGroupSize], group);
-  Launcher launcher{receive, context};
+  Launcher launcher{receive, context, scalars};
   KernelArguments arguments(*launch.variant, scalars, nullptr, &launcher);
   for (int i = 0; i < kBuffers; ++i) arguments.set_device(i, handles[i]);
   arguments.call();
@@ -40,10 +41,16 @@ extern "C" int riffle_gpu_source(Launcher* launcher, const char* source) {
 
 extern "C" int riffle_gpu_launch(Launcher* launcher, const char* entry, int blocks_x, int blocks_y,
                                  int blocks_z, int threads_x, int threads_y, int threads_z, int shared_bytes,
-                                 const char* kinds, char* values) {
+                                 const char* kinds, const char* origins, char* values) {
   void** const arguments = static_cast<void**>(__builtin_alloca(std::strlen(kinds) * sizeof(void*)));
   size_t offset = 0;  // `values` is a struct
   for (size_t i = 0; kinds[i] != 0; ++i) {
+    Origin origin = 0;
+    std::memcpy(&origin, origins + i * sizeof origin, sizeof origin);
+    if (origin != kComputed) {
+      arguments[i] = launcher->scalars + origin;
+      continue;
+    }
     const size_t size = kinds[i] == kBufferKind ? sizeof(void*) : kinds[i];
     offset = (offset + size - 1) & -size;
     arguments[i] = values + offset;

@@ -30,6 +30,9 @@ struct KernelBuffer {
 
 // A GPU kernel's host code tells the kind of each argument of the device's code: its size, or this.
 inline constexpr char kBufferKind = 'b';
+// It also tells each one's place among the scalars, or that it is the next in a struct of the others.
+using Origin = int16_t;
+inline constexpr Origin kComputed = -1;
 
 // It points into itself and to `scalars`, whose values may change between calls.
 class KernelArguments {

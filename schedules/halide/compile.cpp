@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
+#include <regex>
 
 #include "kernels/arguments.h"
 #include "schedules/halide/device_text.h"
@@ -22,6 +23,11 @@ class DetachRuntime : public IRMutator {
 
  protected:
   using IRMutator::visit;
+
+  Stmt visit(const LetStmt* let) override {
+    const ScopedBinding<Expr> binding(lets_, let->name, let->value);
+    return IRMutator::visit(let);
+  }
 
   Expr visit(const Call* call) override {
     const std::string& name = call->name;
@@ -44,8 +50,9 @@ class DetachRuntime : public IRMutator {
 
  private:
   // A launch ends in three lists: each argument's size, its address, and whether it is a buffer. Filling
-  // them in takes more code than the kernel has text. They become a literal, and a struct of the values.
-  static std::vector<Expr> with_one_list(std::vector<Expr> launch) {
+  // them in takes more code than the kernel has text. They become two literals, and a struct of only those
+  // values that are not simply among the scalars.
+  std::vector<Expr> with_one_list(std::vector<Expr> launch) const {
     const auto take_list = [&] {
       const Call* list = Call::as_intrinsic(launch.back(), {Call::make_struct});
       if (list == nullptr) throw std::runtime_error("a launch's arguments have another form");
@@ -57,6 +64,8 @@ class DetachRuntime : public IRMutator {
     std::vector<Expr> values = take_list();
     take_list();
     std::string kinds;
+    std::string origins;
+    std::vector<Expr> computed;
     for (size_t i = 0; i < values.size(); ++i) {
       const bool is_buffer = is_const_one(are_buffers[i]);
       const Call* scalar = Call::as_intrinsic(values[i], {Call::make_struct});
@@ -64,10 +73,29 @@ class DetachRuntime : public IRMutator {
       if (!is_buffer) values[i] = Expr(scalar->args[0]);
       if (values[i].type().is_bool()) values[i] = Halide::cast<uint8_t>(values[i]);
       kinds += is_buffer ? detail::kBufferKind : static_cast<char>(values[i].type().bytes());
+      const detail::Origin origin = origin_of(values[i]);
+      origins.append(reinterpret_cast<const char*>(&origin), sizeof origin);
+      if (origin == detail::kComputed) computed.push_back(values[i]);
     }
     launch.emplace_back(kinds);
-    launch.push_back(Call::make(Halide::Handle(), Call::make_struct, values, Call::Intrinsic));
+    launch.emplace_back(origins);
+    launch.push_back(Call::make(Halide::Handle(), Call::make_struct, computed, Call::Intrinsic));
     return launch;
+  }
+
+  // Through the names and the changes of type that leave a scalar's bits alone.
+  detail::Origin origin_of(const Expr& value) const {
+    static const std::regex scalar(R"(scalars_(\d+))");
+    if (value.type().bits() != 32) return detail::kComputed;
+    if (const auto* other = value.as<Reinterpret>()) return origin_of(other->value);
+    if (const auto* other = value.as<Cast>(); other != nullptr && other->is_reinterpret())
+      return origin_of(other->value);
+    const Variable* variable = value.as<Variable>();
+    if (variable == nullptr) return detail::kComputed;
+    if (const Expr* named = lets_.find(variable->name)) return origin_of(*named);
+    std::smatch match;
+    if (!std::regex_match(variable->name, match, scalar)) return detail::kComputed;
+    return static_cast<detail::Origin>(std::stoi(match[1]));
   }
 
   static bool reads_source(const Expr& buffer) {
@@ -76,6 +104,7 @@ class DetachRuntime : public IRMutator {
   }
 
   std::string source_;
+  Scope<Expr> lets_;
 };
 
 // Halide gives each lane of a checked vector a branch of its own, which takes ten times as long to compile.
