@@ -326,7 +326,17 @@ Declaration sum(Target target, Number number) {
   Declaration d = declare_cpu(target, Family::gather, Prelu{number, Slope::none}, 1, 1, Algorithm::sum);
   d.layout.tables = false;
   d.variant.depth[kX] = d.variant.depth[kZ] = 1;
-  d.schedule = [](Stages& s) { s.total.compute_at(s.output, s.r.lane_x); };
+  d.layout.access[kIn][kX] = {Access::linear, 1};
+  d.layout.access[kOut][kX] = {Access::strided};
+  // With a slope for each element, rounding the sums one by one takes longer than all the rest.
+  d.schedule = [](Stages& s) {
+    constexpr int kLanes = 8;
+    constexpr auto kTail = Halide::TailStrategy::GuardWithIf;
+    const Halide::RVar lane("lane");
+    s.output.update().split(s.r.cell_x, s.r.cell_x, lane, kLanes, kTail).vectorize(lane);
+    s.total.compute_at(s.output, s.r.cell_x).vectorize(s.cell_x, kLanes, kTail);
+    s.total.update().vectorize(s.cell_x, kLanes, kTail);
+  };
   return d;
 }
 
