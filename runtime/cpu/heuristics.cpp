@@ -734,7 +734,8 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
 // Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family,
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
-// backward a sixth. So does Sapphire Rapids, if backward streams its cells.
+// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
+// forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
@@ -743,6 +744,8 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
     return false;
   const bool streams_long_rows = has_long_rows(m) && m.can_be_copied() && choice.store == kStreamedCells;
   if (is_zen3(machine) && (streams_long_rows || !fills_last_level(s, 24))) return false;
+  if (is_zen5(machine) && takes_slopes_in_turns(m)) return fills_last_level(s, 8);
+  if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;
@@ -810,10 +813,14 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
 
 // Of the output. Short rows are prefetched well only if a strip has several that follow each other in the
 // input. Zen 3 moves them 10% faster with still more of those, and Zen 5 15% if they are under two lines.
-int prefetched_run_of_rows(const Match& m, const Machine& machine) {
+// Zen 5 streams longer ones 9% faster from 24 MiB with a quarter of the usual run.
+int prefetched_run_of_rows(const Match& m, const Situation& s) {
+  const Machine& machine = s.machine;
   const bool gains = is_zen3(machine) || (is_zen5(machine) && m.size(kX) * m.nest.width < 128);
   if (gains && m.nest.number == Number::bits) return 1024;
-  return static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
+  const auto usual = static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
+  const bool gains_when_large = is_zen5(machine) && m.can_be_copied() && streams_cells(m, s);
+  return gains_when_large && fills_last_level(s, 24) ? usual / 4 : usual;
 }
 
 // Of the output. If backward's row takes a new line of x or dy with each element, the rows that follow use
@@ -1068,7 +1075,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
-    otherwise(choice.out_run, prefetched_run_of_rows(m, s.machine));
+    otherwise(choice.out_run, prefetched_run_of_rows(m, s));
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
