@@ -65,7 +65,8 @@ struct Converter {
 Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
                       int buffer_bytes, Converter& converter);
 
-// The input is the part's source. `on_loan` may be null. It runs in the other's place if it gets its buffers.
+// The input is the part's source. `on_loan` may be null. It runs in the other's place if it has pieces enough
+// for the threads, and gets its buffers.
 Status run_converter(const Converter& on_stack, const Converter* on_loan, const Arguments& arguments,
                      const Cpu& cpu);
 

@@ -5,6 +5,7 @@
 
 #include "cpu/converter.h"
 #include "cpu/converter_rows.h"
+#include "cpu/heuristics.h"
 #include "cpu/loan.h"
 #include "cpu/run.h"
 #include "cpu/stage.h"
@@ -221,14 +222,11 @@ class Task {
 Status run_converter(const Converter& on_stack, const Converter* on_loan, const Arguments& arguments,
                      const Cpu& cpu) {
   RIFFLE_TRY(check_threads(cpu));
-  const auto threads_for = [&](const Converter& c) {
-    const int64_t bytes = c.nest.loops.points() * std::max(c.nest.width, c.nest.converted_width);
-    return thread_count(c.pieces, bytes, arguments.thread_bytes, cpu);
-  };
-  const int borrowers = on_loan != nullptr ? threads_for(*on_loan) : 0;
-  Loan loan(borrowers);
+  const Nest& nest = on_stack.nest;
+  const int64_t bytes = nest.loops.points() * std::max(nest.width, nest.converted_width);
+  const int threads = thread_count(on_stack.pieces, bytes, arguments.thread_bytes, cpu);
+  Loan loan(on_loan != nullptr && shares_evenly(on_loan->pieces, threads) ? threads : 0);
   const Converter& c = loan.is_granted() ? *on_loan : on_stack;
-  const int threads = loan.is_granted() ? borrowers : threads_for(on_stack);
   const Pieces pieces(c, threads > 1);
   const bool sound = share_out(c.pieces, threads, cpu, [&](int64_t from, int64_t to) {
     const int64_t first = pieces.boundary_before(from);

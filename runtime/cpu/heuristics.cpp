@@ -1169,7 +1169,8 @@ bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
 // Past the second level, looking ahead in the input gains up to 3 times on Zen 5 and Sapphire Rapids. In the
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
 // tensors. Zen 4 gains 6% there from 3 MiB, as much where a tile's cells prefetch, and 1.3 times by streaming
-// from 7. Zen 5 gains a tenth from those cells between 8 and 24 MiB, and Emerald Rapids only 1%.
+// from 7. Zen 5 gains a tenth from those cells between 8 and 24 MiB, and Emerald Rapids only 1%. Under 8 MiB
+// Zen 5 follows the input 7% faster by itself.
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
   const int64_t bytes = mean_bytes(nest);
   const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
@@ -1177,7 +1178,7 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
   const bool prefetches_on_zen4 = is_zen4(machine) && fills(3);
   const bool is_large = overflows_caches(bytes, machine) || (is_zen4(machine) && fills(7));
   const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
-  return {{leaves_second_level,
+  return {{is_zen5(machine) ? fills(8) : leaves_second_level,
            machine.maker == Maker::intel ? leaves_second_level : is_large || prefetches_on_zen4},
           prefetches_on_zen4 || (is_zen5(machine) && fills(8) && !fills(24)),
           is_large,
@@ -1187,9 +1188,10 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
-// sixth, and up to twice on transpositions. Wide inputs gain nothing in the mean, and nor does Sapphire
-// Rapids.
+// sixth, and up to twice on transpositions. From 1 MiB it gains about 5% with any widths. Sapphire Rapids gains
+// nothing.
 bool repays_loan(const Nest& nest, const Machine& machine) {
+  if (is_zen5(machine)) return mean_bytes(nest) >= 1 << 20;
   return nest.width < nest.converted_width && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
          machine.second_level_bytes >= 8 * kLentBytes;
 }
