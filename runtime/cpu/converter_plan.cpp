@@ -233,7 +233,9 @@ Status make_mover(Operand side, Sides sides, const Variant* chosen, int store, c
                   Converter& c) {
   const Nest nest = nest_of_mover(side, c.nest, c.extents, sides);
   c.movers[side] = std::make_unique<Program>();
-  RIFFLE_TRY(make_program(nest, {chosen, 0, 0, 0, store, kNoPrefetch}, machine, {}, *c.movers[side]));
+  Placement placement;
+  placement.is_part_of_large = store == kStreamedCells;
+  RIFFLE_TRY(make_program(nest, {chosen, 0, 0, 0, store, kNoPrefetch}, machine, placement, *c.movers[side]));
   // If its cells cannot stream, it has no stage to do so either.
   return c.movers[side]->staged ? make_mover(side, sides, chosen, cached_store(machine), machine, c)
                                 : Status();

@@ -149,6 +149,7 @@ bool skips_most_input(const Match& m) {
 // from 14 gain 5% in the mean, with a reader or without. Zen 3's backward, timed alone, gains up to a third
 // from 6 MiB.
 bool is_large(const Match& m, const Situation& s) {
+  if (s.placement.is_part_of_large) return true;
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
   if (overflows_caches(s.bytes, s.machine)) return true;
   const Family family = m.variant.family;
@@ -879,6 +880,11 @@ bool streams_widely(const Match& m, const Situation& s, const Choice& choice) {
 // Of a conversion's input and output.
 int64_t mean_bytes(const Nest& nest) { return nest.loops.points() * (nest.width + nest.converted_width) / 2; }
 
+// Its last level holds both of a conversion's tensors.
+bool stays_in_zen5(const Nest& nest, const Machine& machine) {
+  return is_zen5(machine) && mean_bytes(nest) < share_of_last_level(machine, 8);
+}
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
@@ -1142,11 +1148,12 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
 // From AVX2's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
 bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(32, longest); }
 
-// Past the second level each run starts with a miss, which the prefetches hide only in part. This and the
-// next were fitted on Zen 5 alone, on drawn cases of seed 1 with a conversion each.
+// Past the second level each run starts with a miss, which the prefetches hide only in part. Zen 5's are short
+// while its last level holds the tensors. This and the next were fitted on Zen 5 alone, on drawn cases with a
+// conversion each.
 float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine) {
   const bool is_cached = 2 * mean_bytes(nest) <= machine.second_level_bytes;
-  const float start = is_cached ? 5 : 20;
+  const float start = is_cached ? 5.F : stays_in_zen5(nest, machine) ? 8.F : 20.F;
   const float line = is_cached ? 2 : 6;
   const auto of_runs = [&](Operand side, int width, float start_cycles) {
     const Boxes::Run run = boxes.run_in(side, piece, kLineBytes / width);
@@ -1178,7 +1185,7 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
   const bool prefetches_on_zen4 = is_zen4(machine) && fills(3);
   const bool is_large = overflows_caches(bytes, machine) || (is_zen4(machine) && fills(7));
   const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
-  return {{is_zen5(machine) ? fills(8) : leaves_second_level,
+  return {{leaves_second_level && !stays_in_zen5(nest, machine),
            machine.maker == Maker::intel ? leaves_second_level : is_large || prefetches_on_zen4},
           prefetches_on_zen4 || (is_zen5(machine) && fills(8) && !fills(24)),
           is_large,
@@ -1188,10 +1195,10 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
-// sixth, and up to twice on transpositions. From 1 MiB it gains about 5% with any widths. Sapphire Rapids gains
-// nothing.
+// sixth, and up to twice on transpositions. Wide inputs gain it 5%, but only while its last level holds the
+// tensors. Sapphire Rapids gains nothing.
 bool repays_loan(const Nest& nest, const Machine& machine) {
-  if (is_zen5(machine)) return mean_bytes(nest) >= 1 << 20;
+  if (stays_in_zen5(nest, machine)) return mean_bytes(nest) >= 1 << 20;
   return nest.width < nest.converted_width && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
          machine.second_level_bytes >= 8 * kLentBytes;
 }

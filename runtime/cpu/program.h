@@ -15,6 +15,7 @@ struct Placement {
   bool misaligned = false;     // the output does not start on a cache line
   bool read_next = false;      // as in Problem
   bool fine_segments = false;  // likewise
+  bool is_part_of_large = false;  // the output is a piece of one that goes past the caches
 };
 
 // One of the loops that count through the strips.
