@@ -16,18 +16,30 @@ namespace riffle::detail::cpu::byte_cells {
 
 inline constexpr int kVector = ByteTable::kCell;
 
+// 128 bytes. An index's top bit is ignored.
+struct Pair {
+  Pair() = default;
+  RIFFLE_PERMUTES explicit Pair(const void* bytes)
+      : first(_mm512_loadu_si512(bytes)),
+        second(_mm512_loadu_si512(static_cast<const char*>(bytes) + kVector)) {}
+  RIFFLE_PERMUTES __m512i at(__m512i indices) const {
+    return _mm512_permutex2var_epi8(first, indices, second);
+  }
+
+  __m512i first, second;
+};
+
 // One byte of each result.
 struct Plane {
   RIFFLE_PERMUTES void load(const uint8_t* entries) {
-    for (size_t i = 0; i < std::size(quarters); ++i) quarters[i] = _mm512_load_si512(entries + i * kVector);
+    low = Pair(entries);
+    high = Pair(entries + sizeof low);
   }
   RIFFLE_PERMUTES __m512i at(__m512i bytes) const {
-    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes),
-                                  _mm512_permutex2var_epi8(quarters[0], bytes, quarters[1]),
-                                  _mm512_permutex2var_epi8(quarters[2], bytes, quarters[3]));
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low.at(bytes), high.at(bytes));
   }
 
-  __m512i quarters[ByteTable::kEntries / kVector];
+  Pair low, high;
 };
 
 // By address, as it may lie outside the tensor.

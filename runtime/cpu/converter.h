@@ -45,12 +45,9 @@ struct Converter {
   Sweep sweeps[2];  // or a task does that; empty if not
   bool looks_up;    // the kernel only fills a ByteTable for each index of the parameters
 
-  // A task with at least so many pieces tries RowProducts. The first `lanes` of a row have all the slopes.
-  struct {
-    int64_t least_pieces = INT64_MAX;
-    int32_t lanes = 0;
-  } products;
-  int64_t least_pieces_for_fp8 = INT64_MAX;  // likewise for RowsToFp8
+  // A task with at least so many pieces tries RowProducts on bytes, and RowsToFp8 on bf16.
+  int64_t least_pieces_to_try = INT64_MAX;
+  int32_t lanes_with_slopes = 0;  // RowProducts: so many of a row's first have all the slopes
 
   // Within a piece. One call of the kernel takes a burst: a part of a row, or some rows of the first loop.
   int32_t burst_points;

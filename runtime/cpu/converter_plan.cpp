@@ -181,7 +181,8 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
   const Variant* only = chosen != nullptr && chosen->algorithm == Algorithm::convert ? chosen : nullptr;
   std::multimap<float, Way> ways;
   const auto add = [&](Sides sides) {
-    Way way{nest, sides, buffer_bytes};
+    // A buffer of pixels is passed once for each channel, so it has to stay in the first-level cache.
+    Way way{nest, sides, sides.channels >= 0 ? kBufferBytes : buffer_bytes};
     if (sides.is_moved[kOut] && !sides.is_moved[kIn]) follow_input(way.nest);
     shape_piece(only, machine, chosen == nullptr && !ways.empty() ? ways.begin()->first : way.cycles, way);
     if (way.extents[0] != 0) ways.emplace(way.cycles, way);
@@ -321,7 +322,7 @@ bool is_scaled_to_fp8(const Converter& c) {
 
 void use_tables(Converter& c) {
   if (c.kernel->width > 1) {
-    if (is_scaled_to_fp8(c)) c.least_pieces_for_fp8 = divide_up(kLeastUsesOfFp8Table, c.piece_points);
+    if (is_scaled_to_fp8(c)) c.least_pieces_to_try = divide_up(kLeastUsesOfFp8Table, c.piece_points);
   } else if (c.kernel->slope == Slope::uniform) {
     c.looks_up = repays_byte_table(*c.kernel, uses_of_table(c));
     // A table also takes the rows that do not suit the kernel, such as the colours of BGR.
@@ -333,7 +334,8 @@ void use_tables(Converter& c) {
       return std::find(indices.begin(), indices.end(), indices[lane]) - indices.begin() < lane;
     };
     while (lanes > ByteTable::kCell && repeats(lanes - 1)) --lanes;
-    c.products = {divide_up(kLeastUsesOfProducts * lanes, c.piece_points), lanes};
+    c.lanes_with_slopes = lanes;
+    c.least_pieces_to_try = divide_up(kLeastUsesOfProducts * lanes, c.piece_points);
   }
 }
 

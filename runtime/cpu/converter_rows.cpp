@@ -16,15 +16,20 @@ bool is_value_of(DType bytes, float number) {
 }  // namespace
 
 // Cell by cell, as the kernel is told of no longer rows than the tensor's.
-bool RowCaller::fill(ByteTable& table, int64_t index) {
-  const int width = c_.nest.converted_width;
-  const int step = c_.kernel->step;
-  const char* const values = ByteTable::every_value(step);
-  char results[ByteTable::kEntries * ByteTable::kMostWidth];
+bool RowCaller::convert_list(const void* values, size_t count, int64_t index, void* results) {
   bool sound = true;
-  for (size_t first = 0; first < ByteTable::kEntries; first += ByteTable::kCell)
-    sound &= call(values + first * step, results + first * width, index, ByteTable::kCell, 1, kPlainStores);
-  table.fill(results, width);
+  for (size_t first = 0; first < count; first += ByteTable::kCell) {
+    sound &= call(static_cast<const char*>(values) + first * c_.kernel->step * c_.nest.width,
+                  static_cast<char*>(results) + first * c_.nest.converted_width, index, ByteTable::kCell, 1,
+                  kPlainStores);
+  }
+  return sound;
+}
+
+bool RowCaller::fill(ByteTable& table, int64_t index) {
+  char results[ByteTable::kEntries * ByteTable::kMostWidth];
+  const bool sound = convert_list(ByteTable::every_value(c_.kernel->step), ByteTable::kEntries, index, results);
+  table.fill(results, c_.nest.converted_width);
   return sound;
 }
 
@@ -46,7 +51,7 @@ RowProducts::RowProducts(const Converter& converter, RowCaller& kernel) : kernel
 
 // From the zero down, as ties come early.
 bool RowProducts::agrees_with_kernel(const Converter& c) {
-  const int32_t lanes = c.products.lanes;
+  const int32_t lanes = c.lanes_with_slopes;
   char bytes[kMostSpelt];
   char expected[kMostSpelt];
   char found[kMostSpelt];
@@ -81,16 +86,10 @@ RowsToFp8::RowsToFp8(const Converter& converter, RowCaller& kernel) : kernel_(ke
   is_exact_ = true;
 }
 
-// Cell by cell, as in RowCaller::fill.
 bool RowsToFp8::convert(int first, int apart, int count, uint8_t* results) {
-  uint16_t values[ByteTable::kCell];
-  for (int done = 0; done < count; done += ByteTable::kCell) {
-    for (int i = 0; i < ByteTable::kCell; ++i) values[i] = static_cast<uint16_t>(first + (done + i) * apart);
-    if (!kernel_.call(reinterpret_cast<const char*>(values), reinterpret_cast<char*>(results + done), 0,
-                      ByteTable::kCell, 1, kPlainStores))
-      return false;
-  }
-  return true;
+  uint16_t values[ByteTable::kEntries];
+  for (int i = 0; i < count; ++i) values[i] = static_cast<uint16_t>(first + i * apart);
+  return kernel_.convert_list(values, count, 0, results);
 }
 
 }  // namespace riffle::detail::cpu

@@ -65,6 +65,8 @@ class RowCaller {
             form == kStreamingStores};
   }
 
+  // Of whole cells of a table.
+  bool convert_list(const void* values, size_t count, int64_t index, void* results);
   // With the result for each value of a byte.
   bool fill(ByteTable& table, int64_t index);
 
@@ -183,7 +185,7 @@ class RowsToFp8 {
   }
 
  private:
-  // Has the kernel convert `count` values, whose bits start at `first` and lie `apart`.
+  // Has the kernel convert `count` values, at most 256, whose bits start at `first` and lie `apart`.
   bool convert(int first, int apart, int count, uint8_t* results);
 
   Fp8Table table_;

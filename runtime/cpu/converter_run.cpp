@@ -145,10 +145,10 @@ class Task {
 
   void choose_rows(int64_t pieces) {
     if (c_.looks_up) tables_.emplace<RowLookup>(c_, rows_);
-    if (pieces >= c_.products.least_pieces && !tables_.emplace<RowProducts>(c_, rows_).is_exact())
-      tables_.emplace<std::monostate>();
-    if (pieces >= c_.least_pieces_for_fp8 && !tables_.emplace<RowsToFp8>(c_, rows_).is_exact())
-      tables_.emplace<std::monostate>();
+    if (pieces < c_.least_pieces_to_try) return;
+    const bool is_exact = c_.nest.width == 1 ? tables_.emplace<RowProducts>(c_, rows_).is_exact()
+                                             : tables_.emplace<RowsToFp8>(c_, rows_).is_exact();
+    if (!is_exact) tables_.emplace<std::monostate>();
   }
 
   void convert(const char* in, char* out, int64_t index, int32_t length, int32_t rows, StoreForm form) {

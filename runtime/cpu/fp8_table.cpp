@@ -41,18 +41,6 @@ struct Places {
   uint8_t of_low[kVector] = {}, of_high[kVector] = {};
 };
 
-// 128 bytes. An index's top bit is ignored.
-struct Pair {
-  RIFFLE_PERMUTES explicit Pair(const void* bytes)
-      : first(_mm512_loadu_si512(bytes)),
-        second(_mm512_loadu_si512(static_cast<const char*>(bytes) + kVector)) {}
-  RIFFLE_PERMUTES __m512i at(__m512i indices) const {
-    return _mm512_permutex2var_epi8(first, indices, second);
-  }
-
-  __m512i first, second;
-};
-
 RIFFLE_PERMUTES inline __m512i each(int byte) { return _mm512_set1_epi8(static_cast<char>(byte)); }
 
 struct Rounder {

@@ -61,8 +61,10 @@ void add_kernels(const Converter& c, Outline& outline) {
   if (choice.variant == nullptr) outline.choice.variant = c.kernel;
   outline.blocking = std::to_string(c.pieces) + (c.pieces == 1 ? " piece of " : " pieces of ") +
                      std::to_string(c.piece_points) + " elements, in rows of " + std::to_string(c.row);
-  if (c.looks_up || c.pieces >= c.least_pieces_for_fp8) outline.blocking += ", looked up in tables";
-  if (c.pieces >= c.products.least_pieces) outline.blocking += ", by single products where those are exact";
+  if (c.looks_up || c.pieces >= c.least_pieces_to_try) {
+    outline.blocking +=
+        c.lanes_with_slopes > 0 ? ", by single products where those are exact" : ", looked up in tables";
+  }
   if (c.streams_cells || c.streams_rows) outline.blocking += ", streamed";
   for (const Operand side : {kIn, kOut}) {
     if (!c.movers[side]) continue;

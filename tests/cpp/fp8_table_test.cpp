@@ -44,10 +44,10 @@ class Fp8Tables : public testing::Test {
     cpu::Converter by_kernel;
     const std::vector<uint8_t> found = run({}, usual);
     EXPECT_TRUE(found == run({usual.kernel}, by_kernel)) << step << " " << testing::PrintToString(numbers);
-    EXPECT_LT(by_kernel.pieces, by_kernel.least_pieces_for_fp8);
+    EXPECT_LT(by_kernel.pieces, by_kernel.least_pieces_to_try);
 
     cpu::RowCaller kernel(usual, arguments);
-    return usual.pieces >= usual.least_pieces_for_fp8 && cpu::RowsToFp8(usual, kernel).is_exact();
+    return usual.pieces >= usual.least_pieces_to_try && cpu::RowsToFp8(usual, kernel).is_exact();
   }
 
   const Machine& machine = cpu::this_machine();

@@ -61,7 +61,7 @@ class Int8Prelu : public testing::Test {
     EXPECT_TRUE(out == expected) << channels << " channels, the scale " << layer.scale;
 
     cpu::RowCaller kernel(converter, arguments);
-    return converter.pieces >= converter.products.least_pieces &&
+    return converter.pieces >= converter.least_pieces_to_try &&
            cpu::RowProducts(converter, kernel).is_exact();
   }
 
