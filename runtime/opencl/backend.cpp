@@ -46,10 +46,15 @@ Status submit(Kernel& kernel, const gpu::KernelCall& call, const ClBuffer* buffe
   size_t first = 0;
   for (; call.kinds[first] == kBufferKind; ++first)
     RIFFLE_TRY(set.buffer(buffers[*static_cast<const uint64_t*>(call.arguments[first])]));
-  // The scalars already lie as in that struct, the widest first.
+  // The widest scalars come first, so that struct has a gap only at its end.
   const std::string_view sizes = call.kinds + first;
-  const int bytes = std::accumulate(sizes.begin(), sizes.end(), 0);
-  RIFFLE_TRY(set.value(divide_up(bytes, sizes[0]) * sizes[0], call.arguments[first]));
+  const int64_t bytes = round_up(std::accumulate(sizes.begin(), sizes.end(), 0), sizes[0]);
+  char* const scalars = static_cast<char*>(__builtin_alloca(bytes));
+  char* next = scalars;
+  for (size_t i = 0; i < sizes.size(); ++i)
+    next = std::copy_n(static_cast<const char*>(call.arguments[first + i]), sizes[i], next);
+  std::fill(next, scalars + bytes, 0);
+  RIFFLE_TRY(set.value(bytes, scalars));
   // Halide's kernels end in an argument for local memory, which cannot be empty.
   RIFFLE_TRY(set.value(std::max(call.shared_bytes, 1), nullptr));
   size_t global[3];
