@@ -341,15 +341,20 @@ Declaration brick(Target target, Element element, Brick p) {
   v.threads = p.threads;
   v.shared_bytes = p.points * p.threads * v.width;
   v.moves_words = p.words;
-  if (p.words && (v.width >= kWordBytes || v.slope != Slope::none || p.points % vector_of(v, kOut) != 0)) {
+  v.word_bytes = p.word_bytes;
+  const bool has_short_words = p.words && p.word_bytes != kWordBytes;
+  if (has_short_words && (p.word_bytes != 2 || v.converted_width != 0))
+    throw std::runtime_error("a brick's words have 4 bytes, or 2 if it only moves");
+  if (p.words && (v.width >= p.word_bytes || v.slope != Slope::none || p.points % vector_of(v, kOut) != 0)) {
     throw std::runtime_error(
         "a brick with words takes elements of 1 or 2 bytes, in whole words, with no slopes or other arrays");
   }
   for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
-  d.name += "-shared" + to_string(p.threads) + (p.words ? "-words" : "");
+  d.name += "-shared" + to_string(p.threads) + (p.words ? "-words" : "") + (has_short_words ? "2" : "");
   d.line = schedules::spell("brick", target, element,
                             ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads) +
-                                (p.words ? ", .words = true" : ""));
+                                (p.words ? ", .words = true" : "") +
+ (has_short_words ? ", .word_bytes = 2" : ""));
   d.schedule = [v, p](Stages& s) {
     const Var thread("thread"), point("point"), lane("lane");  // NOLINT
     s.output.update()

@@ -52,6 +52,7 @@ struct Brick {
   int threads = 256;
   float cost = 1;
   bool words = false;  // it loads and stores aligned words, and so takes only shapes that have them
+  int word_bytes = detail::kWordBytes;  // or 2
 };
 Declaration brick(Target target, Element element, Brick parameters);
 

@@ -80,6 +80,8 @@ void add_hot_conversions(Catalog& c, Target t) {
   add(tile(t, single(1, 2), {.x = 16, .y = 1, .block_x = 4, .block_y = 64, .cost = 1.3F}));
   add(tile(t, single(4, 1), {.x = 16, .y = 1, .block_x = 4, .block_y = 64}));
   add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
+  for (const int to : {1, 2})  // these load vectors too
+    add(tile(t, single(4, to), {.x = 4, .y = 4, .block_x = 16, .block_y = 8, .cost = 0.97F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
   // These widen from words.
@@ -171,6 +173,7 @@ void add_bricks(Catalog& c, Target t) {
   const float of_words = t == cuda ? 1.15F : 1.3F;  // NVIDIA's OpenCL takes an eighth longer
   c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = of_words, .words = true}));
   c.add(brick(t, Width{2}, {.points = 8, .cost = 1.1F, .words = true}));
+  c.add(brick(t, Width{1}, {.points = 16, .cost = (1.55F + of_words) / 2, .words = true, .word_bytes = 2}));
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {

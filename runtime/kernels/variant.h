@@ -77,6 +77,7 @@ struct Variant {
   // elements at once.
   bool moves_words = false;
   int repeats = 1;  // GPU unweave: the cells of a thread, which lie along z
+  int word_bytes = kWordBytes;  // of a skewed tile, or a brick that moves words
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -145,7 +146,7 @@ constexpr int vector_of(const Variant& v, Operand operand) {
   if (operand == kSlope || operand == kSums || v.gathers(operand) || v.realigns(operand)) return 1;
   if (operand == kIn && v.step == 0) return 1;
   if (v.moves_words && operand == kOut && v.converted_width != 0) return 4;
-  if (v.is_skewed() || v.moves_words) return kWordBytes / v.width;
+  if (v.is_skewed() || v.moves_words) return v.word_bytes / v.width;
   const int run = run_of(v, operand);
   const int power_of_two = run & -run;
   return std::min(power_of_two, kVectorBytes / v.width_in(operand));

@@ -469,11 +469,18 @@ TEST(CudaPlanner, TakesBricksForShortSidesUnlessTheTensorIsSmall) {
 
 TEST(CudaPlanner, MovesABricksWordsOnlyIfBothTensorsHaveThem) {
   const std::string line = "transpose dtype=u8 perm=0,2,1 shape=2000,21,";
-  EXPECT_TRUE(kernel_of(line + "1024").moves_words);
-  EXPECT_FALSE(kernel_of(line + "1022").moves_words);
-  EXPECT_FALSE(kernel_of(line + "1024 strides=21506,1024,1").moves_words);
-  EXPECT_FALSE(kernel_of(line + "1024 out_strides=22528,22,1").moves_words);
-  EXPECT_FALSE(program_of(line + "1024", {Target::cuda, 2}).choice.variant->moves_words);
+  const auto bytes_at_once = [&](const std::string& rest, int alignment = kVectorBytes) {
+    const Variant& v = *program_of(line + rest, {Target::cuda, alignment}).choice.variant;
+    return v.moves_words ? v.word_bytes : 1;
+  };
+  EXPECT_EQ(bytes_at_once("1024"), 4);
+  EXPECT_EQ(bytes_at_once("1022"), 2);
+  EXPECT_EQ(bytes_at_once("1021"), 1);
+  EXPECT_EQ(bytes_at_once("1024 strides=21506,1024,1"), 2);
+  EXPECT_EQ(bytes_at_once("1024 strides=21505,1024,1"), 1);
+  EXPECT_EQ(bytes_at_once("1024 out_strides=22528,22,1"), 1);
+  EXPECT_EQ(bytes_at_once("1024", 2), 2);
+  EXPECT_EQ(bytes_at_once("1024", 1), 1);
 }
 
 TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
