@@ -80,8 +80,9 @@ void add_hot_conversions(Catalog& c, Target t) {
   add(tile(t, single(1, 2), {.x = 16, .y = 1, .block_x = 4, .block_y = 64, .cost = 1.3F}));
   add(tile(t, single(4, 1), {.x = 16, .y = 1, .block_x = 4, .block_y = 64}));
   add(tile(t, single(4, 2), {.x = 8, .y = 1, .block_x = 8, .block_y = 32}));
-  for (const int to : {1, 2})  // these load vectors too
-    add(tile(t, single(4, to), {.x = 4, .y = 4, .block_x = 16, .block_y = 8, .cost = 0.97F}));
+  // These load vectors too.
+  add(tile(t, single(4, 1), {.x = 4, .y = 4, .block_x = 16, .block_y = 8, .cost = 0.97F}));
+  add(tile(t, single(4, 2), {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .cost = 0.97F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
   // These widen from words.
