@@ -36,10 +36,20 @@ Status build_failure(const Place& place, ProgramId program, int code) {
   return error(Code::device_error, "%s: %s", check(code, "clBuildProgram").message(), log.c_str());
 }
 
+bool has_extension(const Place& place, const char* name) {
+  return text_of(place.device, kDeviceExtensions).find(name) != std::string::npos;
+}
+
 // The kernels' offsets and their divisions need them.
 bool has_long_integers(const Place& place) {
-  return text_of(place.device, kDeviceProfile) != "EMBEDDED_PROFILE" ||
-         text_of(place.device, kDeviceExtensions).find("cles_khr_int64") != std::string::npos;
+  return text_of(place.device, kDeviceProfile) != "EMBEDDED_PROFILE" || has_extension(place, "cles_khr_int64");
+}
+
+std::string options_for(const Variant& v, const Place& place) {
+  if (v.algorithm == Algorithm::convert && divides_exactly(place)) return "-cl-fp32-correctly-rounded-divide-sqrt";
+  if (v.needs_registers() && has_extension(place, "cl_nv_compiler_options"))
+    return "-cl-nv-maxrregcount=" + std::to_string(kAllowedRegisters);
+  return "";
 }
 
 Status build(const Place& place, const char* source, const char* entry, const std::string& options,
@@ -93,6 +103,11 @@ Status find_place(const OpenCl& opencl, Place& place) {
   return query(driver().queue_info, opencl.queue, kQueueDevice, place.device);
 }
 
+bool keeps_order(_cl_command_queue* queue) {
+  uint64_t properties = 0;
+  return query(driver().queue_info, queue, kQueueProperties, properties).ok() && (properties & kOutOfOrder) == 0;
+}
+
 bool divides_exactly(const Place& place) {
   constexpr uint64_t kCorrectlyRoundedDivide = 1 << 7;
   uint64_t config = 0;
@@ -105,9 +120,7 @@ Status find_kernel(const Place& place, const gpu::Launch& launch, std::shared_pt
   const std::lock_guard lock(kernel->mutex);
   if (kernel->kernel) return {};
   const gpu::KernelCall text = gpu::source_of(launch);
-  const bool may_divide = launch.variant->algorithm == Algorithm::convert && divides_exactly(place);
-  return build(place, gpu::unpack(text.source).c_str(), text.entry,
-               may_divide ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", *kernel);
+  return build(place, gpu::unpack(text.source).c_str(), text.entry, options_for(*launch.variant, place), *kernel);
 }
 
 Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options,

@@ -3,6 +3,7 @@
 
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "gpu/program.h"
 #include "opencl/driver.h"
@@ -17,6 +18,9 @@ struct Place {
 Status find_place(const OpenCl& opencl, Place& place);
 // Whether the device can round a quotient of f32 correctly.
 bool divides_exactly(const Place& place);
+
+// Whether the queue runs each command after the one before.
+bool keeps_order(_cl_command_queue* queue);
 
 struct Kernel {
   Owned<ProgramObject> program{nullptr, nullptr};  // it holds the context, whose address so cannot be reused
@@ -54,8 +58,11 @@ class Submission {
   Status add(bool last, const Work& work) {
     _cl_event* const before = before_.get();
     _cl_event* done = nullptr;
-    OpenCl own = before == nullptr ? opencl_ : OpenCl{opencl_.queue, 1, &before};
-    own.event = last ? opencl_.event : &done;
+    OpenCl own = std::exchange(is_first_, false) ? opencl_
+                 : before == nullptr             ? OpenCl{opencl_.queue}
+                                                 : OpenCl{opencl_.queue, 1, &before};
+    // An event costs NVIDIA's driver microseconds.
+    own.event = last ? opencl_.event : keeps_order(opencl_.queue) ? nullptr : &done;
     const Status status = work(own);
     before_.reset(done);
     return status;
@@ -66,6 +73,7 @@ class Submission {
 
  private:
   const OpenCl& opencl_;
+  bool is_first_ = true;
   Owned<_cl_event> before_{nullptr, driver().release_event};
 };
 

@@ -83,9 +83,7 @@ class StagedExecutable final : public Executable {
   // A new buffer costs NVIDIA's driver 100 microseconds. On the same in-order queue, the latest call is done
   // with its own before this one starts.
   Status take_buffers(const Place& place, _cl_command_queue* queue, Buffers& buffers) const {
-    uint64_t properties = 0;
-    RIFFLE_TRY(query(driver().queue_info, queue, kQueueProperties, properties));
-    if ((properties & kOutOfOrder) == 0) {
+    if (keeps_order(queue)) {
       const std::lock_guard lock(mutex_);
       if (latest_.context == place.context && latest_.queue == queue) std::swap(latest_, buffers);
     }

@@ -49,17 +49,10 @@ void saturate_to_width(std::vector<std::string>& lines, int width) {
   if (!matched) throw std::runtime_error("found no conversion to an integer in a kernel that narrows");
 }
 
-// Left to itself, NVIDIA's compiler saves registers by waiting for each few loads before it starts the next.
-// On an H200 that doubles a sum's time, and costs the skewed tiles that shift the most up to 15%. Other
-// kernels lose as much if it takes more.
-bool needs_registers(const detail::Variant& v) {
-  return v.algorithm == detail::Algorithm::sum || v.realigns(detail::kIn) || (v.is_skewed() && v.width == 1);
-}
-
 void allow_registers(std::vector<std::string>& lines) {
   const auto body = std::ranges::find(lines, "{");
   if (body == lines.end()) throw std::runtime_error("found no body in a kernel's PTX");
-  lines.insert(body, ".maxnreg 128");
+  lines.insert(body, ".maxnreg " + std::to_string(detail::kAllowedRegisters));
 }
 
 }  // namespace
@@ -79,7 +72,7 @@ std::string device_source(const Halide::Module& module, const detail::Variant& v
   if (converts) forbid_fusing(lines);
   if (variant.target == detail::Target::cuda) {
     if (converts && variant.converted_width < 4) saturate_to_width(lines, variant.converted_width);
-    if (needs_registers(variant)) allow_registers(lines);
+    if (variant.needs_registers()) allow_registers(lines);
   }
   std::string text;
   for (const std::string& line : lines) text += line + "\n";
