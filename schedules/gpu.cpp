@@ -351,10 +351,10 @@ Declaration brick(Target target, Element element, Brick p) {
   }
   for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
   d.name += "-shared" + to_string(p.threads) + (p.words ? "-words" : "") + (has_short_words ? "2" : "");
-  d.line = schedules::spell("brick", target, element,
-                            ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads) +
-                                (p.words ? ", .words = true" : "") +
- (has_short_words ? ", .word_bytes = 2" : ""));
+  d.line =
+      schedules::spell("brick", target, element,
+                       ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads) +
+                           (p.words ? ", .words = true" : "") + (has_short_words ? ", .word_bytes = 2" : ""));
   d.schedule = [v, p](Stages& s) {
     const Var thread("thread"), point("point"), lane("lane");  // NOLINT
     s.output.update()

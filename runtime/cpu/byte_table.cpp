@@ -37,41 +37,50 @@ namespace {
 using namespace byte_cells;
 
 // NOLINTBEGIN(portability-simd-intrinsics)
-// How a cell's input comes into one vector, out of `kStep` windows. The last ends with the last element.
-template <int kStep, int kWidth>
-struct Gathering {
+// A cell's input: 64 pixels that lie `kStep` bytes apart, of which the first `kUsed` bytes may be read.
+template <int kStep, int kUsed>
+struct Windows {
   static constexpr int start_of(int window) {
-    return std::min(window * kVector, (kVector - 1) * (kStep - 1));
+    return std::min(window * kVector, (kVector - 1) * (kStep - 1) + kUsed - 1);
   }
 
+  RIFFLE_PERMUTES explicit Windows(const char* in) {
+    for (int w = 0; w < kStep; ++w) at[w] = _mm512_loadu_si512(in + start_of(w));
+  }
+
+  __m512i at[kStep];
+};
+
+// How one byte of each pixel comes into one vector.
+template <int kStep, int kUsed, int kWidth>
+struct Gathering {
   // Two planes are joined within each quarter of a vector: its first 8 lanes go into the first store, and the
   // others into the second.
   static constexpr int element_in(int lane) {
     return kWidth == 1 ? lane : lane / 16 * 8 + lane % 8 + lane / 8 % 2 * (kVector / 2);
   }
 
-  constexpr Gathering() {
+  explicit constexpr Gathering(int within_pixel) {
     for (int lane = 0; lane < kVector; ++lane) {
-      const int byte = element_in(lane) * kStep;
+      const int byte = element_in(lane) * kStep + within_pixel;
       const int window = byte / kVector;
-      indices[lane] = static_cast<uint8_t>(byte - start_of(window) + window % 2 * kVector);
+      indices[lane] =
+          static_cast<uint8_t>(byte - Windows<kStep, kUsed>::start_of(window) + window % 2 * kVector);
       if (window >= 2) from_second_pair |= uint64_t{1} << lane;
     }
   }
 
-  RIFFLE_PERMUTES __m512i load(const char* in) const {
+  RIFFLE_PERMUTES __m512i from(const Windows<kStep, kUsed>& windows) const {
     const __m512i lanes = _mm512_loadu_si512(indices);
-    __m512i windows[kStep];
-    for (int w = 0; w < kStep; ++w) windows[w] = _mm512_loadu_si512(in + start_of(w));
     if constexpr (kStep == 1) {
-      return kWidth == 1 ? windows[0] : _mm512_maskz_permutexvar_epi8(~__mmask64{0}, lanes, windows[0]);
+      return kWidth == 1 ? windows.at[0] : _mm512_maskz_permutexvar_epi8(~__mmask64{0}, lanes, windows.at[0]);
     } else {
-      const __m512i first = _mm512_permutex2var_epi8(windows[0], lanes, windows[1]);
+      const __m512i first = _mm512_permutex2var_epi8(windows.at[0], lanes, windows.at[1]);
       if constexpr (kStep == 3)
-        return _mm512_mask_permutexvar_epi8(first, from_second_pair, lanes, windows[2]);
+        return _mm512_mask_permutexvar_epi8(first, from_second_pair, lanes, windows.at[2]);
       if constexpr (kStep == 4)
         return _mm512_mask_blend_epi8(from_second_pair, first,
-                                      _mm512_permutex2var_epi8(windows[2], lanes, windows[3]));
+                                      _mm512_permutex2var_epi8(windows.at[2], lanes, windows.at[3]));
       return first;
     }
   }
@@ -82,17 +91,13 @@ struct Gathering {
 
 using Entries = const uint8_t (*)[ByteTable::kEntries];  // of each plane
 
-template <int kStep, int kWidth>
-struct Lookup {
-  static constexpr Gathering<kStep, kWidth> kGathering{};
-
-  RIFFLE_PERMUTES void load(Entries entries, const ByteTable::Rows& rows) {
+template <int kWidth>
+struct Results {
+  RIFFLE_PERMUTES void load(Entries entries) {
     for (int i = 0; i < kWidth; ++i) planes[i].load(entries[i]);
-    streams = rows.streams;
   }
 
-  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t /*x*/) const {
-    const __m512i bytes = kGathering.load(in);
+  RIFFLE_PERMUTES void store_for(__m512i bytes, char* out, bool streams) const {
     const __m512i first = planes[0].at(bytes);
     if constexpr (kWidth == 1) {
       store(out, first, streams);
@@ -104,39 +109,63 @@ struct Lookup {
   }
 
   Plane planes[kWidth];
+};
+
+template <int kStep, int kWidth>
+struct Lookup {
+  static constexpr Gathering<kStep, 1, kWidth> kGathering{0};
+
+  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t /*x*/) const {
+    results.store_for(kGathering.from(Windows<kStep, 1>(in)), out, streams);
+  }
+
+  Results<kWidth> results;
   bool streams;
 };
 
 template <int kStep, int kWidth>
 RIFFLE_PERMUTES void look_up_rows(Entries entries, const ByteTable::Rows& rows) {
   Lookup<kStep, kWidth> lookup;
-  lookup.load(entries, rows);
+  lookup.results.load(entries);
+  lookup.streams = rows.streams;
   for_each_cell<kStep, kWidth>(rows, lookup);
 }
 
 template <int kStep, int kWidth>
 struct ColourLookup {
-  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t x) const {
+  static constexpr int kColours = ByteTable::kColours;
+  using OfColour = Gathering<kStep, kColours, kWidth>;
+  static constexpr OfColour kGatherings[kColours] = {OfColour(0), OfColour(1), OfColour(2)};
+
+  RIFFLE_PERMUTES void operator()(const char* in, char* out, ptrdiff_t /*x*/) const {
+    const Windows<kStep, kColours> windows(in);
 #pragma GCC unroll 3
-    for (ptrdiff_t i = 0; i < ByteTable::kColours; ++i) {
+    for (ptrdiff_t i = 0; i < kColours; ++i) {
       if (i > 0 && out_ahead != 0) prefetch(out + i * out_pitch, out_ahead, kWidth);
-      colours[i](in + i * in_pitch, out + i * out_pitch, x);
+      results[i].store_for(kGatherings[i].from(windows), out + i * out_pitch, streams);
     }
   }
 
-  Lookup<kStep, kWidth> colours[ByteTable::kColours];
-  int64_t in_pitch, out_pitch;
+  Results<kWidth> results[kColours];
+  int64_t out_pitch;
   int32_t out_ahead;
+  bool streams;
 };
 
 template <int kStep, int kWidth>
 RIFFLE_PERMUTES void look_up_pixels(const Entries (&entries)[ByteTable::kColours], ByteTable::Rows rows) {
+  constexpr int kLast = ByteTable::kColours - 1;
+  const bool is_reversed = rows.in_pitch < 0;  // the lookup takes the colours as they lie in the input
+  if (is_reversed) {
+    rows.in -= kLast;
+    rows.out += kLast * rows.out_pitch;
+  }
   ColourLookup<kStep, kWidth> lookup;
 #pragma GCC unroll 3
-  for (int i = 0; i < ByteTable::kColours; ++i) lookup.colours[i].load(entries[i], rows);
-  lookup.in_pitch = rows.in_pitch;
-  lookup.out_pitch = rows.out_pitch;
+  for (int i = 0; i <= kLast; ++i) lookup.results[i].load(entries[is_reversed ? kLast - i : i]);
+  lookup.out_pitch = is_reversed ? -rows.out_pitch : rows.out_pitch;
   lookup.out_ahead = rows.out_ahead;
+  lookup.streams = rows.streams;
   rows.count = 1;
   for_each_cell<kStep, kWidth>(rows, lookup);
 }

@@ -28,7 +28,8 @@ bool RowCaller::convert_list(const void* values, size_t count, int64_t index, vo
 
 bool RowCaller::fill(ByteTable& table, int64_t index) {
   char results[ByteTable::kEntries * ByteTable::kMostWidth];
-  const bool sound = convert_list(ByteTable::every_value(c_.kernel->step), ByteTable::kEntries, index, results);
+  const bool sound =
+      convert_list(ByteTable::every_value(c_.kernel->step), ByteTable::kEntries, index, results);
   table.fill(results, c_.nest.converted_width);
   return sound;
 }

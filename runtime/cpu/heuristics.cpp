@@ -1148,9 +1148,9 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
 // From AVX2's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
 bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(32, longest); }
 
-// Past the second level each run starts with a miss, which the prefetches hide only in part. Zen 5's are short
-// while its last level holds the tensors. This and the next were fitted on Zen 5 alone, on drawn cases with a
-// conversion each.
+// Past the second level each run starts with a miss, which the prefetches hide only in part. Zen 5's are
+// short while its last level holds the tensors. This and the next were fitted on Zen 5 alone, on drawn cases
+// with a conversion each.
 float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine) {
   const bool is_cached = 2 * mean_bytes(nest) <= machine.second_level_bytes;
   const float start = is_cached ? 5.F : stays_in_zen5(nest, machine) ? 8.F : 20.F;

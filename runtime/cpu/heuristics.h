@@ -117,7 +117,9 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 // Whether a conversion should have pieces that fill a lent buffer.
 bool repays_loan(const Nest& nest, const Machine& machine);
 // Whether those pieces are enough for so many threads.
-inline bool shares_evenly(int64_t pieces, int threads) { return threads <= 1 || pieces >= int64_t{4} * threads; }
+inline bool shares_evenly(int64_t pieces, int threads) {
+  return threads <= 1 || pieces >= int64_t{4} * threads;
+}
 // Whether to look the results up, if each ByteTable serves so many elements.
 bool repays_byte_table(const Variant& kernel, int64_t uses);
 // Of each lane that RowProducts has to check first. With so many, Zen 5 gains a sixth.

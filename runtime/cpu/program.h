@@ -11,10 +11,10 @@ namespace riffle::detail::cpu {
 
 // What is known of a call's memory, beyond its nest.
 struct Placement {
-  bool in_place = false;       // the output is one of the inputs
-  bool misaligned = false;     // the output does not start on a cache line
-  bool read_next = false;      // as in Problem
-  bool fine_segments = false;  // likewise
+  bool in_place = false;          // the output is one of the inputs
+  bool misaligned = false;        // the output does not start on a cache line
+  bool read_next = false;         // as in Problem
+  bool fine_segments = false;     // likewise
   bool is_part_of_large = false;  // the output is a piece of one that goes past the caches
 };
 

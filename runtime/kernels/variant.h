@@ -77,7 +77,7 @@ struct Variant {
   // GPU brick: both tensors go in aligned words, and not element by element. One that converts stores four
   // elements at once.
   bool moves_words = false;
-  int repeats = 1;  // GPU unweave: the cells of a thread, which lie along z
+  int repeats = 1;              // GPU unweave: the cells of a thread, which lie along z
   int word_bytes = kWordBytes;  // of a skewed tile, or a brick that moves words
 
   // What a nest asks beyond its element and its loops.
@@ -95,9 +95,9 @@ struct Variant {
   constexpr bool realigns(Operand operand) const {
     return operand == kOut ? is_skewed() : operand == kIn && realigned == Realigned::both;
   }
-  // Left to itself, NVIDIA's compiler saves registers by waiting for each few loads before it starts the next.
-  // On an H200 that doubles a sum's time, and costs the skewed tiles that shift the most up to 15%. These get
-  // kAllowedRegisters. Other kernels lose as much if it takes more.
+  // Left to itself, NVIDIA's compiler saves registers by waiting for each few loads before it starts the
+  // next. On an H200 that doubles a sum's time, and costs the skewed tiles that shift the most up to 15%.
+  // These get kAllowedRegisters. Other kernels lose as much if it takes more.
   constexpr bool needs_registers() const {
     return algorithm == Algorithm::sum || realigns(kIn) || (is_skewed() && width == 1);
   }

@@ -42,11 +42,13 @@ bool has_extension(const Place& place, const char* name) {
 
 // The kernels' offsets and their divisions need them.
 bool has_long_integers(const Place& place) {
-  return text_of(place.device, kDeviceProfile) != "EMBEDDED_PROFILE" || has_extension(place, "cles_khr_int64");
+  return text_of(place.device, kDeviceProfile) != "EMBEDDED_PROFILE" ||
+         has_extension(place, "cles_khr_int64");
 }
 
 std::string options_for(const Variant& v, const Place& place) {
-  if (v.algorithm == Algorithm::convert && divides_exactly(place)) return "-cl-fp32-correctly-rounded-divide-sqrt";
+  if (v.algorithm == Algorithm::convert && divides_exactly(place))
+    return "-cl-fp32-correctly-rounded-divide-sqrt";
   if (v.needs_registers() && has_extension(place, "cl_nv_compiler_options"))
     return "-cl-nv-maxrregcount=" + std::to_string(kAllowedRegisters);
   return "";
@@ -105,7 +107,8 @@ Status find_place(const OpenCl& opencl, Place& place) {
 
 bool keeps_order(_cl_command_queue* queue) {
   uint64_t properties = 0;
-  return query(driver().queue_info, queue, kQueueProperties, properties).ok() && (properties & kOutOfOrder) == 0;
+  return query(driver().queue_info, queue, kQueueProperties, properties).ok() &&
+         (properties & kOutOfOrder) == 0;
 }
 
 bool divides_exactly(const Place& place) {
@@ -120,7 +123,8 @@ Status find_kernel(const Place& place, const gpu::Launch& launch, std::shared_pt
   const std::lock_guard lock(kernel->mutex);
   if (kernel->kernel) return {};
   const gpu::KernelCall text = gpu::source_of(launch);
-  return build(place, gpu::unpack(text.source).c_str(), text.entry, options_for(*launch.variant, place), *kernel);
+  return build(place, gpu::unpack(text.source).c_str(), text.entry, options_for(*launch.variant, place),
+               *kernel);
 }
 
 Status find_kernel(const Place& place, const char* source, const char* entry, const std::string& options,

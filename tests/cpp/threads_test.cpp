@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "cpu/cores.h"
+#include "cpu/heuristics.h"
 #include "cpu/loan.h"
 #include "cpu/pool.h"
 #include "fixture.h"
@@ -186,6 +187,7 @@ TEST(Threads, ConvertAlikeHoweverManyBuffersAreLeftToLend) {
   shared.plan = plan_on(small, shared.item);
   const std::string& blocking = shared.plan.outline.blocking;
   ASSERT_GT(std::stoi(blocking.substr(blocking.find(" of ") + 4)), 32 << 10) << blocking;
+  ASSERT_TRUE(cpu::shares_evenly(std::stoi(blocking), 2)) << blocking;
   const auto convert = [](void* data, int /*i*/) {
     Shared& s = *static_cast<Shared*>(data);
     const auto run = [&](const Arguments& arguments) { return s.plan.executable->run(arguments, Cpu{2}); };
