@@ -180,7 +180,7 @@ TEST(Threads, ConvertAlikeHoweverManyBuffersAreLeftToLend) {
   Machine small = at_this_level(kZen5);
   small.last_level_bytes = 4 << 10;
   struct Shared {
-    Case item = parse_case("dequantize dtype=u8 shape=701,803 type=f32 | transpose");
+    Case item = parse_case("dequantize dtype=u8 shape=1101,903 type=f32 | transpose");
     MachinePlan plan;
     std::atomic<int> right{0};
   } shared;
