@@ -1,6 +1,6 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 320 and 401 to 424,
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 955,
 // both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, and Zen 3's on 701 to 749 and 830 to 899. Those
 // for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
 // processor was timed: those get the rules that name no processor.
@@ -848,9 +848,11 @@ int64_t longest_run_down(const Match& m, const Situation& s) {
   return 2 * kRevisitedBytes / apart * v.width;
 }
 
-// Where no run avoids the output's conflicts, Zen 5 is up to twice as fast through the stage.
+// Where no run avoids the output's conflicts, Zen 5 is up to twice as fast through the stage. Rows under a
+// line take it two to four times as long there, as each is a call of memcpy.
 bool stages_for_conflicts(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || !is_zen5(s.machine) || !m.can_be_staged()) return false;
+  if (m.size(kX) * m.nest.width < kLineBytes) return false;
   return m.variant.down ? longest_run_down(m, s) < kLineBytes : crowds_a_set(m, kOut, s.machine);
 }
 
