@@ -3,7 +3,6 @@
 
 #include <mutex>
 #include <string>
-#include <utility>
 
 #include "gpu/program.h"
 #include "opencl/driver.h"
@@ -58,13 +57,12 @@ class Submission {
   Status add(bool last, const Work& work) {
     _cl_event* const before = before_.get();
     _cl_event* done = nullptr;
-    OpenCl own = std::exchange(is_first_, false) ? opencl_
-                 : before == nullptr             ? OpenCl{opencl_.queue}
-                                                 : OpenCl{opencl_.queue, 1, &before};
+    OpenCl own = before == nullptr ? opencl_ : OpenCl{opencl_.queue, 1, &before};
     // An event costs NVIDIA's driver microseconds.
     own.event = last ? opencl_.event : keeps_order(opencl_.queue) ? nullptr : &done;
     const Status status = work(own);
     before_.reset(done);
+    opencl_ = {opencl_.queue, 0, nullptr, opencl_.event};  // only the first waits for the caller's list
     return status;
   }
 
@@ -72,8 +70,7 @@ class Submission {
   Status enqueue(const Kernel& kernel, const size_t (&global)[3], const size_t (&local)[3], bool last);
 
  private:
-  const OpenCl& opencl_;
-  bool is_first_ = true;
+  OpenCl opencl_;
   Owned<_cl_event> before_{nullptr, driver().release_event};
 };
 
