@@ -74,9 +74,14 @@ bool joins_rows(const Loops& loops, const StripShape& shape) {
 int64_t try_bursts(int64_t bytes, Program& p) {
   const Variant& v = p.variant();
   const int32_t line = kLineBytes / v.width;
+  // A burst takes in a remainder that is shorter than a cell, except that a tile's rows overlap the burst
+  // before. So they leave the stage's room to x.
+  const auto remainder = [&](Axis axis) {
+    return axis == kY && v.family == Family::tile && p.staged ? 0 : p.cell[axis] - 1;
+  };
   const auto fit = [&](Axis axis, int64_t wanted) {
     const int32_t cell = p.cell[axis];
-    return p.burst[axis] = wanted + cell > p.most[axis]
+    return p.burst[axis] = wanted + remainder(axis) >= p.most[axis]
                                ? p.most[axis]
                                : std::max(cell, static_cast<int32_t>(wanted) / cell * cell);
   };
@@ -88,11 +93,8 @@ int64_t try_bursts(int64_t bytes, Program& p) {
   const int64_t y = fit(kY, points / (x * p.cell[kZ]));
   fit(kZ, points / (x * y));
 
-  // A burst takes in a remainder that is shorter than a cell, except that a tile's rows overlap the burst
-  // before.
-  const int32_t most_x = std::min(p.most[kX], p.burst[kX] + p.cell[kX] - 1);
-  const int32_t most_y =
-      v.family == Family::tile ? p.burst[kY] : std::min(p.most[kY], p.burst[kY] + p.cell[kY] - 1);
+  const int32_t most_x = std::min(p.most[kX], p.burst[kX] + remainder(kX));
+  const int32_t most_y = std::min(p.most[kY], p.burst[kY] + remainder(kY));
   p.stage_stride[kX] = 1;
   p.stage_stride[kY] = x == p.most[kX] ? most_x : static_cast<int32_t>(round_up(most_x, line));
   p.stage_stride[kZ] = p.stage_stride[kY] * most_y;

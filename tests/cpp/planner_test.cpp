@@ -334,6 +334,19 @@ TEST(CpuCut, GivesBurstsThatCoverEachPointOnce) {
   }
 }
 
+// Pieces of rows would end within lines, which cannot be streamed.
+TEST(CpuCut, StagesATilesRowsWholeEvenIfItsLastCellsOverlap) {
+  for (int rows = 17; rows < 130; ++rows) {
+    const Nest nest = nest_of("transpose dtype=u8 shape=4000,301," + std::to_string(rows) + " perm=0,2,1");
+    Choice streamed;
+    streamed.store = kStreamed;
+    const auto program = std::make_unique<cpu::Program>();
+    require(cpu::make_program(nest, streamed, at_this_level(kZen5), {}, *program));
+    ASSERT_EQ(program->variant().family, Family::tile) << rows;
+    EXPECT_EQ(program->burst[kX], 301) << rows;
+  }
+}
+
 TEST(CpuCut, StacksNoStripThatIsOutOfAKernelsReach) {
   const auto stacked = [](const std::string& apart) {
     const Nest nest = nest_of("transpose dtype=u8 shape=60,20000 perm=0,1 strides=" + apart + ",1");
