@@ -267,6 +267,18 @@ float rapids_tile_factor(const Match& m, const Situation& s) {
   return direction * (v.cell[kY] <= 8 ? 1.F : repays_loads ? 0.88F : 1.15F);
 }
 
+// Of a large tile that goes along. Zen 5 streams the cells of narrow elements up to 1.5 times as fast going
+// down, unless the output's rows conflict even a little. Bytes then gain a third by finishing those first.
+bool loses_input_lines(const Match& m, const Situation& s) {
+  const int64_t input = conflict_on(s.machine, m, kIn);
+  const int64_t output = conflict_on(s.machine, m, kOut);
+  if (is_zen5(s.machine) && m.variant.width <= 2) {
+    if (streams_cells(m, s) && output < 256) return input >= kConflictingStride;
+    if (m.variant.width == 1 && output >= kConflictingStride) return false;
+  }
+  return input >= 2048;
+}
+
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
@@ -278,11 +290,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s);
   const int64_t output = conflict_on(s.machine, m, kOut);
-  if (is_large(m, s)) {
-    // Zen 5 streams bytes a third faster if it finishes the conflicting output's rows first.
-    const bool output_decides = is_zen5(s.machine) && v.width == 1 && output >= 2048;
-    return rows * (v.down ? 1.1F : leaves_lines && input >= 2048 && !output_decides ? 1.15F : 1.F);
-  }
+  if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && loses_input_lines(m, s) ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
   const bool is_crowded = output >= 1024 || (input_conflicts && v.width == 1);
   if (is_rapids(s.machine) && v.target == Target::avx512 && m.nest.only_moves() && !is_crowded)
@@ -300,15 +308,16 @@ float tile_cache_factor(const Match& m, const Situation& s) {
 }
 
 // With 32 rows of bytes to store in the place of 16, Zen 4 and Zen 5 gain a tenth, unless only the output's
-// rows conflict. Of a large output, Zen 4 gains that only going down, and Zen 5 only up to its last level's
-// size. Emerald Rapids gains only with a large one, going along, and Sapphire Rapids nothing.
+// rows conflict. Of a large output, Zen 4 gains that only going down, and Zen 5 only through the stage or
+// if the input's rows conflict. Emerald Rapids gains only with a large one, going along, and Sapphire Rapids
+// nothing.
 float many_rows_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
   if (v.cell[kX] < kLineBytes || v.cell[kY] <= 16) return 1;
   const bool large = is_large(tile, s);
-  const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) ||
-                        conflict_on(s.machine, tile, kIn) >= kConflictingStride;
-  const bool gains = is_zen5(s.machine)   ? !fills_last_level(s, 32)
+  const bool input_conflicts = conflict_on(s.machine, tile, kIn) >= kConflictingStride;
+  const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) || input_conflicts;
+  const bool gains = is_zen5(s.machine)   ? !large || !streams_cells(tile, s) || input_conflicts
                      : is_zen4(s.machine) ? !large || v.down
                                           : is_emerald(s.machine) && large && !v.down;
   return gains && has_room ? 1.F : 1.5F;
@@ -683,6 +692,12 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
   return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
 }
 
+// A block that goes down reads short runs, which share lines with those of its outer loops. Zen 5 gains up to
+// 1.5 times, but loses up to a fifth on large pixel shuffles.
+bool reads_blocks_in_order(const Match& m, const Situation& s) {
+  return m.variant.family == Family::block && m.variant.down && is_zen5(s.machine) && !is_large(m, s);
+}
+
 // Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Even those
 // lose up to a sixth if they follow each other, or if shuffles keep the core busy. So does the block kernel
 // on AVX2, until the output is large.
@@ -778,6 +793,14 @@ bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choic
   return choice.store == kStreamedCells || !fills_last_level(s, 14);
 }
 
+// In the output's order, a strip takes the few rows that follow each other there, as a pixel shuffle's do.
+// The stage streams them as one run, with no parts of lines between. Zen 5 gains up to 1.4 times.
+bool stages_joined_rows(const Match& m, const Choice& choice) {
+  if (m.variant.family != Family::weave || choice.store != kStreamed) return false;
+  const int next = m.nest.loops.find(kOut, m.size(kX) * m.nest.loops[m.grouping.axis[kY].loops[0]].extent);
+  return next >= 0 && m.nest.loops[next].extent <= 8;
+}
+
 // Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
 // shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
 // they are stored. So does Sapphire Rapids. Neither family was timed on other processors.
@@ -785,8 +808,9 @@ bool follows_input(const Match& m, const Machine& machine, const Choice& choice)
   const Variant& v = m.variant;
   if (is_emerald(machine) ? v.family == Family::unweave : is_rapids(machine) && unweaves_lines(m))
     return true;
-  return is_streamed(choice.store) && (v.family == Family::tile || v.family == Family::rows ||
-                                       (is_zen5(machine) && traits_of(v.family).ways != kNoAxis));
+  if (!is_streamed(choice.store)) return false;
+  if (traits_of(v.family).ways != kNoAxis) return is_zen5(machine) && !stages_joined_rows(m, choice);
+  return v.family == Family::tile || v.family == Family::rows;
 }
 
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
@@ -1091,7 +1115,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   // A weave's rows of a line or two are read in order, however they are stored.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool leaves_caches = goes_to_memory || is_streamed(choice.store);
-  const bool in_order = short_reads || reads_rows_in_order(m, s) ||
+  const bool in_order = short_reads || reads_rows_in_order(m, s) || reads_blocks_in_order(m, s) ||
                         (!m.nest.backward && leaves_caches && follows_input(m, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine), prefetches_by_cells(m, s, choice)};
