@@ -116,6 +116,35 @@ Shuffles shuffles_for(const Variant& v) {
   return bytes > 16 && !crosses_lanes && ways % 2 == 1 ? Shuffles::blends : Shuffles::zips;
 }
 
+// A cell has `lanes` elements of each of `rows` rows.
+Declaration convert_rows(const char* function, Target target, Convert widths, int lanes, int step, int rows) {
+  Declaration d = declare_cpu(target, Family::rows, widths, lanes, rows);
+  d.line = schedules::spell(function, target, widths,
+                            to_string(lanes) + (step != 1 ? ", " + to_string(step) : ""));
+  set_step(d, kIn, step);
+  for (const Operand operand : {kIn, kOut, kSlope}) d.layout.access[operand][kY] = {Access::strided};
+  d.layout.cells[kZ] = 1;
+  d.variant.cost = 1 / static_cast<float>(lanes * rows * vector_bytes(target));
+  d.schedule = [lanes, step, rows, target, widths](Stages& s) {
+    if (lanes > 1 && s.ahead[kIn].defined()) {  // a checked kernel keeps the loads that Halide can bound
+      s.passes.push_back(prefetch_ahead("input", lanes * step * widths.from, s.ahead[kIn]));
+      s.passes.push_back(prefetch_ahead(s.output.name(), lanes * widths.to, s.ahead[kOut]));
+      if (step != 1) s.passes.push_back(load_channels_as_words(step, vector_bytes(target)));
+    }
+    // Partitioning would copy every branch to save a select.
+    s.output.update().unroll(s.r.lane_y).never_partition_all();
+    if (lanes > 1) s.output.update().vectorize(s.r.lane_x);
+    for (const Halide::Expr& condition : s.usual) s.output.update().specialize(condition);
+    for (Halide::Func& term : s.of_row) term.compute_at(s.output, s.r.cell_y).unroll(s.lane_y);
+    for (generators::Alternatives& stage : s.choices) {
+      stage.func.compute_at(s.output, s.r.cell_x).bound(s.lane_x, 0, lanes).unroll(s.lane_y);
+      if (lanes > 1) stage.func.vectorize(s.lane_x);
+      stage.branch();
+    }
+  };
+  return d;
+}
+
 }  // namespace
 
 Declaration rows(Target target, Element element, Rows p) {
@@ -341,30 +370,13 @@ Declaration sum(Target target, Number number) {
 }
 
 Declaration convert(Target target, Convert widths, int lanes, int step) {
-  Declaration d = declare_cpu(target, Family::rows, widths, lanes, 1);
-  d.line = schedules::spell("convert", target, widths,
-                            to_string(lanes) + (step != 1 ? ", " + to_string(step) : ""));
-  set_step(d, kIn, step);
-  for (const Operand operand : {kIn, kOut, kSlope}) d.layout.access[operand][kY] = {Access::strided};
-  d.layout.cells[kZ] = 1;
-  d.variant.cost = 1 / static_cast<float>(lanes * vector_bytes(target));
-  d.schedule = [lanes, step, target, widths](Stages& s) {
-    if (lanes > 1 && s.ahead[kIn].defined()) {  // a checked kernel keeps the loads that Halide can bound
-      s.passes.push_back(prefetch_ahead("input", lanes * step * widths.from, s.ahead[kIn]));
-      s.passes.push_back(prefetch_ahead(s.output.name(), lanes * widths.to, s.ahead[kOut]));
-      if (step != 1) s.passes.push_back(load_channels_as_words(step, vector_bytes(target)));
-    }
-    // Partitioning would copy every branch to save a select.
-    s.output.update().unroll(s.r.lane_y).never_partition_all();
-    if (lanes > 1) s.output.update().vectorize(s.r.lane_x);
-    for (const Halide::Expr& condition : s.usual) s.output.update().specialize(condition);
-    for (Halide::Func& term : s.of_row) term.compute_at(s.output, s.r.cell_y);
-    for (generators::Alternatives& stage : s.choices) {
-      stage.func.compute_at(s.output, s.r.cell_x).bound(s.lane_x, 0, lanes);
-      if (lanes > 1) stage.func.vectorize(s.lane_x);
-      stage.branch();
-    }
-  };
+  return convert_rows("convert", target, widths, lanes, step, 1);
+}
+
+Declaration convert_colours(Target target, Convert widths, int lanes, int step) {
+  Declaration d = convert_rows("convert_colours", target, widths, lanes, step, kPixelChannels);
+  d.layout.access[kIn][kY] = {Access::linear, 1};
+  d.layout.cells[kY] = 1;
   return d;
 }
 
@@ -390,6 +402,11 @@ void add_hot_conversions(Catalog& catalog, Target target, int lanes) {
   }
   add(2, 4, 1);
   add(4, 2, 1);
+  // Narrower results are bound by their arithmetic, and gain nothing.
+  for (const int step : {3, 4}) {
+    catalog.add(with_formulas(Formulas::one_conversion,
+                              convert_colours(target, {1, 4, Slope::uniform}, lanes / 2, step)));
+  }
 }
 
 void add_joined_weaves(Catalog& catalog, Target target, int bytes) {

@@ -69,6 +69,8 @@ Declaration sum(Target target, Number number);
 // Rows through a Pointwise. The movers above bring any other layout into rows. With a step, it takes one
 // channel out of pixels of so many bytes.
 Declaration convert(Target target, Convert widths, int lanes, int step = 1);
+// The same for the three colours of those pixels at once, which share their loads.
+Declaration convert_colours(Target target, Convert widths, int lanes, int step);
 
 // Every pair of widths, in rows of `lanes` or more.
 void add_conversions(Catalog& catalog, Target target, int lanes);

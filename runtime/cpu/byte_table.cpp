@@ -154,16 +154,10 @@ struct ColourLookup {
 
 template <int kStep, int kWidth>
 RIFFLE_PERMUTES void look_up_pixels(const Entries (&entries)[ByteTable::kColours], ByteTable::Rows rows) {
-  constexpr int kLast = ByteTable::kColours - 1;
-  const bool is_reversed = rows.in_pitch < 0;  // the lookup takes the colours as they lie in the input
-  if (is_reversed) {
-    rows.in -= kLast;
-    rows.out += kLast * rows.out_pitch;
-  }
   ColourLookup<kStep, kWidth> lookup;
 #pragma GCC unroll 3
-  for (int i = 0; i <= kLast; ++i) lookup.results[i].load(entries[is_reversed ? kLast - i : i]);
-  lookup.out_pitch = is_reversed ? -rows.out_pitch : rows.out_pitch;
+  for (int i = 0; i < ByteTable::kColours; ++i) lookup.results[i].load(entries[i]);
+  lookup.out_pitch = rows.out_pitch;
   lookup.out_ahead = rows.out_ahead;
   lookup.streams = rows.streams;
   rows.count = 1;

@@ -32,13 +32,36 @@ struct Sides {
   int channels = -1;  // with a step and a mover: the loop of the pixels that stay whole in the buffer
 };
 
-const Variant* widest_kernel(const Nest& nest, Slope slope, int step, int64_t row, const Variant* only,
-                             const Machine& machine) {
+// The kernels that a plan may take.
+struct Kernels {
+  const Machine& machine;
+  const Variant* only;  // null for any
+  bool joins_colours;   // also those that take three rows at once, which cannot stream them
+
+  bool allows(const Variant& v, int64_t row) const {
+    const bool gains = v.cell[kY] == 1 || (joins_colours && repays_joining_colours(row));
+    return machine.runs(v) && (only == nullptr ? gains : only == &v);
+  }
+};
+
+bool is_within_reach(const Loop& y) {
+  return std::all_of(y.stride, y.stride + kOperands,
+                     [&](int64_t stride) { return std::abs(stride) * y.extent < kMostReach; });
+}
+
+// The loop whose steps are the three colours of pixels of `step` elements, or -1.
+int loop_of_colours(const Loops& loops, int step) {
+  const int i = step >= kPixelChannels ? loops.find(kIn, 1) : -1;
+  return i >= 0 && loops[i].extent == kPixelChannels && is_within_reach(loops[i]) ? i : -1;
+}
+
+const Variant* widest_kernel(const Nest& nest, Slope slope, int step, int64_t row, bool has_colours,
+                             const Kernels& kernels) {
   const Variant* best = nullptr;
   for (const Variant& v : variants_for(false, Algorithm::convert, Number::bits, nest.width)) {
-    const bool serves =
-        v.takes(nest) && v.slope == slope && v.step == step && v.cell[kX] <= row && machine.runs(v);
-    if (serves && (only == nullptr || only == &v) && (best == nullptr || v.cost < best->cost)) best = &v;
+    const bool fits = v.step == step && v.cell[kX] <= row && (v.cell[kY] == 1 || has_colours);
+    const bool serves = fits && v.takes(nest) && v.slope == slope && kernels.allows(v, row);
+    if (serves && (best == nullptr || v.cost < best->cost)) best = &v;
   }
   return best;
 }
@@ -98,15 +121,15 @@ struct RowKernel {
   Row row;
 };
 
-RowKernel choose_kernel(const Nest& nest, const Loops& loops, int step, const Variant* only,
-                        const Machine& machine) {
+RowKernel choose_kernel(const Nest& nest, const Loops& loops, int step, const Kernels& kernels) {
   const Row plain = longest_row(loops, step, kMostReach, true);
   const Row spelt = longest_row(loops, 1, kMostSpelt, false);
-  if (only != nullptr || step != 1 || converts_in_rows(plain.points, spelt.points)) {
-    const Variant* kernel = widest_kernel(nest, Slope::uniform, step, plain.points, only, machine);
+  if (kernels.only != nullptr || step != 1 || converts_in_rows(plain.points, spelt.points)) {
+    const bool has_colours = loop_of_colours(loops, step) >= 0;
+    const Variant* kernel = widest_kernel(nest, Slope::uniform, step, plain.points, has_colours, kernels);
     if (kernel != nullptr || step != 1) return {kernel, plain};
   }
-  return {widest_kernel(nest, Slope::dense, 1, spelt.points, only, machine), spelt};
+  return {widest_kernel(nest, Slope::dense, 1, spelt.points, false, kernels), spelt};
 }
 
 // Between a piece of that side's tensor and the buffer.
@@ -133,8 +156,9 @@ struct Way {
 };
 
 // A way that takes more than `to_beat` may be left with no piece.
-void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way& way) {
+void shape_piece(const Kernels& kernels, float to_beat, Way& way) {
   constexpr size_t kFinalists = 6;  // whose movers are matched, which takes a microsecond each
+  const Machine& machine = kernels.machine;
   const Nest& nest = way.nest;
   const bool* is_moved = way.sides.is_moved;
   const int buffered = (is_moved[kIn] ? nest.width : 0) + (is_moved[kOut] ? nest.converted_width : 0);
@@ -147,8 +171,7 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
     const float memory = piece_cycles(nest, boxes, box, machine);
     const float bar = finalists.size() < kFinalists ? to_beat : finalists.rbegin()->first;
     if (memory * boxes.overlap_of(box) >= bar) return;
-    const RowKernel k =
-        choose_kernel(nest, loops_of_kernel(nest, box, way.sides), way.sides.step, only, machine);
+    const RowKernel k = choose_kernel(nest, loops_of_kernel(nest, box, way.sides), way.sides.step, kernels);
     if (k.variant == nullptr) return;
     const float cycles = (memory + row_cycles(*k.variant, k.row.points)) * boxes.overlap_of(box);
     if (cycles >= bar || finalists.count(cycles) != 0) return;
@@ -177,14 +200,16 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
 // By their cycles. Unless a variant is chosen, only the fastest is sure to be there. Its large frame is gone
 // before the movers are planned, as the stack may be small.
 [[gnu::noinline]] std::multimap<float, Way> ways_of(const Nest& nest, const Variant* chosen,
-                                                    const Machine& machine, int buffer_bytes) {
-  const Variant* only = chosen != nullptr && chosen->algorithm == Algorithm::convert ? chosen : nullptr;
+                                                    const Kernels& kernels, int buffer_bytes) {
   std::multimap<float, Way> ways;
   const auto add = [&](Sides sides) {
     // A buffer of pixels is passed once for each channel, so it has to stay in the first-level cache.
     Way way{nest, sides, sides.channels >= 0 ? kBufferBytes : buffer_bytes};
     if (sides.is_moved[kOut] && !sides.is_moved[kIn]) follow_input(way.nest);
-    shape_piece(only, machine, chosen == nullptr && !ways.empty() ? ways.begin()->first : way.cycles, way);
+    // As from BGR to RGB planes: a kernel takes the colours as they lie in the input.
+    if (const int backwards = nest.loops.find(kIn, -1); sides.step != 1 && backwards >= 0)
+      reverse(way.nest, way.nest.loops[backwards]);
+    shape_piece(kernels, chosen == nullptr && !ways.empty() ? ways.begin()->first : way.cycles, way);
     if (way.extents[0] != 0) ways.emplace(way.cycles, way);
   };
   // A kernel may take each channel straight out of the input's pixels.
@@ -202,9 +227,9 @@ void shape_piece(const Variant* only, const Machine& machine, float to_beat, Way
 }
 
 // A piece gives up what a loop has beyond whole rows.
-void make_rows(Sides sides, const Variant* only, const Machine& machine, Converter& c) {
+void make_rows(Sides sides, const Kernels& kernels, Converter& c) {
   const Loops loops = loops_of_kernel(c.nest, c.extents, sides);
-  const auto [kernel, row] = choose_kernel(c.nest, loops, sides.step, only, machine);
+  const auto [kernel, row] = choose_kernel(c.nest, loops, sides.step, kernels);
   c.kernel = kernel;
   if (kernel->slope == Slope::dense) c.row_indices = indices_along(row, loops);
   c.row = static_cast<int32_t>(row.points);
@@ -214,14 +239,21 @@ void make_rows(Sides sides, const Variant* only, const Machine& machine, Convert
   c.rows.push_back(whole[row.last].outside(row.steps));
   for (int i = row.last + 1; i < whole.size(); ++i) c.rows.push_back(whole[i]);
   c.rows.merge();
-  // A call should have as many short rows as can be.
+}
+
+// A call takes the first loop of the rows: the colours, which then share their loads, or else as many short
+// rows as can be.
+void order_rows(Converter& c) {
+  const bool joins_colours = c.kernel->cell[kY] > 1 || (c.looks_up && repays_joining_colours(c.row));
+  const int colours = joins_colours ? loop_of_colours(c.rows, c.kernel->step) : -1;
   const auto is_shorter = [](const Loop& a, const Loop& b) { return a.extent < b.extent; };
-  if (!c.rows.empty() && c.row_indices.empty())
+  if (colours >= 0) {
+    std::swap(c.rows[0], c.rows[colours]);
+  } else if (!c.rows.empty() && c.row_indices.empty()) {
     std::iter_swap(c.rows.begin(), std::max_element(c.rows.begin(), c.rows.end(), is_shorter));
+  }
   const auto suits_kernel = [&](const Loop& y) {
-    const auto fits = [&](int64_t stride) { return stride >= 0 && stride * y.extent < kMostReach; };
-    return std::all_of(y.stride, y.stride + kOperands, fits) &&
-           (c.row_indices.empty() || y.stride[kSlope] == 0);
+    return is_within_reach(y) && (c.row_indices.empty() || y.stride[kSlope] == 0);
   };
   if (c.rows.empty() || !suits_kernel(c.rows[0])) c.rows.insert(0, {1, {}});
   c.table.resize(size_t{kOperands} * table_row(*c.kernel));
@@ -263,7 +295,7 @@ bool has_rows_of_lines(const Converter& c) {
 
 void use_memory_ways(const ConvertingWays& ways, Sides sides, int buffer_bytes, Converter& c) {
   const int width = c.nest.converted_width;
-  const bool streams = ways.streams_rows && !sides.is_moved[kOut];
+  const bool streams = ways.streams_rows && !sides.is_moved[kOut] && c.kernel->cell[kY] == 1;
   c.streams_cells = streams && c.kernel->streams_cells && has_rows_of_lines(c);
   c.streams_rows = streams && is_row_to_stream(int64_t{c.row} * width) &&
                    c.kernel->cell[kX] * width <= kMostStreamedCellBytes;
@@ -285,7 +317,7 @@ void use_memory_ways(const ConvertingWays& ways, Sides sides, int buffer_bytes, 
 bool can_look_up(const Converter& c, const Machine& machine) {
   const Variant& v = *c.kernel;
   return machine.permutes_bytes && v.target == Target::avx512 && v.converted_width <= ByteTable::kMostWidth &&
-         v.cell[kX] == ByteTable::kCell && v.step <= ByteTable::kMostStep;
+         v.cell[kX] == ByteTable::kCell && v.cell[kY] == 1 && v.step <= ByteTable::kMostStep;
 }
 
 // The least elements that a table serves before it is filled again.
@@ -325,8 +357,6 @@ void use_tables(Converter& c) {
     if (is_scaled_to_fp8(c)) c.least_pieces_to_try = divide_up(kLeastUsesOfFp8Table, c.piece_points);
   } else if (c.kernel->slope == Slope::uniform) {
     c.looks_up = repays_byte_table(*c.kernel, uses_of_table(c));
-    // A table also takes the rows that do not suit the kernel, such as the colours of BGR.
-    if (c.looks_up && c.rows[0].extent == 1) std::rotate(c.rows.begin(), c.rows.begin() + 1, c.rows.end());
   } else if (is_quantized_prelu(c)) {
     const std::vector<int64_t>& indices = c.row_indices;
     int32_t lanes = c.row;
@@ -339,26 +369,28 @@ void use_tables(Converter& c) {
   }
 }
 
-Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bool read_next, Converter& c) {
-  const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
+Status plan_way(const Way& way, const Choice& choice, const Kernels& kernels, const ConvertingWays& ways,
+                Converter& c) {
+  const Machine& machine = kernels.machine;
+  const bool chooses_kernel = kernels.only != nullptr;
   const Sides sides = way.sides;
   if (!sides.is_moved[kIn] && !sides.is_moved[kOut] && choice.variant != nullptr && !chooses_kernel)
     return cannot_serve(*choice.variant);
   c.nest = way.nest;
   c.extents = way.extents;
-  make_rows(sides, chooses_kernel ? choice.variant : nullptr, machine, c);
+  make_rows(sides, kernels, c);
   c.pieces = c.piece_points = 1;
   for (int i = 0; i < c.nest.loops.size(); ++i) {
     c.pieces *= divide_up(c.nest.loops[i].extent, c.extents[i]);
     c.piece_points *= c.extents[i];
   }
-  const ConvertingWays ways = converting_ways(c.nest, machine, read_next);
   const Variant* mover = chooses_kernel ? nullptr : choice.variant;
   if (sides.is_moved[kIn])
     RIFFLE_TRY(make_mover(kIn, sides, std::exchange(mover, nullptr), kDirect, machine, c));
   if (sides.is_moved[kOut]) RIFFLE_TRY(make_mover(kOut, sides, mover, ways.mover_store, machine, c));
   use_memory_ways(ways, sides, way.buffer_bytes, c);
   if (!chooses_kernel && can_look_up(c, machine)) use_tables(c);
+  order_rows(c);
   return {};
 }
 
@@ -366,10 +398,13 @@ Status plan_way(const Way& way, const Choice& choice, const Machine& machine, bo
 
 Status plan_converter(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
                       int buffer_bytes, Converter& converter) {
-  for (const auto& [cycles, way] : ways_of(part.nest, choice.variant, machine, buffer_bytes)) {
+  const ConvertingWays in_memory = converting_ways(part.nest, machine, read_next);
+  const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
+  const Kernels kernels{machine, chooses_kernel ? choice.variant : nullptr, !in_memory.streams_rows};
+  for (const auto& [cycles, way] : ways_of(part.nest, choice.variant, kernels, buffer_bytes)) {
     converter = {};
     converter.pointwise = part.pointwise;
-    if (plan_way(way, choice, machine, read_next, converter).ok()) return {};
+    if (plan_way(way, choice, kernels, in_memory, converter).ok()) return {};
   }
   return choice.variant != nullptr ? cannot_serve(*choice.variant) : no_kernel(part.nest);
 }

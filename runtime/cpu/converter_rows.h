@@ -21,10 +21,12 @@ class RowCaller {
     scalars_[kFirstExtent + kZ] = 1;
     encode_formula(c_.pointwise, 0, scalars_ + first_formula_scalar(*c_.kernel));
     const Loop y = c_.looks_up ? Loop{1, {}} : c_.rows[0];  // a table is filled from one row
-    for (const Operand operand : {kIn, kOut, kSlope})
-      kernel_.set_extent(operand,
-                         static_cast<int32_t>((y.extent - 1) * y.stride[operand] +
-                                              (c_.row - 1) * (operand == kIn ? c_.kernel->step : 1) + 1));
+    for (const Operand operand : {kIn, kOut, kSlope}) {
+      const auto last_row = static_cast<int32_t>((y.extent - 1) * y.stride[operand]);
+      const int32_t row = (c_.row - 1) * (operand == kIn ? c_.kernel->step : 1) + 1;
+      scalars_[kFirstBase + operand] = std::max(0, -last_row);
+      kernel_.set_extent(operand, std::abs(last_row) + row);
+    }
     for (int i = 0; i < kTerms; ++i) {
       const Term& term = c_.pointwise.terms[i];
       terms_[i] = term.array == Term::kNoArray
@@ -38,8 +40,8 @@ class RowCaller {
     scalars_[kOption] = form;
     scalars_[kFirstExtent + kX] = length;
     scalars_[kFirstExtent + kY] = rows;
-    kernel_.set_host(kIn, in);
-    kernel_.set_host(kOut, out);
+    kernel_.set_host(kIn, in - base(kIn) * c_.nest.width);
+    kernel_.set_host(kOut, out - base(kOut) * c_.nest.converted_width);
     if (index_ != index) set_terms(index);
     return kernel_.call();
   }
@@ -73,12 +75,15 @@ class RowCaller {
   const float* values_of(TermName term) const { return terms_[term]; }
 
  private:
+  // Where the rows go backwards, the kernel's buffer starts so many elements before the first.
+  int64_t base(Operand operand) const { return scalars_[kFirstBase + operand]; }
+
   void set_terms(int64_t index) {
     const bool is_first = !index_;
     index_ = index;
     for (int i = 0; i < kTerms; ++i) {
       const bool varies = c_.pointwise.terms[i].varies;
-      const float* values = terms_[i] + (varies ? index : 0);
+      const float* values = terms_[i] + (varies ? index - base(kSlope) : 0);
       kernel_.set_host(kFirstTerm + i, c_.row_indices.empty() ? values : spelt_[i]);
       if (c_.row_indices.empty() || !c_.pointwise.uses(i)) continue;
       if (varies) {
@@ -129,7 +134,7 @@ class RowLookup {
   bool are_colours(int32_t rows) const {
     const Loop& y = c_.rows[0];
     return rows == ByteTable::kColours && c_.kernel->step >= ByteTable::kColours &&
-           c_.nest.converted_width == 2 && std::abs(y.stride[kIn]) == 1 && std::abs(y.stride[kSlope]) <= 1;
+           c_.nest.converted_width == 2 && y.stride[kIn] == 1 && std::abs(y.stride[kSlope]) <= 1;
   }
 
   const ByteTable& table_for(int64_t index) {

@@ -77,7 +77,7 @@ template <class Visit>
 void for_each_burst(const Converter& c, bool single_rows, Visit visit) {
   const Loops& loops = c.rows;
   const int32_t cell = c.kernel->cell[kX];
-  const int64_t most_rows = single_rows ? 1 : std::max(1, c.burst_points / c.row);
+  const int64_t most_rows = single_rows ? 1 : std::max(c.kernel->cell[kY], c.burst_points / c.row);
   int64_t steps[Loops::kCapacity];
   std::fill_n(steps, loops.size(), 0);
   Offsets at{};

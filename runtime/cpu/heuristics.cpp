@@ -1189,10 +1189,15 @@ float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, 
          of_runs(kOut, nest.converted_width, 1.2F * start);
 }
 
-// A kernel for any formula has branches in each cell.
+// Each row is then a call. With rows of about 200 pixels, that costs Zen 5 up to a third.
+bool repays_joining_colours(int64_t row) { return row >= 512; }
+
+// A kernel for any formula has branches in each cell. Three colours at once take Zen 5 two thirds of the
+// time.
 float row_cycles(const Variant& kernel, int64_t row) {
   const float vectors = std::max(1.F, ratio(int64_t{4} * kernel.cell[kX], vector_bytes(kernel.target)));
-  const float cell = kernel.formulas == Formulas::one_conversion ? 3 * vectors : 5 * vectors + 6;
+  const float of_one = kernel.cell[kY] == 1 ? 3 * vectors : 2 * vectors;
+  const float cell = kernel.formulas == Formulas::one_conversion ? of_one : 5 * vectors + 6;
   return (8 + cell * static_cast<float>(divide_up(row, kernel.cell[kX]))) / static_cast<float>(row);
 }
 

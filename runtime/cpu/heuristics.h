@@ -101,6 +101,8 @@ bool converts_in_rows(int64_t row, int64_t longest);
 // Cycles for an element: of starting pieces and their runs in memory, and of the kernel.
 float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine);
 float row_cycles(const Variant& kernel, int64_t row);
+// Whether one call should convert a row of each of the three colours.
+bool repays_joining_colours(int64_t row);
 // Whether to search again, where the best of the largest pieces overlap by this factor.
 bool repays_smaller_pieces(float overlap);
 

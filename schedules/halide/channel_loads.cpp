@@ -23,6 +23,7 @@ struct Pixels {
 
   const Load* load;
   int length;
+  int channel;  // the wanted byte of each pixel
 };
 
 class LoadChannels : public IRMutator {
@@ -32,17 +33,19 @@ class LoadChannels : public IRMutator {
  protected:
   using IRMutator::visit;
 
-  // Halide's strided load is two halves, each a slice of a dense load.
-  Expr visit(const Shuffle* halves) override {
-    const Shuffle* half = halves->is_concat() ? halves->vectors[0].as<Shuffle>() : nullptr;
-    const bool is_strided = half != nullptr && half->is_slice() && half->slice_stride() == step_;
-    const Load* load = is_strided && half->slice_begin() == 0 ? half->vectors[0].as<Load>() : nullptr;
-    if (load == nullptr || load->type.bits() != 8) return IRMutator::visit(halves);
-    const Pixels pixels{load, (halves->type.lanes() - 1) * step_ + 1};
+  // Halide's strided load is two halves, each a slice of a dense load. Where a cell takes every channel, it
+  // is one slice of a load that they share.
+  Expr visit(const Shuffle* strided) override {
+    const bool is_shared = !strided->is_concat();
+    const Shuffle* slice = is_shared ? strided : strided->vectors[0].as<Shuffle>();
+    const bool has_step = slice != nullptr && slice->is_slice() && slice->slice_stride() == step_;
+    const Load* load = has_step ? slice->vectors[0].as<Load>() : nullptr;
+    if (load == nullptr || load->type.bits() != 8) return IRMutator::visit(strided);
+    const int lanes = strided->type.lanes();
+    const Pixels pixels{load, is_shared ? load->type.lanes() : (lanes - 1) * step_ + 1, slice->slice_begin()};
     std::vector<Expr> words;
-    for (int lane = 0; lane < halves->type.lanes(); lane += size_ / 4)
-      words.push_back(spread(pixels, lane * step_));
-    return cast(halves->type, Shuffle::make_concat(words));
+    for (int lane = 0; lane < lanes; lane += size_ / 4) words.push_back(spread(pixels, lane * step_));
+    return cast(strided->type, Shuffle::make_concat(words));
   }
 
  private:
@@ -52,17 +55,17 @@ class LoadChannels : public IRMutator {
     std::vector<int> starts;
   };
 
-  // Words whose low bytes are the channel's, from the byte `first` on.
+  // Words whose low bytes are the channel's, from the pixel at the byte `first` on.
   Expr spread(const Pixels& pixels, int first) const {
     const Halide::Type words = UInt(32, size_ / 4);
     if (step_ == 4) {
       const int start = pixels.start_for(first, size_);
-      return reinterpret(words, pixels.bytes(start, size_)) >> (8 * (first - start));
+      return reinterpret(words, pixels.bytes(start, size_)) >> (8 * (first + pixels.channel - start));
     }
     const Lanes lanes = size_ == 2 * kLaneBytes ? load_lanes(pixels, first) : permute_lanes(pixels, first);
     std::vector<int> within(size_, size_);  // the zeros
     for (int i = 0; i < words.lanes(); ++i)
-      within[size_t{4} * i] = i / 4 * kLaneBytes + first + i * step_ - lanes.starts[i / 4];
+      within[size_t{4} * i] = i / 4 * kLaneBytes + first + i * step_ + pixels.channel - lanes.starts[i / 4];
     return reinterpret(words, Shuffle::make({lanes.bytes, make_zero(lanes.bytes.type())}, within));
   }
 

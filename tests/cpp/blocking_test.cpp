@@ -210,10 +210,34 @@ TEST_F(CpuBlocking, LooksUpTheResultsOfBytesThatShareTheirParameters) {
   }
 }
 
+TEST_F(CpuBlocking, ConvertsThreeColoursAtOnceUnlessTheyStreamOrHaveShortRows) {
+  const cpu::Machine usual = at_this_level(kZen5);
+  if (usual.highest != Target::avx2 && usual.highest != Target::avx512)
+    GTEST_SKIP() << "only AVX2 and AVX-512 kernels convert a channel of pixels";
+  cpu::Machine small = usual;
+  small.last_level_bytes = 4 << 10;
+  const std::string planes = " | transpose perm=2,0,1 | normalize type=f32 axis=0";
+  for (const auto& [line, joins] : std::vector<std::pair<std::string, bool>>{
+           {"flip dtype=u8 shape=71,97,3 axis=2" + planes, true},
+           {"flip dtype=u8 shape=19,601,3 axis=0" + planes, true},
+           {"slice dtype=u8 shape=65,91,4 axis=2 start=1 stop=4 | flip axis=2" + planes, true},
+           {"slice dtype=u8 shape=65,91,4 axis=2 start=1 stop=3" + planes, false},
+           {"flip dtype=u8 shape=3,97,3 axis=2" + planes, false},
+       }) {
+    const Case item = parse_case(line);
+    const MachinePlan plan = plan_on(usual, item);
+    EXPECT_EQ(plan.outline.choice.variant->cell[kY], joins ? 3 : 1) << line;
+    EXPECT_EQ(outline_on(small, item).choice.variant->cell[kY], 1) << line;
+    const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{2}); };
+    EXPECT_EQ(Trial(item, *hardware, {16}).check(run), "") << line;
+  }
+}
+
 TEST_F(CpuBlocking, JoinsThePixelsOfPatchesBeforeItConvertsThem) {
   int kernels = 0;
   for (const Variant& v : all_variants()) {
     if (v.algorithm != Algorithm::convert || v.step == 1 || !cpu::this_machine().runs(v)) continue;
+    if (v.cell[kY] > 1 && v.cell[kY] != v.step) continue;  // it has no use for a fourth channel
     ++kernels;
     const Case item =
         parse_case("normalize dtype=u8 shape=5,14,9,14," + std::to_string(v.step) + " axis=4 type=f" +

@@ -309,7 +309,7 @@ std::string RandomCases::with_conversion(const Variant& v) {
   Shape result = output;
   if (v.step != 1 || v.gap != 0) {  // some channels of whole pixels
     const int64_t pixel = v.gap != 0 ? v.pitch() : v.step;
-    result[1] = v.gap != 0 ? v.cell[kY] : between(1, pixel);
+    result[1] = v.cell[kY] > 1 ? v.cell[kY] : between(1, pixel);
     line = "transpose perm=0,2,1 dtype=" + type_of_width(v.width) + list("shape", {output[0], x, pixel}) +
            (v.gap == 0 && one_in(2) ? " | flip axis=1" : "") + " | slice axis=1 stop=" + to_string(result[1]);
   }
