@@ -1226,11 +1226,12 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
-// sixth, and up to twice on transpositions. Wide inputs gain it 5%, but only while its last level holds the
-// tensors. Sapphire Rapids gains nothing.
-bool repays_loan(const Nest& nest, const Machine& machine) {
+// sixth, and up to twice on transpositions. Wide inputs gain it 5% while its last level holds the tensors, and
+// after that only a tile does, by a tenth. Sapphire Rapids gains nothing.
+bool repays_loan(const Nest& nest, Family mover, const Machine& machine) {
   if (stays_in_zen5(nest, machine)) return mean_bytes(nest) >= 1 << 20;
-  return nest.width < nest.converted_width && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
+  const bool gains = nest.width < nest.converted_width || (is_zen5(machine) && mover == Family::tile);
+  return gains && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
          machine.second_level_bytes >= 8 * kLentBytes;
 }
 

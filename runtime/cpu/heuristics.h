@@ -116,8 +116,8 @@ struct ConvertingWays {
   StoreMode mover_store;
 };
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next);
-// Whether a conversion should have pieces that fill a lent buffer.
-bool repays_loan(const Nest& nest, const Machine& machine);
+// Whether a conversion with such a mover should have pieces that fill a lent buffer.
+bool repays_loan(const Nest& nest, Family mover, const Machine& machine);
 // Whether those pieces are enough for so many threads.
 inline bool shares_evenly(int64_t pieces, int threads) {
   return threads <= 1 || pieces >= int64_t{4} * threads;

@@ -73,11 +73,17 @@ void add_kernels(const Converter& c, Outline& outline) {
   }
 }
 
+// Only a mover needs a buffer, and one of whole pixels stays small.
+bool gains_from_loan(const Converter& c, const Machine& machine) {
+  const Program* const mover = c.movers[c.movers[kOut] ? kOut : kIn].get();
+  return mover != nullptr && c.kernel->step == 1 && repays_loan(c.nest, mover->variant().family, machine);
+}
+
 Status plan_converting(const Part& part, const Choice& choice, const Machine& machine, bool read_next,
                        std::unique_ptr<const Executable>& executable, Outline& outline) {
   auto made = std::make_unique<ConverterExecutable>();
   RIFFLE_TRY(plan_converter(part, choice, machine, read_next, kBufferBytes, made->on_stack));
-  if (repays_loan(part.nest, machine)) {
+  if (gains_from_loan(made->on_stack, machine)) {
     made->on_loan = std::make_unique<Converter>();
     if (!plan_converter(part, choice, machine, read_next, kLentBytes, *made->on_loan).ok())
       made->on_loan = nullptr;
