@@ -38,12 +38,14 @@ COMPOSITE_PEERS: dict[str, Callable[[Problem], Iterator[Contender]]] = {
 ALL_PEERS = [*(PEERS | COMPOSITE_PEERS)]
 SAMPLE_SECONDS = 2e-3
 QUIET_SECONDS = 0.05  # for a peer's spinning threads to go to sleep
+CPU_WARM_UPS = 4  # a last-level cache takes several calls to fill again after another peer's turn
 
 
 def seconds(work: Contender, calls: int, device: str) -> float:
     if device == "cpu" and torch.get_num_threads() > 1:
         time.sleep(QUIET_SECONDS)
-    work()
+    for _ in range(CPU_WARM_UPS if device == "cpu" else 1):
+        work()
     if device == "cpu":
         start = time.perf_counter()
         for _ in range(calls):
