@@ -214,6 +214,24 @@ StripShape shape_strips(const Match& match, const Choice& choice, Staging stagin
   return shape;
 }
 
+int64_t run_in_strip(const Nest& nest, const StripShape& shape, Operand operand) {
+  Loops taken;
+  for (const Chunks& axis : shape.axis) {
+    for (int i = 0; i < axis.count; ++i) {
+      taken.push_back(nest.loops[axis.loops[i]]);
+      if (i + 1 == axis.count) taken.back().extent = axis.chunk;
+    }
+  }
+  taken.sort(operand);
+  int64_t run = 1;
+  for (const Loop& loop : taken) {
+    const int64_t stride = std::abs(loop.stride[operand]);
+    if (stride > run) break;
+    run += (loop.extent - 1) * stride;
+  }
+  return run * nest.width;
+}
+
 bool cuts_within_lines(const Match& match, const Choice& choice) {
   const Variant& v = match.variant;
   const bool woven = traits_of(v.family).is_woven(kOut);

@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "cpu/block/permutes.h"
+#include "cpu/chunks.h"
 #include "cpu/limits.h"
 #include "cpu/loan.h"
 
@@ -692,12 +693,6 @@ bool reads_rows_in_order(const Match& m, const Situation& s) {
   return has_middling_rows(m, s.machine) && s.bytes >= 6 << 20;
 }
 
-// A block that goes down reads short runs, which share lines with those of its outer loops. Zen 5 gains up to
-// 1.5 times, but loses up to a fifth on large pixel shuffles.
-bool reads_blocks_in_order(const Match& m, const Situation& s) {
-  return m.variant.family == Family::block && m.variant.down && is_zen5(s.machine) && !is_large(m, s);
-}
-
 // Within Ice Lake's second level, only stores across lines repay a prefetch, by up to 1.6 times. Even those
 // lose up to a sixth if they follow each other, or if shuffles keep the core busy. So does the block kernel
 // on AVX2, until the output is large.
@@ -793,14 +788,6 @@ bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choic
   return choice.store == kStreamedCells || !fills_last_level(s, 14);
 }
 
-// In the output's order, a strip takes the few rows that follow each other there, as a pixel shuffle's do.
-// The stage streams them as one run, with no parts of lines between. Zen 5 gains up to 1.4 times.
-bool stages_joined_rows(const Match& m, const Choice& choice) {
-  if (m.variant.family != Family::weave || choice.store != kStreamed) return false;
-  const int next = m.nest.loops.find(kOut, m.size(kX) * m.nest.loops[m.grouping.axis[kY].loops[0]].extent);
-  return next >= 0 && m.nest.loops[next].extent <= 8;
-}
-
 // Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
 // shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
 // they are stored. So does Sapphire Rapids. Neither family was timed on other processors.
@@ -809,8 +796,25 @@ bool follows_input(const Match& m, const Machine& machine, const Choice& choice)
   if (is_emerald(machine) ? v.family == Family::unweave : is_rapids(machine) && unweaves_lines(m))
     return true;
   if (!is_streamed(choice.store)) return false;
-  if (traits_of(v.family).ways != kNoAxis) return is_zen5(machine) && !stages_joined_rows(m, choice);
+  if (traits_of(v.family).ways != kNoAxis) return is_zen5(machine);
   return v.family == Family::tile || v.family == Family::rows;
+}
+
+// The order decides which loops a strip of short sides takes, and so how many runs it has in the two tensors.
+// Where one order has a run less for each KiB, Zen 5 and Sapphire Rapids are up to 4 times as fast with it,
+// and a fifth in the mean. Within its caches, Zen 5 gains only from the input's. Otherwise this gives 0.
+int order_of_longer_runs(const Match& m, const Situation& s, Choice choice) {
+  const Family family = m.variant.family;
+  const bool has_short_side = traits_of(family).ways != kNoAxis || family == Family::block;
+  if (!has_short_side || s.bytes <= 2 * kStripBytes) return 0;
+  const auto runs_in_kib = [&](int order) {
+    choice.order = order;
+    const StripShape shape = shape_strips(m, choice);
+    return ratio(1024, run_in_strip(m.nest, shape, kIn)) + ratio(1024, run_in_strip(m.nest, shape, kOut));
+  };
+  const float saved = runs_in_kib(kOutputOrder) - runs_in_kib(kInputOrder);
+  if (saved >= 1) return kInputOrder;
+  return saved <= -1 && (s.machine.maker == Maker::intel || is_large(m, s)) ? kOutputOrder : 0;
 }
 
 // The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
@@ -1112,10 +1116,11 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
   otherwise(choice.in_run, strip);
+  otherwise(choice.order, order_of_longer_runs(m, s, choice));
   // A weave's rows of a line or two are read in order, however they are stored.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
   const bool leaves_caches = goes_to_memory || is_streamed(choice.store);
-  const bool in_order = short_reads || reads_rows_in_order(m, s) || reads_blocks_in_order(m, s) ||
+  const bool in_order = short_reads || reads_rows_in_order(m, s) ||
                         (!m.nest.backward && leaves_caches && follows_input(m, s.machine, choice));
   otherwise(choice.order, in_order ? kInputOrder : kOutputOrder);
   return {least_share, prefetches_near(v, s.machine), prefetches_by_cells(m, s, choice)};
@@ -1226,8 +1231,8 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
-// sixth, and up to twice on transpositions. Wide inputs gain it 5% while its last level holds the tensors, and
-// after that only a tile does, by a tenth. Sapphire Rapids gains nothing.
+// sixth, and up to twice on transpositions. Wide inputs gain it 5% while its last level holds the tensors,
+// and after that only a tile does, by a tenth. Sapphire Rapids gains nothing.
 bool repays_loan(const Nest& nest, Family mover, const Machine& machine) {
   if (stays_in_zen5(nest, machine)) return mean_bytes(nest) >= 1 << 20;
   const bool gains = nest.width < nest.converted_width || (is_zen5(machine) && mover == Family::tile);
