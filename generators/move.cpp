@@ -25,15 +25,16 @@ class Move : public Kernel<Move> {
 
  private:
   Halide::Expr element_at(const Box& box, Point p) {
-    const Halide::Expr way = p.lane_x;
+    Halide::Expr& lane = spec.variant.family == Family::weave ? p.lane_x : p.lane_y;
+    const Halide::Expr way = lane;
     if (spec.variant.other_ways == OtherWays::second_input) {
-      p.lane_x = 0;
+      lane = 0;
       return select(way == 0, at(input, kIn, box, p), at(grad, kIn, box, p));  // both lie alike
     }
     if (spec.variant.other_ways == OtherWays::none) return input_at(box, p);
     const int first = first_formula_scalar(spec.variant);
     const Halide::Expr last = clamp(box.scalar(first + kOwnWays), 1, spec.variant.cell[kX] - 1) - 1;
-    p.lane_x = min(way, last);  // padding reads the last way again, so that a cell has no branch
+    lane = min(way, last);  // padding reads the last way again, so that a cell has no branch
     return select(way <= last, at(input, kIn, box, p),
                   cast(element_type(), box.scalar(first + kPaddingBits)));
   }

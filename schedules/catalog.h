@@ -73,7 +73,8 @@ struct Declaration : generators::Specification {
 Declaration declare(Target target, Family family, Element element, int cell_x, int cell_y,
                     Algorithm algorithm = Algorithm::move);
 
-// A weave of plain movement whose last ways are padding, or whose second way is another input.
+// A weave of plain movement whose last ways are padding, or whose second way is another input. So may be the
+// second of a GPU's two rows.
 Declaration with_ways(OtherWays other_ways, Declaration weave);
 
 // A smaller, faster kernel for only some conversions.

@@ -85,6 +85,7 @@ void add_hot_conversions(Catalog& c, Target t) {
   add(tile(t, single(4, 2), {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .cost = 0.97F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.02F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256}));
+  add(tile(t, single(1, 4), {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 128, .cost = 0.98F}));
   // These widen from words.
   add(tile(t, single(1, 2), {.x = 4, .y = 4, .block_x = 16, .block_y = 32, .threads = 128, .cost = 1.35F}));
   add(tile(t, single(1, 4), {.x = 4, .y = 4, .block_x = 16, .block_y = 32, .threads = 128, .cost = 0.95F}));
@@ -99,6 +100,7 @@ void add_hot_conversions(Catalog& c, Target t) {
 
 void add_flat(Catalog& c, Target t) {
   c.add(rows(t, Width{4}, {.lanes = 4, .depth = 6}));
+  c.add(with_ways(OtherWays::second_input, rows(t, Width{4}, {.lanes = 4, .rows = 2})));
   for (const int width : {1, 2}) c.add(broadcast(t, Width{width}, {.lanes = 16 / width}));
   for (const int width : {1, 2, 4, 8}) {
     const auto bytes = static_cast<float>(width);

@@ -118,7 +118,7 @@ Status plan_each(const std::vector<Part>& parts, const Machine& machine, const R
 
 Status plan_parts(const Machine& machine, const Request& request,
                   std::unique_ptr<const Executable>& executable, Outline& outline) {
-  return plan_joined_or_apart(*request.parts, [&](const std::vector<Part>& parts) {
+  return plan_joined_or_apart(*request.parts, join_ways, [&](const std::vector<Part>& parts) {
     return plan_each(parts, machine, request, executable, outline);
   });
 }

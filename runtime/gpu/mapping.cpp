@@ -91,6 +91,16 @@ bool map_flat(const Nest& nest, const Limits& limits, Mapping& m) {
   return deal_parts(m.variant->cell[kY], kY, limits, m);
 }
 
+// y is the loop that join_rows has marked.
+bool map_two_inputs(const Nest& nest, const Limits& limits, Mapping& m) {
+  const int inputs = nest.loops.find(kSlope, 1);
+  if (inputs < 0) return false;
+  m.axis[kY].push_back(nest.loops[inputs]);
+  m.axis[kX] = nest.loops;
+  m.axis[kX].erase(inputs);
+  return keeps_promises(m, limits);
+}
+
 // If the kernel has a y, that is a short loop which stays within the input's sectors, as a pixel's channels
 // do.
 bool map_any_rows(const Nest& nest, const Limits& limits, Mapping& m) {
@@ -171,6 +181,7 @@ bool map_family(const Nest& nest, const Limits& limits, Mapping& m) {
     case Family::brick:
       return limits.fixed_blocks && limits.fit(v) && map_brick(nest, limits, m) && keeps_promises(m, limits);
     default:
+      if (v.other_ways == OtherWays::second_input) return map_two_inputs(nest, limits, m);
       return (nest.converts() && v.cell[kY] == 1 ? map_any_rows : map_flat)(nest, limits, m);
   }
 }

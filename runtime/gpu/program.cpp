@@ -232,8 +232,11 @@ Outline Programs::outline() const {
 
 Status make_program(const Request& request, const Limits& limits, const Choice& choice, Program& program) {
   if (request.parts == nullptr) return make_program(request.nest, limits, choice, program);
-  return plan_joined_or_apart(*request.parts, [&](const std::vector<Part>& parts) {
+  const auto plan = [&](const std::vector<Part>& parts) {
     return make_parts(parts, limits, choice, program);
+  };
+  return plan_joined_or_apart(*request.parts, join_ways, [&](const std::vector<Part>& parts) {
+    return plan_joined_or_apart(parts, join_rows, plan);
   });
 }
 

@@ -83,8 +83,8 @@ struct Variant {
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
     // Only the nest's first loop, uncut, tells its own ways from the others.
-    const bool has_ways =
-        other_ways == OtherWays::none || (nest.all_ways == cell[kX] && nest.loops[0].extent == cell[kX]);
+    const bool has_ways = other_ways == OtherWays::none || family != Family::weave ||
+                          (nest.all_ways == cell[kX] && nest.loops[0].extent == cell[kX]);
     return converted_width == nest.converted_width && offers(formulas, nest.formulas) &&
            other_ways == nest.other_ways && has_ways && (gap == 0 || nest.can_read_on);
   }

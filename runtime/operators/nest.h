@@ -103,7 +103,7 @@ class Loops {
   Loop loops_[kCapacity];
 };
 
-// Where the last steps of a weave's first loop come from, if not from the input: planning/join_parts.h.
+// Where the last steps of one loop come from, if not from the input: planning/join_parts.h.
 enum class OtherWays : uint8_t { none, padding, second_input };
 
 // What a Pointwise needs of a kernel, or what a kernel offers.

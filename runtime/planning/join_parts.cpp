@@ -1,7 +1,8 @@
 #include "planning/join_parts.h"
 
 #include <cstring>
-#include <optional>
+
+#include "kernels/variant.h"
 
 namespace riffle::detail {
 namespace {
@@ -30,12 +31,20 @@ Loops in_output_alone(Loops loops) {
   return loops;
 }
 
+bool may_join(const Part& first, const Part& rest) {
+  const auto is_plain = [](const Nest& nest) {
+    return nest.only_moves() && nest.other_ways == OtherWays::none;
+  };
+  return !first.is_fill() && is_plain(first.nest) && is_plain(rest.nest) &&
+         first.nest.width == rest.nest.width;
+}
+
+}  // namespace
+
 // `rest` goes on where each of `first`'s runs ends.
-std::optional<Part> join(const Part& first, const Part& rest) {
+std::optional<Part> join_ways(const Part& first, const Part& rest) {
   const Nest& nest = first.nest;
-  if (first.is_fill() || !nest.only_moves() || !rest.nest.only_moves() || nest.width != rest.nest.width ||
-      nest.other_ways != OtherWays::none || rest.nest.other_ways != OtherWays::none)
-    return {};
+  if (!may_join(first, rest)) return {};
   const Runs own(nest);
   const Runs other(rest.nest);
   const int64_t ways = own.run.extent + other.run.extent;
@@ -59,9 +68,24 @@ std::optional<Part> join(const Part& first, const Part& rest) {
   return joined;
 }
 
-}  // namespace
+std::optional<Part> join_rows(const Part& first, const Part& rest) {
+  const Nest& nest = first.nest;
+  const Loop& row = nest.loops[0];
+  const int64_t apart = rest.nest.base[kOut] - nest.base[kOut];
+  // Shorter rows are better left to a kernel that transposes.
+  const bool has_rows =
+      row.stride[kIn] == 1 && row.stride[kOut] == 1 && row.extent * nest.width >= kSectorBytes;
+  const bool is_alike =
+      !rest.is_fill() && nest.base[kIn] == rest.nest.base[kIn] && are_equal(nest.loops, rest.nest.loops);
+  if (!may_join(first, rest) || !has_rows || !is_alike || apart < row.extent) return {};
+  Part joined = first;
+  joined.second_source = rest.source;
+  joined.nest.other_ways = OtherWays::second_input;
+  joined.nest.loops.push_back({2, {0, apart, 1}});
+  return joined;
+}
 
-std::vector<Part> join_parts(const std::vector<Part>& parts) {
+std::vector<Part> join_parts(const std::vector<Part>& parts, Join join) {
   std::vector<Part> joined = parts;
   for (size_t i = 0; i < joined.size(); ++i) {
     for (size_t k = i + 1; k < joined.size(); ++k) {

@@ -166,6 +166,19 @@ TEST_P(Composite, PartsThatAlternateAreWovenAtOnce) {
   }
 }
 
+TEST_P(Composite, TwoInputsWhoseRowsGoAlikeTakeOneLaunch) {
+  if (GetParam() == Backend::cpu) GTEST_SKIP() << "a CPU has no launches";
+  for (const auto& [line, launches] :
+       {std::pair("concat dtype=f32 shape=2,58,28,28 axis=1 count=2 | channel_shuffle groups=2", "1 launch "),
+        {"concat dtype=f16 shape=3,5,7,16 axis=3 count=2", "1 launch "},
+        {"concat dtype=u8 shape=4,96 axis=0 count=5", "3 launches"},
+        {"concat dtype=f32 shape=2,58,7,7 axis=1 count=2", "2 launches"}}) {  // no whole vectors
+    const std::string blocking = value_of(make_plan(parse_case(line).problem(), device))->outline.blocking;
+    EXPECT_EQ(blocking.rfind(launches, 0), 0U) << line << ": " << blocking;
+    for (const size_t misalign : {0, 4}) expect_right(line, {misalign});
+  }
+}
+
 TEST_P(Composite, WaysAndTheLoopOutsideThemAreNotTakenForMoreWays) {
   expect_right("pad dtype=f32 shape=50,1,2 strides=3,2,1 axis=1 after=1 value=7 | transpose perm=0,2,1");
   expect_right("pack_channels dtype=f32 shape=50,3,2 block=4");

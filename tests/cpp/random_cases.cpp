@@ -350,6 +350,12 @@ std::string RandomCases::with_odd_rows(const Variant& v) {
 }
 
 std::string RandomCases::with_other_ways(const Variant& v) {
+  if (v.family == Family::rows) {
+    const Shape input{between(1, 3), between(1, 9), between(1, 5), 16 * between(1, 40)};
+    return "concat count=" + to_string(between(2, 5)) + " axis=" + to_string(between(0, 3)) +
+           pick({" dtype=u8", " dtype=f16", " dtype=f64"}) + list("shape", input) +
+           pick({"", " | transpose perm=0,2,1,3", " | flip axis=1"});
+  }
   const int64_t lanes = v.cell[kY] * between(1, 40) + (is_gpu(v.target) ? 0 : between(0, v.cell[kY]));
   const bool pads = v.other_ways == OtherWays::padding;
   const int64_t own = pads ? between(1, v.cell[kX] - 1) : 1;
