@@ -1,9 +1,9 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 955,
-// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, and Zen 3's on 701 to 749 and 830 to 899. Those
-// for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
-// processor was timed: those get the rules that name no processor.
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 977,
+// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701 to 749 and
+// 830 to 899. Those for conflicting rows were fitted on random matrices with a side that is a multiple of 1
+// KiB. No ARM processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -969,6 +969,13 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
   const bool favours_output = streams || (is_zen5(s.machine) && conflict_on(s.machine, m, kOut) == 4096);
   int64_t out = favours_output ? 512 : v.width == 1 && most_out < 256 ? 128 : 256;
   int64_t in = favours_output ? 256 : 512;
+  // Within its second level, Sapphire Rapids gains up to 1.7 times from fewer cuts within the output's lines,
+  // and a tenth in the mean, even if the input's rows conflict.
+  if (!streams && is_rapids(s.machine) && fits_second_level(s) && !m.starts_runs_on_lines()) {
+    in = 128;
+    while (out < kLongestTileRun && fits(2 * out, in)) out *= 2;
+    while (in < most_in && fits(out, 2 * in)) in *= 2;
+  }
   for (int round = 0; round < 2; ++round) {
     if (out < most_out && fits(2 * out, in)) out *= 2;
     if (in < most_in && fits(out, 2 * in)) in *= 2;
