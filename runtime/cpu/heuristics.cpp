@@ -242,6 +242,9 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
     return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
   if (is_zen3(machine)) return zen3_tile_factor(v);
+  // Within its caches Zen 5 is 7% faster with AVX2's square of f32 than with whole lines to store.
+  const bool stores_lines = v.target == Target::avx2 && v.width == 4 && v.cell[kX] == 16 && !v.down;
+  if (is_zen5(machine) && stores_lines && !fills_last_level(s, 8)) return 1.2F;
   if (machine.maker != Maker::intel)
     return spills(v) && !is_zen5(machine) && v.width >= 2 && !v.down ? 1.15F : 1.F;
   if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
