@@ -25,7 +25,7 @@ class Move : public Kernel<Move> {
 
  private:
   Halide::Expr element_at(const Box& box, Point p) {
-    Halide::Expr& lane = spec.variant.family == Family::weave ? p.lane_x : p.lane_y;
+    Halide::Expr& lane = spec.variant.joins_rows() ? p.lane_y : p.lane_x;
     const Halide::Expr way = lane;
     if (spec.variant.other_ways == OtherWays::second_input) {
       lane = 0;

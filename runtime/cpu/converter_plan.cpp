@@ -36,7 +36,7 @@ struct Sides {
 struct Kernels {
   const Machine& machine;
   const Variant* only;  // null for any
-  bool joins_colours;   // also those that take three rows at once, which cannot stream them
+  bool joins_colours;   // as in ConvertingWays
 
   bool allows(const Variant& v, int64_t row) const {
     const bool gains = v.cell[kY] == 1 || (joins_colours && repays_joining_colours(row));
@@ -400,7 +400,7 @@ Status plan_converter(const Part& part, const Choice& choice, const Machine& mac
                       int buffer_bytes, Converter& converter) {
   const ConvertingWays in_memory = converting_ways(part.nest, machine, read_next);
   const bool chooses_kernel = choice.variant != nullptr && choice.variant->algorithm == Algorithm::convert;
-  const Kernels kernels{machine, chooses_kernel ? choice.variant : nullptr, !in_memory.streams_rows};
+  const Kernels kernels{machine, chooses_kernel ? choice.variant : nullptr, in_memory.joins_colours};
   for (const auto& [cycles, way] : ways_of(part.nest, choice.variant, kernels, buffer_bytes)) {
     converter = {};
     converter.pointwise = part.pointwise;

@@ -1,6 +1,6 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 977,
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 990,
 // both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701 to 749 and
 // 830 to 899. Those for conflicting rows were fitted on random matrices with a side that is a multiple of 1
 // KiB. No ARM processor was timed: those get the rules that name no processor.
@@ -1223,7 +1223,8 @@ bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
 // tensors. Zen 4 gains 6% there from 3 MiB, as much where a tile's cells prefetch, and 1.3 times by streaming
 // from 7. Zen 5 gains a tenth from those cells between 8 and 24 MiB, and Emerald Rapids only 1%. Under 8 MiB
-// Zen 5 follows the input 7% faster by itself.
+// Zen 5 follows the input 7% faster by itself. With three colours at once it gains up to 1.4 times, where
+// Sapphire Rapids draws level, or loses a fifth off lines.
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
   const int64_t bytes = mean_bytes(nest);
   const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
@@ -1237,7 +1238,8 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
           is_large,
           is_zen5(machine),
           streams,
-          streams ? kStreamedCells : cached_store(machine)};
+          streams ? kStreamedCells : cached_store(machine),
+          !streams && machine.maker == Maker::amd};
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a

@@ -114,6 +114,7 @@ struct ConvertingWays {
   bool sweeps_near;       // as in Sweep
   bool streams_rows;      // of the kernel
   StoreMode mover_store;
+  bool joins_colours;  // a kernel may take the three colours of pixels at once, and then cannot stream
 };
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next);
 // Whether a conversion with such a mover should have pieces that fill a lent buffer.

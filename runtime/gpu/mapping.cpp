@@ -181,7 +181,7 @@ bool map_family(const Nest& nest, const Limits& limits, Mapping& m) {
     case Family::brick:
       return limits.fixed_blocks && limits.fit(v) && map_brick(nest, limits, m) && keeps_promises(m, limits);
     default:
-      if (v.other_ways == OtherWays::second_input) return map_two_inputs(nest, limits, m);
+      if (v.joins_rows()) return map_two_inputs(nest, limits, m);
       return (nest.converts() && v.cell[kY] == 1 ? map_any_rows : map_flat)(nest, limits, m);
   }
 }

@@ -83,10 +83,14 @@ struct Variant {
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
     // Only the nest's first loop, uncut, tells its own ways from the others.
-    const bool has_ways = other_ways == OtherWays::none || family != Family::weave ||
+    const bool has_ways = other_ways == OtherWays::none || joins_rows() ||
                           (nest.all_ways == cell[kX] && nest.loops[0].extent == cell[kX]);
     return converted_width == nest.converted_width && offers(formulas, nest.formulas) &&
            other_ways == nest.other_ways && has_ways && (gap == 0 || nest.can_read_on);
+  }
+  // GPU: the second of a cell's two rows is another input's.
+  constexpr bool joins_rows() const {
+    return is_gpu(target) && family == Family::rows && cell[kY] == 2 && other_ways == OtherWays::second_input;
   }
   constexpr bool gathers(Operand operand) const {
     return operand == kIn ? gathered == Gathered::x : operand == kGrad && gathered == Gathered::dy;

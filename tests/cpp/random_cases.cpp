@@ -350,7 +350,7 @@ std::string RandomCases::with_odd_rows(const Variant& v) {
 }
 
 std::string RandomCases::with_other_ways(const Variant& v) {
-  if (v.family == Family::rows) {
+  if (v.joins_rows()) {
     const Shape input{between(1, 3), between(1, 9), between(1, 5), 16 * between(1, 40)};
     return "concat count=" + to_string(between(2, 5)) + " axis=" + to_string(between(0, 3)) +
            pick({" dtype=u8", " dtype=f16", " dtype=f64"}) + list("shape", input) +
