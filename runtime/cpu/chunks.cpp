@@ -214,22 +214,13 @@ StripShape shape_strips(const Match& match, const Choice& choice, Staging stagin
   return shape;
 }
 
-int64_t run_in_strip(const Nest& nest, const StripShape& shape, Operand operand) {
-  Loops taken;
+BoxSteps steps_in_strip(const Loops& loops, const StripShape& shape) {
+  BoxSteps steps{};
+  for (int i = 0; i < loops.size(); ++i) steps[i] = shape.is_free(i) ? 1 : loops[i].extent;
   for (const Chunks& axis : shape.axis) {
-    for (int i = 0; i < axis.count; ++i) {
-      taken.push_back(nest.loops[axis.loops[i]]);
-      if (i + 1 == axis.count) taken.back().extent = axis.chunk;
-    }
+    if (axis.count > 0) steps[axis.outermost()] = axis.chunk;
   }
-  taken.sort(operand);
-  int64_t run = 1;
-  for (const Loop& loop : taken) {
-    const int64_t stride = std::abs(loop.stride[operand]);
-    if (stride > run) break;
-    run += (loop.extent - 1) * stride;
-  }
-  return run * nest.width;
+  return steps;
 }
 
 bool cuts_within_lines(const Match& match, const Choice& choice) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/program.h"
+#include "planning/boxes.h"
 
 namespace riffle::detail::cpu {
 
@@ -35,8 +36,8 @@ inline bool sums_x(const Match& match) {
 // `choice` is complete.
 StripShape shape_strips(const Match& match, const Choice& choice, Staging staging = {});
 
-// The bytes that lie side by side in a strip's part of one tensor.
-int64_t run_in_strip(const Nest& nest, const StripShape& shape, Operand operand);
+// Of a usual strip.
+BoxSteps steps_in_strip(const Loops& loops, const StripShape& shape);
 
 // Whether a strip's part of one of the output's runs is no whole number of cache lines.
 bool cuts_within_lines(const Match& match, const Choice& choice);

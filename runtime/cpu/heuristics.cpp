@@ -810,10 +810,14 @@ int order_of_longer_runs(const Match& m, const Situation& s, Choice choice) {
   const Family family = m.variant.family;
   const bool has_short_side = traits_of(family).ways != kNoAxis || family == Family::block;
   if (!has_short_side || s.bytes <= 2 * kStripBytes) return 0;
+  const Boxes boxes(m.nest.loops);
   const auto runs_in_kib = [&](int order) {
     choice.order = order;
-    const StripShape shape = shape_strips(m, choice);
-    return ratio(1024, run_in_strip(m.nest, shape, kIn)) + ratio(1024, run_in_strip(m.nest, shape, kOut));
+    const BoxSteps strip = steps_in_strip(m.nest.loops, shape_strips(m, choice));
+    const auto runs = [&](Operand side) {
+      return ratio(1024, boxes.run_in(side, strip, 1).span * m.nest.width);
+    };
+    return runs(kIn) + runs(kOut);
   };
   const float saved = runs_in_kib(kOutputOrder) - runs_in_kib(kInputOrder);
   if (saved >= 1) return kInputOrder;
