@@ -1,9 +1,9 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 990,
-// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701 to 749 and
-// 830 to 899. Those for conflicting rows were fitted on random matrices with a side that is a multiple of 1
-// KiB. No ARM processor was timed: those get the rules that name no processor.
+// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701 to 749, 830
+// to 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side that is a
+// multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -124,6 +124,19 @@ bool crowds_its_places(const Match& m, const Machine& machine) {
   return places.extent * page_power_in(places.stride[kOut] * m.nest.width) >= machine.first_level_bytes;
 }
 
+// The same of a pixel unshuffle's short rows, whose places fill a set twice over. Within its caches, Zen 3
+// takes up to 1.7 times as long.
+bool crowds_its_ways(const Match& m, const Machine& machine) {
+  if (!is_zen3(machine) || m.variant.family != Family::unweave) return false;
+  const int next = m.nest.loops.find(kIn, m.size(kX) * m.size(kY));
+  if (next < 0 || m.size(kX) * m.nest.width > 256) return false;
+  const Loop& ways = m.nest.loops[m.grouping.axis[kY].loops[0]];
+  const Loop& rows = m.nest.loops[next];
+  const int64_t apart = page_power_in((ways.stride[kOut] | rows.stride[kOut]) * m.nest.width);
+  return rows.stride[kOut] != m.size(kX) &&
+         ways.extent * rows.extent * apart >= 2 * machine.first_level_bytes;
+}
+
 // With a reader in the loop, Sapphire Rapids moves these a quarter faster in the input's order than streamed,
 // and streaming draws level at 14 MiB. Emerald Rapids would lose a third by streaming there, and Ice Lake
 // gains up to a fifth. Rows that crowd their places never go in that order, and are up to twice as fast
@@ -168,6 +181,32 @@ bool is_large(const Match& m, const Situation& s) {
   return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells(m, s));
 }
 
+// Zen 3's last level holds most of both tensors.
+bool stays_in_zen3(const Situation& s) { return 2 * s.bytes < s.machine.last_level_bytes; }
+
+// Zen 3 reads eight far places in turn faster than one, with no prefetches of ours. Plain rows of whole lines
+// gain up to 1.7 times if a strip takes so many neighbours of the output, and streams its cells.
+constexpr int64_t kFollowedPlaces = 8;
+bool follows_few_places(const Match& m, const Situation& s) {
+  if (!is_zen3(s.machine) || !m.can_be_copied() || m.nest.loops.size() < 2) return false;
+  const bool fills_lines = stores_on_lines(m, s) && m.size(kX) % kLineBytes == 0;
+  return fills_lines && std::abs(m.nest.loops[1].stride[kIn]) >= kPageBytes && !stays_in_zen3(s);
+}
+
+// Of the output.
+int run_of_followed_places(const Match& m) {
+  const int64_t places = std::min(kFollowedPlaces, m.nest.loops[1].extent);
+  return static_cast<int>(std::min(places * m.size(kX), kPageBytes));
+}
+
+// Zen 3 also follows the ways of a weave. Streamed, those gain a tenth in the mean with no prefetches and in
+// the input's order, unless the output's runs are then too short to stream at full speed.
+bool follows_far_ways(const Match& m, const Machine& machine) {
+  if (!is_zen3(machine) || m.variant.family != Family::weave) return false;
+  return std::abs(m.nest.loops[0].stride[kIn]) * m.nest.width >= kPageBytes &&
+         m.size(kX) * m.size(kY) * m.nest.width >= 256;
+}
+
 // A streamed output is cold for its reader, and many cores together have more cache than one. With a reader
 // in the loop, streaming gains nothing up to this size on Zen 5, and loses on 16 cores of Emerald Rapids.
 constexpr int64_t kLeastStreamedForReader = 64 << 20;
@@ -206,11 +245,16 @@ int64_t power_of_crowding(const Nest& nest, const Group& rows) {
   return most >= 24 ? 4096 : most >= 12 ? 2048 : most >= 7 ? 1024 : most >= 4 ? 512 : kLineBytes;
 }
 
+// In bytes.
+int64_t input_rows_apart(const Match& tile) {
+  return tile.nest.loops[tile.grouping.axis[kX].loops[0]].stride[kIn] * tile.nest.width;
+}
+
 // Emerald Rapids loses a seventh by going down for input rows that only nearly conflict.
 int64_t conflict_on(const Machine& machine, const Match& tile, Operand side) {
   const int64_t conflict = tile.grouping.conflict[side];
   if (side == kOut || conflict == 0 || machine.maker != Maker::intel) return conflict;
-  return page_power_in(tile.nest.loops[tile.grouping.axis[kX].loops[0]].stride[kIn] * tile.nest.width);
+  return page_power_in(input_rows_apart(tile));
 }
 
 bool has_conflicts(const Match& tile, const Machine& machine) {
@@ -283,13 +327,25 @@ bool loses_input_lines(const Match& m, const Situation& s) {
   return input >= 2048;
 }
 
+// Zen 3 streams single lines a multiple of 512 bytes apart at a third of its speed, and runs of 256 bytes at
+// all of it. A tile that goes down stores such lines, and then takes up to twice as long. Where the input
+// comes from memory, going along with loads of 32 bytes is also a fifth faster than any other cell. Input
+// rows that conflict much still have to go down.
+bool streams_along(const Match& m, const Situation& s) {
+  if (!is_zen3(s.machine) || !is_large(m, s) || !streams_cells(m, s)) return false;
+  if (conflict_on(s.machine, m, kIn) >= 2048) return false;
+  return fills_last_level(s, 24) || (m.variant.width > 2 && conflict_on(s.machine, m, kOut) >= 256);
+}
+
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
 // loads. Within their second level Ice Lake and Zen 4 gain up to a quarter, if the stores
-// start on lines and conflict little. Zen 3 loses nothing by leaving halves of lines that conflict little.
+// start on lines and conflict little. Zen 3 loses nothing by leaving halves of lines that conflict little,
+// and gains if they hold narrow elements and the output's rows conflict too.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
+  if (streams_along(m, s)) return v.down ? 1.5F : v.width == 2 || v.cell[kY] * v.width == 32 ? 1.F : 1.15F;
   const int64_t input = conflict_on(s.machine, m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s);
@@ -299,7 +355,8 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const bool is_crowded = output >= 1024 || (input_conflicts && v.width == 1);
   if (is_rapids(s.machine) && v.target == Target::avx512 && m.nest.only_moves() && !is_crowded)
     return rapids_tile_factor(m, s);
-  const bool keeps_halves = is_zen3(s.machine) && input == kConflictingStride && v.cell[kY] * v.width == 32;
+  const bool keeps_halves = is_zen3(s.machine) && v.cell[kY] * v.width == 32 &&
+                            (input == kConflictingStride || (v.width <= 2 && output >= 1024));
   if (input_conflicts) return leaves_lines && !keeps_halves ? 2 * rows : rows;
   const bool gains_when_small = is_ice_lake(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
@@ -335,14 +392,27 @@ bool crowds_a_set(const Match& tile, Operand operand, const Machine& machine) {
 
 // If a cell of narrow elements loads parts of lines that crowd a set, each line leaves before its next part
 // is loaded. With fewer rows, Zen 5 is then up to twice as fast and Zen 4 three times, unless the narrower
-// stores conflict too. Zen 5 gains only over AVX-512's cells, and only within the caches.
+// stores conflict too. Zen 5 gains only over AVX-512's cells and Zen 3 only with bytes, and both only within
+// the caches.
 float crowded_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
-  const bool suffers = is_zen4(s.machine) || (is_zen5(s.machine) && v.target == Target::avx512);
+  const bool suffers = is_zen3(s.machine)
+                           ? v.width == 1 && !is_large(tile, s)
+                           : is_zen4(s.machine) || (is_zen5(s.machine) && v.target == Target::avx512);
   if (!suffers || v.width > 2 || v.cell[kY] * v.width >= kLineBytes) return 1;
   if (is_large(tile, s) && (is_zen5(s.machine) || streams_cells(tile, s))) return 1;
   return crowds_a_set(tile, kIn, s.machine) && conflict_on(s.machine, tile, kOut) * v.width < 1024 ? 2.1F
                                                                                                    : 1.F;
+}
+
+// Halves of lines that just fill a set leave no room there for the input. Zen 3 gains a third from whole
+// lines, or from half as many rows, unless the input's rows conflict much.
+float full_set_factor(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  if (!is_zen3(s.machine) || is_large(tile, s) || v.cell[kX] * v.width >= kLineBytes) return 1;
+  const int64_t output = conflict_on(s.machine, tile, kOut);
+  const bool fills = v.cell[kY] * output == s.machine.first_level_bytes;
+  return fills && v.width > 1 && conflict_on(s.machine, tile, kIn) < 2048 ? 1.5F : 1.F;
 }
 
 // For wide elements, Zen 4 gains up to a fifth from a cell that stores whole lines, even if it overlaps more:
@@ -353,8 +423,7 @@ float half_line_factor(const Match& tile, const Situation& s) {
   const bool has_rival = (v.target == Target::avx2 || v.target == Target::avx512) && tile.nest.only_moves() &&
                          tile.size(kX) * v.width >= kLineBytes;
   if (!has_rival) return 1;
-  const int64_t apart = tile.nest.loops[tile.grouping.axis[kX].loops[0]].stride[kIn] * v.width;
-  return is_large(tile, s) || apart % (2 * kPageBytes) == 0 ? 1.25F : 1.F;
+  return is_large(tile, s) || input_rows_apart(tile) % (2 * kPageBytes) == 0 ? 1.25F : 1.F;
 }
 
 // Where the input's rows conflict, Emerald Rapids gains an eighth from these two cells over their twins: one
@@ -470,8 +539,9 @@ float short_unweave_factor(const Match& m, const Situation& s) {
 // Where a large output can be streamed straight from the registers, a kernel that does so is up to 1.8 times
 // as fast as the block kernel on Ice Lake and Emerald Rapids, and 1.4 times on Zen 4 and 5. Sapphire Rapids
 // gains a fifth in the mean. Zen 3's tiles gain up to 1.4 times over those that need the stage. A row of one
-// cell is as fast through the stage.
+// cell is as fast through the stage, unless Zen 3 follows its places.
 float unstreamed_factor(const Match& m, const Situation& s) {
+  if (follows_few_places(m, s) && !stays_for_reader(m.variant, s)) return streams_cells(m, s) ? 1.F : 4.F;
   const bool is_timed =
       is_zen3(s.machine) ? m.variant.family == Family::tile : s.machine.maker != Maker::other;
   if (!is_timed) return 1;
@@ -612,7 +682,8 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * many_rows_factor(m, s) * crowded_loads_factor(m, s) *
-              half_line_factor(m, s) * conflicting_loads_factor(m, s) * crowded_stores_factor(m, s)};
+              half_line_factor(m, s) * conflicting_loads_factor(m, s) * crowded_stores_factor(m, s) *
+              full_set_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
@@ -664,8 +735,7 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
   // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
   // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
-    const bool is_held =
-        2 * s.bytes < s.machine.last_level_bytes && !(m.nest.backward && streams_cells(m, s));
+    const bool is_held = stays_in_zen3(s) && !(m.nest.backward && streams_cells(m, s));
     if (is_held || (v.number != Number::bits && v.width == 2)) return false;
   }
   return !stays_for_reader(v, s);
@@ -756,8 +826,9 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
   const bool follows_runs = v.family != Family::tile && !takes_slopes_in_turns(m);
   if (is_zen4(machine) && choice.store == kStreamedCells && follows_runs && !fills_last_level(s, 10))
     return false;
-  const bool streams_long_rows = has_long_rows(m) && m.can_be_copied() && choice.store == kStreamedCells;
-  if (is_zen3(machine) && (streams_long_rows || !fills_last_level(s, 24))) return false;
+  const bool streams_rows =
+      choice.store == kStreamedCells && (follows_few_places(m, s) || (has_long_rows(m) && m.can_be_copied()));
+  if (is_zen3(machine) && (streams_rows || !fills_last_level(s, 24))) return false;
   if (is_zen5(machine) && takes_slopes_in_turns(m)) return fills_last_level(s, 8);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
@@ -765,6 +836,7 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
   const Axis ways = traits_of(v.family).ways;
   const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
+  if (choice.store == kStreamedCells && follows_far_ways(m, machine)) return false;
   if (v.other_ways != OtherWays::none) return false;  // its loops do not say what it reads
   return is_streamed(choice.store) || v.family == Family::tile || v.step == kAnyStep || !is_zen3(machine);
 }
@@ -783,8 +855,13 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
 
 // A tile then needs no bursts, which gains Zen 4 up to a third, Zen 5 a sixth, Emerald Rapids 5% and Sapphire
 // Rapids nothing. With direct stores from 14 MiB, and on Zen 5 with any from 24, the Prefetcher's runs suit
-// the memory better.
+// the memory better. Zen 3 gains a fifth in the mean if it streams its cells, but loses more than that where
+// the input's rows are under a line, or conflict much.
 bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choice) {
+  if (is_zen3(s.machine)) {
+    return can_look_ahead(m.variant) && choice.store == kStreamedCells &&
+           m.size(kY) * m.variant.width >= kLineBytes && conflict_on(s.machine, m, kIn) < 2048;
+  }
   const bool gains =
       is_zen4(s.machine) || is_emerald(s.machine) || (is_zen5(s.machine) && !fills_last_level(s, 24));
   if (!gains || !can_look_ahead(m.variant) || choice.store == kStreamed) return false;
@@ -793,12 +870,13 @@ bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choic
 
 // Of an output that goes to memory. Reads gain more from order than streamed stores do. Zen 5's large pixel
 // shuffles gain up to 1.5 times. Emerald Rapids loses 4% on weaves, and gains a tenth on unweaves, however
-// they are stored. So does Sapphire Rapids. Neither family was timed on other processors.
+// they are stored. So does Sapphire Rapids. Neither family was timed on Zen 4 or Ice Lake.
 bool follows_input(const Match& m, const Machine& machine, const Choice& choice) {
   const Variant& v = m.variant;
   if (is_emerald(machine) ? v.family == Family::unweave : is_rapids(machine) && unweaves_lines(m))
     return true;
   if (!is_streamed(choice.store)) return false;
+  if (choice.store == kStreamedCells && follows_far_ways(m, machine)) return true;
   if (traits_of(v.family).ways != kNoAxis) return is_zen5(machine);
   return v.family == Family::tile || v.family == Family::rows;
 }
@@ -824,11 +902,16 @@ int order_of_longer_runs(const Match& m, const Situation& s, Choice choice) {
   return saved <= -1 && (s.machine.maker == Maker::intel || is_large(m, s)) ? kOutputOrder : 0;
 }
 
-// The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster.
+// The stage's runs are emptied one by one. Under this length, prefetched direct stores are faster. Zen 3
+// weaves and unweaves a fifth faster with direct stores at any length, and up to 1.7 times, except with five
+// or more ways that lie far apart.
 bool has_runs_to_stream(const Match& m, const Situation& s) {
   constexpr int64_t kLeastBytes = 256;
   const Family family = m.variant.family;
   if (!m.can_be_staged() || m.variant.is_strided()) return false;
+  if (is_zen3(s.machine) && traits_of(family).ways != kNoAxis) {
+    if (m.size(kX) < 5 || !follows_far_ways(m, s.machine)) return false;
+  }
   if (family == Family::rows) return true;  // its y follows the output
   // So they are on Zen 4 for a tile off lines: by a quarter under 14 MiB, and by half if the stage cuts its
   // rows.
@@ -917,9 +1000,9 @@ bool streams_widely(const Match& m, const Situation& s, const Choice& choice) {
 // Of a conversion's input and output.
 int64_t mean_bytes(const Nest& nest) { return nest.loops.points() * (nest.width + nest.converted_width) / 2; }
 
-// Its last level holds both of a conversion's tensors.
-bool stays_in_zen5(const Nest& nest, const Machine& machine) {
-  return is_zen5(machine) && mean_bytes(nest) < share_of_last_level(machine, 8);
+// The last level of Zen 3 or Zen 5 holds both of a conversion's tensors, and answers a miss soon.
+bool stays_near(const Nest& nest, const Machine& machine) {
+  return (is_zen3(machine) || is_zen5(machine)) && mean_bytes(nest) < share_of_last_level(machine, 8);
 }
 
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
@@ -939,6 +1022,14 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     // Narrow elements would make a strip too large for the second level.
     const bool has_room = s.machine.maker == Maker::intel && m.size(kX) * v.width <= 512;
     otherwise(choice.in_run, v.width >= 4 || has_room ? 1024 : 512);
+    return;
+  }
+  // Zen 3 gains up to a half from long runs in the output, if its cells prefetch input rows that lie apart.
+  if (is_zen3(s.machine) && choice.prefetch != kNoPrefetch && prefetches_by_cells(m, s, choice) &&
+      std::abs(input_rows_apart(m)) >= 512) {
+    const int64_t most_rows = std::min<int64_t>(256, kLongestTileRun / v.width);
+    otherwise(choice.out_run, static_cast<int>(most_rows * v.width));
+    otherwise(choice.in_run, static_cast<int>(2 * kStripBytes / std::min(m.size(kX), most_rows)));
     return;
   }
   // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
@@ -1124,12 +1215,15 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
   if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));
+  if (choice.store == kStreamedCells && follows_few_places(m, s))
+    otherwise(choice.out_run, run_of_followed_places(m));
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
     otherwise(choice.out_run, prefetched_run_of_rows(m, s));
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
   otherwise(choice.in_run, strip);
+  if (stays_in_zen3(s) && crowds_its_ways(m, s.machine)) otherwise(choice.order, kOutputOrder);
   otherwise(choice.order, order_of_longer_runs(m, s, choice));
   // A weave's rows of a line or two are read in order, however they are stored.
   const bool short_reads = v.family == Family::weave && m.size(kY) * v.width <= int64_t{2} * kLineBytes;
@@ -1193,12 +1287,12 @@ bool may_repay_tandem(int64_t bytes, float fused_cycles) {
 // From AVX2's cell on, a row costs less than a mover or a copy of the parameters. Zen 5 alone.
 bool converts_in_rows(int64_t row, int64_t longest) { return row >= std::min<int64_t>(32, longest); }
 
-// Past the second level each run starts with a miss, which the prefetches hide only in part. Zen 5's are
-// short while its last level holds the tensors. This and the next were fitted on Zen 5 alone, on drawn cases
-// with a conversion each.
+// Past the second level each run starts with a miss, which the prefetches hide only in part. Those of Zen 3
+// and 5 are short while the last level holds the tensors. This was fitted on Zen 5, on drawn cases with a
+// conversion each.
 float piece_cycles(const Nest& nest, const Boxes& boxes, const BoxSteps& piece, const Machine& machine) {
   const bool is_cached = 2 * mean_bytes(nest) <= machine.second_level_bytes;
-  const float start = is_cached ? 5.F : stays_in_zen5(nest, machine) ? 8.F : 20.F;
+  const float start = is_cached ? 5.F : stays_near(nest, machine) ? 8.F : 20.F;
   const float line = is_cached ? 2 : 6;
   const auto of_runs = [&](Operand side, int width, float start_cycles) {
     const Boxes::Run run = boxes.run_in(side, piece, kLineBytes / width);
@@ -1227,8 +1321,8 @@ bool repays_smaller_pieces(float overlap) { return overlap > 1.03F; }
 // output it gains up to 5 times on Sapphire Rapids, and costs Zen 5 a fifth while its last level holds the
 // tensors. Zen 4 gains 6% there from 3 MiB, as much where a tile's cells prefetch, and 1.3 times by streaming
 // from 7. Zen 5 gains a tenth from those cells between 8 and 24 MiB, and Emerald Rapids only 1%. Under 8 MiB
-// Zen 5 follows the input 7% faster by itself. With three colours at once it gains up to 1.4 times, where
-// Sapphire Rapids draws level, or loses a fifth off lines.
+// Zen 3 and 5 follow the input some 7% faster by themselves. With three colours at once Zen 5 gains up to 1.4
+// times, where Sapphire Rapids draws level, or loses a fifth off lines.
 ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool read_next) {
   const int64_t bytes = mean_bytes(nest);
   const bool leaves_second_level = 2 * bytes > machine.second_level_bytes;
@@ -1236,7 +1330,7 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
   const bool prefetches_on_zen4 = is_zen4(machine) && fills(3);
   const bool is_large = overflows_caches(bytes, machine) || (is_zen4(machine) && fills(7));
   const bool streams = is_large && (!read_next || bytes >= kLeastStreamedForReader);
-  return {{leaves_second_level && !stays_in_zen5(nest, machine),
+  return {{leaves_second_level && !stays_near(nest, machine),
            machine.maker == Maker::intel ? leaves_second_level : is_large || prefetches_on_zen4},
           prefetches_on_zen4 || (is_zen5(machine) && fills(8) && !fills(24)),
           is_large,
@@ -1247,10 +1341,10 @@ ConvertingWays converting_ways(const Nest& nest, const Machine& machine, bool re
 }
 
 // A narrow input's runs are a line or two in a piece that fits the stack. With larger pieces Zen 5 gains a
-// sixth, and up to twice on transpositions. Wide inputs gain it 5% while its last level holds the tensors,
-// and after that only a tile does, by a tenth. Sapphire Rapids gains nothing.
+// sixth, and up to twice on transpositions. Wide inputs gain it and Zen 3 5% while the last level holds the
+// tensors, and after that only Zen 5's tiles do, by a tenth. Sapphire Rapids gains nothing.
 bool repays_loan(const Nest& nest, Family mover, const Machine& machine) {
-  if (stays_in_zen5(nest, machine)) return mean_bytes(nest) >= 1 << 20;
+  if (stays_near(nest, machine)) return mean_bytes(nest) >= 1 << 20;
   const bool gains = nest.width < nest.converted_width || (is_zen5(machine) && mover == Family::tile);
   return gains && mean_bytes(nest) >= share_of_last_level(machine, 8) &&
          machine.second_level_bytes >= 8 * kLentBytes;
