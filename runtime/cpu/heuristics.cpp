@@ -1005,6 +1005,29 @@ bool stays_near(const Nest& nest, const Machine& machine) {
   return (is_zen3(machine) || is_zen5(machine)) && mean_bytes(nest) < share_of_last_level(machine, 8);
 }
 
+// Of a tile. A few lines of each row are best, while that leaves a strip large enough to prefetch well.
+void choose_runs_of_streamed_cells(const Match& m, const Situation& s, Choice& choice) {
+  const int width = m.variant.width;
+  // Zen 3 gains up to a half from long runs in the output, if its cells prefetch input rows that lie apart.
+  if (is_zen3(s.machine) && choice.prefetch != kNoPrefetch && prefetches_by_cells(m, s, choice) &&
+      std::abs(input_rows_apart(m)) >= 512) {
+    const int64_t most_rows = std::min<int64_t>(256, kLongestTileRun / width);
+    otherwise(choice.out_run, static_cast<int>(most_rows * width));
+    otherwise(choice.in_run, static_cast<int>(2 * kStripBytes / std::min(m.size(kX), most_rows)));
+    return;
+  }
+  // Zen 5 gains a tenth from input rows of up to 2 KiB that stay whole, and up to 1.4 times. It gains as much
+  // from 1 KiB of longer ones if they conflict, or hold single bytes.
+  const int64_t row = m.size(kY) * width;
+  const bool is_crowded = width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride;
+  const int in = !is_zen5(s.machine) || row <= 512 ? 512 : row <= 2048 ? 2048 : is_crowded ? 1024 : 512;
+  // Half as many rows then suit it, unless the output's conflict. They gain Zen 4 3% in any case.
+  const bool halves =
+      is_zen4(s.machine) || (in > 512 && conflict_on(s.machine, m, kOut) < kConflictingStride);
+  otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves ? 128 : 256);
+  otherwise(choice.in_run, in);
+}
+
 // Longer runs are faster, as far as the tensor has strips enough for many threads, and a few strips fit the
 // second-level cache.
 void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
@@ -1024,23 +1047,7 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     otherwise(choice.in_run, v.width >= 4 || has_room ? 1024 : 512);
     return;
   }
-  // Zen 3 gains up to a half from long runs in the output, if its cells prefetch input rows that lie apart.
-  if (is_zen3(s.machine) && choice.prefetch != kNoPrefetch && prefetches_by_cells(m, s, choice) &&
-      std::abs(input_rows_apart(m)) >= 512) {
-    const int64_t most_rows = std::min<int64_t>(256, kLongestTileRun / v.width);
-    otherwise(choice.out_run, static_cast<int>(most_rows * v.width));
-    otherwise(choice.in_run, static_cast<int>(2 * kStripBytes / std::min(m.size(kX), most_rows)));
-    return;
-  }
-  // A few lines of each row are best, while that leaves a strip large enough to prefetch well. Half as many
-  // rows of the input gain Zen 5 a tenth if they conflict, or hold single bytes, and Zen 4 3% in any case.
-  if (choice.store == kStreamedCells) {
-    const bool is_crowded = v.width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride;
-    const bool halves = is_zen5(s.machine) && is_crowded && m.size(kY) * v.width >= 1024;
-    otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves || is_zen4(s.machine) ? 128 : 256);
-    otherwise(choice.in_run, halves ? 1024 : 512);
-    return;
-  }
+  if (choice.store == kStreamedCells) return choose_runs_of_streamed_cells(m, s, choice);
   if (const int64_t longest = longest_run_down(m, s); longest != INT64_MAX && !streams) {
     const bool staged = choice.store == kStaged;
     otherwise(choice.out_run, staged ? 128 : kLongestTileRun);
