@@ -95,6 +95,14 @@ bool takes_slopes_in_turns(const Match& m) {
   return m.nest.backward && m.nest.writes_sums && !row.is_summed() && row.extent > kMostSlopes;
 }
 
+// Backward finishes a few channels' sums before it starts on the next, and so reads a little of each image in
+// turn.
+bool takes_images_in_turns(const Match& m) {
+  const Loops& loops = m.nest.loops;
+  if (!m.nest.backward || !m.nest.writes_sums || loops.size() < 3) return false;
+  return loops[0].is_summed() && loops[0].extent * m.nest.width < kStripBytes;
+}
+
 // PReLU, or its backward, with no movement and no return to any row.
 bool rectifies_in_order(const Match& m) {
   const Loops& loops = m.nest.loops;
@@ -160,8 +168,8 @@ bool skips_most_input(const Match& m) {
 // twice what they store, by up to a half from 4 MiB. Zen 5's tiles, if they stream their cells, draw level at
 // 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5 MiB if it takes the slopes
 // in turns, and an input with gaps up to a half from 6 MiB. Emerald Rapids' tiles draw level from 8 MiB, and
-// from 14 gain 5% in the mean, with a reader or without. Zen 3's backward, timed alone, gains up to a third
-// from 6 MiB.
+// from 14 gain 5% in the mean, with a reader or without. Backward that streams its cells, timed alone, gains
+// from 6 MiB: up to a third on Zen 3, and a half on Zen 5.
 bool is_large(const Match& m, const Situation& s) {
   if (s.placement.is_part_of_large) return true;
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
@@ -171,7 +179,8 @@ bool is_large(const Match& m, const Situation& s) {
   if (is_emerald(s.machine)) return family == Family::tile && s.bytes >= 14 << 20;
   if (is_zen5(s.machine)) {
     if (family == Family::tile) return reaches(8) && streams_cells(m, s);
-    return takes_slopes_in_turns(m) ? reaches(5) : reaches(6) && skips_most_input(m);
+    if (takes_slopes_in_turns(m)) return reaches(5);
+    return reaches(6) && (m.nest.backward ? streams_cells(m, s) : skips_most_input(m));
   }
   if (is_zen3(s.machine)) return m.nest.backward && reaches(6) && streams_cells(m, s);
   if (!is_zen4(s.machine)) return false;
@@ -820,6 +829,7 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
 // backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
 // forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
+// Images in turns gain it up to 1.6 times from 12, and were timed on no other processor.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
@@ -830,6 +840,7 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
       choice.store == kStreamedCells && (follows_few_places(m, s) || (has_long_rows(m) && m.can_be_copied()));
   if (is_zen3(machine) && (streams_rows || !fills_last_level(s, 24))) return false;
   if (is_zen5(machine) && takes_slopes_in_turns(m)) return fills_last_level(s, 8);
+  if (is_zen5(machine) && takes_images_in_turns(m)) return overflows_caches(s.bytes, machine);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
