@@ -180,6 +180,7 @@ bool is_large(const Match& m, const Situation& s) {
   if (is_zen5(s.machine)) {
     if (family == Family::tile) return reaches(8) && streams_cells(m, s);
     if (takes_slopes_in_turns(m)) return reaches(5);
+    if (takes_images_in_turns(m) && reaches(8)) return true;
     return reaches(6) && (m.nest.backward ? streams_cells(m, s) : skips_most_input(m));
   }
   if (is_zen3(s.machine)) return m.nest.backward && reaches(6) && streams_cells(m, s);
@@ -840,7 +841,8 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
       choice.store == kStreamedCells && (follows_few_places(m, s) || (has_long_rows(m) && m.can_be_copied()));
   if (is_zen3(machine) && (streams_rows || !fills_last_level(s, 24))) return false;
   if (is_zen5(machine) && takes_slopes_in_turns(m)) return fills_last_level(s, 8);
-  if (is_zen5(machine) && takes_images_in_turns(m)) return overflows_caches(s.bytes, machine);
+  if (is_zen5(machine) && takes_images_in_turns(m))
+    return choice.store == kStreamed || overflows_caches(s.bytes, machine);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
@@ -1218,8 +1220,11 @@ BackwardStrips backward_strips(const Match& m) {
   return {128 << 10, share(32, 64 << 10), share(64, 32 << 10)};
 }
 
-// A tile gains from streaming even so.
+// A tile gains from streaming even so. So does backward on Zen 5, once x and dy push dx out of the last
+// level: a tenth, with its writer and its reader counted in.
 bool stays_for_reader(const Variant& v, const Situation& s) {
+  if (v.algorithm == Algorithm::backward && is_zen5(s.machine) && overflows_caches(s.bytes, s.machine))
+    return false;
   return s.placement.read_next && v.family != Family::tile && s.bytes < kLeastStreamedForReader;
 }
 
