@@ -1,9 +1,9 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424 and 901 to 990,
-// both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701 to 749, 830
-// to 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side that is a
-// multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990 and
+// 1031 to 1041, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701
+// to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side
+// that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -742,6 +742,9 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
     const bool may_gain = is_ice_lake(s.machine) || is_emerald(s.machine);
     if (!may_gain || m.size(kX) * m.size(kY) < 1024) return false;
   }
+  // Zen 5's backward, where it reads in order, takes up to 1.8 times as long through the stage.
+  const bool is_sequential = m.nest.backward && rectifies_in_order(m) && !takes_images_in_turns(m);
+  if (is_zen5(s.machine) && is_sequential && !streams_cells(m, s)) return false;
   // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
   // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {

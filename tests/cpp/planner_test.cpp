@@ -117,6 +117,18 @@ TEST(CpuStores, AreStreamedUnlessTheOutputIsInPlaceOrReadNext) {
   EXPECT_TRUE(is_streamed(store_of("transpose dtype=f32 shape=2048,4096", read_next)));
 }
 
+TEST(CpuStores, OfZen5sLargeBackwardStreamPastAReaderButNotOffLines) {
+  if (at_this_level(kZen5).highest != Target::avx512) GTEST_SKIP() << "this machine lacks AVX-512";
+  const cpu::Placement off_lines{false, true};
+  const cpu::Placement read_next{false, false, true};
+  const std::string mib_32 = "prelu_backward dtype=f32 shape=1,8,1024,1024";
+  EXPECT_EQ(store_of(mib_32, read_next), kStreamedCells);
+  EXPECT_EQ(store_of("prelu_backward dtype=f32 shape=1,2,1024,1024", read_next), kDirect);
+  EXPECT_EQ(store_of(mib_32, off_lines), kDirect);
+  EXPECT_EQ(store_of("prelu_backward dtype=f32 shape=64,128,32,32", off_lines), kStreamed)
+      << "it takes images in turns, which gain from the stage's prefetches";
+}
+
 TEST(CpuStores, AreNotStreamedPastAReaderEvenIfTunedSo) {
   const std::string line = "transpose dtype=f32 shape=8,1024,1024 perm=1,0,2";
   Choice tuned;
