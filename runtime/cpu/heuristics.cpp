@@ -162,6 +162,11 @@ bool skips_most_input(const Match& m) {
   return span / 2 >= m.nest.loops.points();
 }
 
+// Backward, unless dy is broadcast or dx is not wanted.
+bool moves_three_tensors(const Nest& nest) {
+  return nest.backward && nest.writes_out && nest.loops[0].stride[kGrad] != 0;
+}
+
 // Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
 // short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Its backward, which has three
 // tensors and was timed alone, gains an eighth from 5 MiB if it streams its cells, and so do rows that read
@@ -169,7 +174,8 @@ bool skips_most_input(const Match& m) {
 // 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5 MiB if it takes the slopes
 // in turns, and an input with gaps up to a half from 6 MiB. Emerald Rapids' tiles draw level from 8 MiB, and
 // from 14 gain 5% in the mean, with a reader or without. Backward that streams its cells, timed alone, gains
-// from 6 MiB: up to a third on Zen 3, and a half on Zen 5.
+// from 6 MiB: up to a third on Zen 3, and a half on Zen 5. Through the stage, Zen 5 gains as much from 8 MiB
+// if it takes images in turns.
 bool is_large(const Match& m, const Situation& s) {
   if (s.placement.is_part_of_large) return true;
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
@@ -180,8 +186,8 @@ bool is_large(const Match& m, const Situation& s) {
   if (is_zen5(s.machine)) {
     if (family == Family::tile) return reaches(8) && streams_cells(m, s);
     if (takes_slopes_in_turns(m)) return reaches(5);
-    if (takes_images_in_turns(m) && reaches(8)) return true;
-    return reaches(6) && (m.nest.backward ? streams_cells(m, s) : skips_most_input(m));
+    if (!moves_three_tensors(m.nest)) return reaches(6) && skips_most_input(m);
+    return streams_cells(m, s) ? reaches(6) : reaches(8) && takes_images_in_turns(m);
   }
   if (is_zen3(s.machine)) return m.nest.backward && reaches(6) && streams_cells(m, s);
   if (!is_zen4(s.machine)) return false;
@@ -1032,14 +1038,16 @@ void choose_runs_of_streamed_cells(const Match& m, const Situation& s, Choice& c
     otherwise(choice.in_run, static_cast<int>(2 * kStripBytes / std::min(m.size(kX), most_rows)));
     return;
   }
-  // Zen 5 gains a tenth from input rows of up to 2 KiB that stay whole, and up to 1.4 times. It gains as much
-  // from 1 KiB of longer ones if they conflict, or hold single bytes.
+  // Zen 5 gains a tenth, and up to 1.4 times, from input rows that stay whole in a strip of 64 KiB. It gains
+  // a tenth from 1 KiB of longer ones if they conflict, or hold single bytes.
   const int64_t row = m.size(kY) * width;
-  const bool is_crowded = width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride;
-  const int in = !is_zen5(s.machine) || row <= 512 ? 512 : row <= 2048 ? 2048 : is_crowded ? 1024 : 512;
-  // Half as many rows then suit it, unless the output's conflict. They gain Zen 4 3% in any case.
-  const bool halves =
-      is_zen4(s.machine) || (in > 512 && conflict_on(s.machine, m, kOut) < kConflictingStride);
+  const bool stays_whole = row > 512 && row <= std::min(512 * width, 2048);
+  const bool is_crowded = row >= 1024 && (width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride);
+  const int in = !is_zen5(s.machine) ? 512 : stays_whole ? 2048 : is_crowded ? 1024 : 512;
+  // Half as many rows then suit it, unless wider elements than bytes conflict in the output. They gain Zen 4
+  // 3% in any case.
+  const bool has_room = width == 1 || conflict_on(s.machine, m, kOut) < kConflictingStride;
+  const bool halves = is_zen4(s.machine) || (in > 512 && has_room);
   otherwise(choice.out_run, m.size(kY) <= 32 ? kLongestTileRun : halves ? 128 : 256);
   otherwise(choice.in_run, in);
 }

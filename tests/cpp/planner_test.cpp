@@ -125,6 +125,9 @@ TEST(CpuStores, OfZen5sLargeBackwardStreamPastAReaderButNotOffLines) {
   EXPECT_EQ(store_of(mib_32, read_next), kStreamedCells);
   EXPECT_EQ(store_of("prelu_backward dtype=f32 shape=1,2,1024,1024", read_next), kDirect);
   EXPECT_EQ(store_of(mib_32, off_lines), kDirect);
+  EXPECT_EQ(store_of("prelu_backward dtype=f32 shape=12,64,56,56", {}), kStreamedCells);
+  EXPECT_EQ(store_of("prelu_backward dtype=f32 shape=12,64,56,56 dy_strides=0,0,0,0", {}), kDirect)
+      << "two tensors still fit the cache";
   EXPECT_EQ(store_of("prelu_backward dtype=f32 shape=64,128,32,32", off_lines), kStreamed)
       << "it takes images in turns, which gain from the stage's prefetches";
 }
