@@ -1,7 +1,7 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990 and
-// 1031 to 1041, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701
+// 1031 to 1043, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701
 // to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side
 // that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
@@ -1040,9 +1040,10 @@ void choose_runs_of_streamed_cells(const Match& m, const Situation& s, Choice& c
   }
   // Zen 5 gains a tenth, and up to 1.4 times, from input rows that stay whole in a strip of 64 KiB. It gains
   // a tenth from 1 KiB of longer ones if they conflict, or hold single bytes.
-  const int64_t row = m.size(kY) * width;
+  const int64_t row = m.nest.loops[m.grouping.axis[kY].loops[0]].extent * width;
   const bool stays_whole = row > 512 && row <= std::min(512 * width, 2048);
-  const bool is_crowded = row >= 1024 && (width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride);
+  const bool is_crowded =
+      m.size(kY) * width >= 1024 && (width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride);
   const int in = !is_zen5(s.machine) ? 512 : stays_whole ? 2048 : is_crowded ? 1024 : 512;
   // Half as many rows then suit it, unless wider elements than bytes conflict in the output. They gain Zen 4
   // 3% in any case.
