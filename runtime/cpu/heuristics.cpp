@@ -66,6 +66,8 @@ bool streams_cells(const Match& m, const Situation& s) {
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
+const Loop& first_loop_of(const Match& m, Axis axis) { return m.nest.loops[m.grouping.axis[axis].loops[0]]; }
+
 // The greatest power of two, up to a page, that divides `bytes`.
 int64_t page_power_in(int64_t bytes) { return (bytes | kPageBytes) & -(bytes | kPageBytes); }
 
@@ -138,7 +140,7 @@ bool crowds_its_ways(const Match& m, const Machine& machine) {
   if (!is_zen3(machine) || m.variant.family != Family::unweave) return false;
   const int next = m.nest.loops.find(kIn, m.size(kX) * m.size(kY));
   if (next < 0 || m.size(kX) * m.nest.width > 256) return false;
-  const Loop& ways = m.nest.loops[m.grouping.axis[kY].loops[0]];
+  const Loop& ways = first_loop_of(m, kY);
   const Loop& rows = m.nest.loops[next];
   const int64_t apart = page_power_in((ways.stride[kOut] | rows.stride[kOut]) * m.nest.width);
   return rows.stride[kOut] != m.size(kX) &&
@@ -262,9 +264,7 @@ int64_t power_of_crowding(const Nest& nest, const Group& rows) {
 }
 
 // In bytes.
-int64_t input_rows_apart(const Match& tile) {
-  return tile.nest.loops[tile.grouping.axis[kX].loops[0]].stride[kIn] * tile.nest.width;
-}
+int64_t input_rows_apart(const Match& tile) { return first_loop_of(tile, kX).stride[kIn] * tile.nest.width; }
 
 // Emerald Rapids loses a seventh by going down for input rows that only nearly conflict.
 int64_t conflict_on(const Machine& machine, const Match& tile, Operand side) {
@@ -573,7 +573,7 @@ float unstreamed_factor(const Match& m, const Situation& s) {
 float woven_tile_factor(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || s.machine.maker == Maker::other || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
-  const Loop& row = m.nest.loops[y.loops[0]];
+  const Loop& row = first_loop_of(m, kY);
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
   const int width = m.variant.width;
   const bool stores_little = m.size(kX) == 4 && width <= 2 && row.extent * width > 4;
@@ -880,13 +880,14 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
 // the memory better. Zen 3 gains a fifth in the mean if it streams its cells, but loses more than that where
 // the input's rows are under a line, or conflict much.
 bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choice) {
+  if (!can_look_ahead(m.variant)) return false;
   if (is_zen3(s.machine)) {
-    return can_look_ahead(m.variant) && choice.store == kStreamedCells &&
-           m.size(kY) * m.variant.width >= kLineBytes && conflict_on(s.machine, m, kIn) < 2048;
+    return choice.store == kStreamedCells && m.size(kY) * m.variant.width >= kLineBytes &&
+           conflict_on(s.machine, m, kIn) < 2048;
   }
   const bool gains =
       is_zen4(s.machine) || is_emerald(s.machine) || (is_zen5(s.machine) && !fills_last_level(s, 24));
-  if (!gains || !can_look_ahead(m.variant) || choice.store == kStreamed) return false;
+  if (!gains || choice.store == kStreamed) return false;
   return choice.store == kStreamedCells || !fills_last_level(s, 14);
 }
 
@@ -1040,7 +1041,7 @@ void choose_runs_of_streamed_cells(const Match& m, const Situation& s, Choice& c
   }
   // Zen 5 gains a tenth, and up to 1.4 times, from input rows that stay whole in a strip of 64 KiB. It gains
   // a tenth from 1 KiB of longer ones if they conflict, or hold single bytes.
-  const int64_t row = m.nest.loops[m.grouping.axis[kY].loops[0]].extent * width;
+  const int64_t row = first_loop_of(m, kY).extent * width;
   const bool stays_whole = row > 512 && row <= std::min(512 * width, 2048);
   const bool is_crowded =
       m.size(kY) * width >= 1024 && (width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride);
