@@ -50,6 +50,7 @@ bool is_sapphire(const Machine& m) { return m.maker == Maker::intel && !is_emera
 bool is_ice_lake(const Machine& m) { return is_sapphire(m) && m.second_level_bytes < 2 << 20; }
 // Sapphire and Emerald Rapids, whose cores are alike.
 bool is_rapids(const Machine& m) { return m.maker == Maker::intel && !is_ice_lake(m); }
+bool is_sapphire_rapids(const Machine& m) { return is_sapphire(m) && is_rapids(m); }
 
 bool fits_second_level(const Situation& s) { return 2 * s.bytes <= s.machine.second_level_bytes; }
 
@@ -152,8 +153,8 @@ bool crowds_its_ways(const Match& m, const Machine& machine) {
 // gains up to a fifth. Rows that crowd their places never go in that order, and are up to twice as fast
 // streamed.
 bool has_middling_rows(const Match& m, const Machine& machine) {
-  return is_sapphire(machine) && !is_ice_lake(machine) && m.size(kX) * m.variant.width >= 128 &&
-         deals_short_rows(m) && !crowds_its_places(m, machine);
+  return is_sapphire_rapids(machine) && m.size(kX) * m.variant.width >= 128 && deals_short_rows(m) &&
+         !crowds_its_places(m, machine);
 }
 
 // It reads every second element or pixel, or fewer.
@@ -169,15 +170,16 @@ bool moves_three_tensors(const Nest& nest) {
   return nest.backward && nest.writes_out && nest.loops[0].stride[kGrad] != 0;
 }
 
-// Some kernels gain from streaming earlier than the rest, with a reader in the loop. On Zen 4, tiles and
-// short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Its backward, which has three
-// tensors and was timed alone, gains an eighth from 5 MiB if it streams its cells, and so do rows that read
-// twice what they store, by up to a half from 4 MiB. Zen 5's tiles, if they stream their cells, draw level at
-// 8 MiB and gain 1.4 times or more at 10. Its backward gains up to a fifth from 5 MiB if it takes the slopes
-// in turns, and an input with gaps up to a half from 6 MiB. Emerald Rapids' tiles draw level from 8 MiB, and
-// from 14 gain 5% in the mean, with a reader or without. Backward that streams its cells, timed alone, gains
-// from 6 MiB: up to a third on Zen 3, and a half on Zen 5. Through the stage, Zen 5 gains as much from 8 MiB
-// if it takes images in turns.
+// Some kernels gain from streaming earlier than the rest, with a reader in the loop unless stated.
+//   Zen 3: backward that streams its cells, timed alone, gains up to a third from 6 MiB.
+//   Zen 4: tiles and short rows gain up to 1.8 times from 7 MiB, and the others draw level at 10. Backward,
+//     timed alone, gains an eighth from 5 MiB if it streams its cells, and so do rows that read twice what
+//     they store, by up to a half from 4 MiB.
+//   Zen 5: tiles that stream their cells draw level at 8 MiB, and gain 1.4 times or more at 10. An input with
+//     gaps gains up to a half from 6 MiB. Backward draws level at 6 MiB if it takes the slopes in turns, and
+//     at 8 if it streams its cells or takes images in turns. Alone, it gains a half there.
+//   Emerald Rapids: tiles draw level from 8 MiB, and from 14 gain 5% in the mean. Backward would gain a fifth
+//     alone, as on Sapphire Rapids, but loses a tenth with a reader.
 bool is_large(const Match& m, const Situation& s) {
   if (s.placement.is_part_of_large) return true;
   if (has_middling_rows(m, s.machine)) return s.bytes >= 14 << 20;
@@ -187,9 +189,9 @@ bool is_large(const Match& m, const Situation& s) {
   if (is_emerald(s.machine)) return family == Family::tile && s.bytes >= 14 << 20;
   if (is_zen5(s.machine)) {
     if (family == Family::tile) return reaches(8) && streams_cells(m, s);
-    if (takes_slopes_in_turns(m)) return reaches(5);
+    if (takes_slopes_in_turns(m)) return reaches(6);
     if (!moves_three_tensors(m.nest)) return reaches(6) && skips_most_input(m);
-    return streams_cells(m, s) ? reaches(6) : reaches(8) && takes_images_in_turns(m);
+    return reaches(8) && (streams_cells(m, s) || takes_images_in_turns(m));
   }
   if (is_zen3(s.machine)) return m.nest.backward && reaches(6) && streams_cells(m, s);
   if (!is_zen4(s.machine)) return false;
@@ -748,9 +750,12 @@ bool gains_from_streaming(const Match& m, const Situation& s) {
     const bool may_gain = is_ice_lake(s.machine) || is_emerald(s.machine);
     if (!may_gain || m.size(kX) * m.size(kY) < 1024) return false;
   }
-  // Zen 5's backward, where it reads in order, takes up to 1.8 times as long through the stage.
-  const bool is_sequential = m.nest.backward && rectifies_in_order(m) && !takes_images_in_turns(m);
-  if (is_zen5(s.machine) && is_sequential && !streams_cells(m, s)) return false;
+  // Through the stage, backward takes a tenth longer on Sapphire Rapids. Where it reads in order, it takes up
+  // to 1.8 times as long on Zen 5.
+  if (m.nest.backward && !streams_cells(m, s)) {
+    const bool is_sequential = rectifies_in_order(m) && !takes_images_in_turns(m);
+    if (is_sapphire_rapids(s.machine) || (is_zen5(s.machine) && is_sequential)) return false;
+  }
   // Zen 3 follows rows and weaves well by itself, and loses up to 30% by streaming them while the last level
   // holds most of both tensors, or where the arithmetic of 16-bit numbers cannot overlap with the stores.
   if (is_zen3(s.machine) && v.family != Family::tile && v.family != Family::block) {
@@ -1233,8 +1238,8 @@ BackwardStrips backward_strips(const Match& m) {
   return {128 << 10, share(32, 64 << 10), share(64, 32 << 10)};
 }
 
-// A tile gains from streaming even so. So does backward on Zen 5, once x and dy push dx out of the last
-// level: a tenth, with its writer and its reader counted in.
+// A tile gains from streaming even so. So does backward on Zen 5, once its inputs push dx out of the last
+// level: a tenth, with its reader counted in, and as much if dy is broadcast.
 bool stays_for_reader(const Variant& v, const Situation& s) {
   if (v.algorithm == Algorithm::backward && is_zen5(s.machine) && overflows_caches(s.bytes, s.machine))
     return false;
