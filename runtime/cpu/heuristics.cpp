@@ -1,9 +1,10 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
-// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990 and
-// 1031 to 1043, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815 and 956 to 986, and Zen 3's on 701
-// to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side
-// that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
+// Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
+// 1031 to 1043 and 1114 to 1121, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, 956 to 986 and
+// 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were
+// fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get
+// the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -444,10 +445,15 @@ float half_line_factor(const Match& tile, const Situation& s) {
   return is_large(tile, s) || input_rows_apart(tile) % (2 * kPageBytes) == 0 ? 1.25F : 1.F;
 }
 
-// Where the input's rows conflict, Emerald Rapids gains an eighth from these two cells over their twins: one
-// loads twice as much of each row, and the other stores two lines.
+// Where the input's rows conflict, Emerald Rapids gains an eighth from two cells over their twins: one loads
+// twice as much of each row, and the other stores two lines. Through the stage, Zen 5 gains a quarter from
+// AVX2's cell of bytes that loads the most.
 float conflicting_loads_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
+  if (is_zen5(s.machine) && v.target == Target::avx2 && v.width == 1 && v.cell[kY] == 32) {
+    const bool conflicts = conflict_on(s.machine, tile, kIn) >= kConflictingStride;
+    return conflicts && is_large(tile, s) && !streams_cells(tile, s) ? 0.7F : 1.F;
+  }
   if (!is_emerald(s.machine) || v.target != Target::avx512 || conflict_on(s.machine, tile, kIn) < 1024)
     return 1;
   return (v.width == 2 && v.cell[kY] == 16) || (v.width == 8 && v.cell[kX] == 16) ? 0.75F : 1.F;
@@ -627,9 +633,11 @@ float block_cache_factor(const Match& m, const Situation& s) {
 }
 
 // On Zen 5, a weave of 8 ways of bytes is a third faster than the permutes that go down. An unweave of wider
-// elements is up to 1.7 times as fast as the others, which load their input again for each way.
+// elements is up to 1.7 times as fast as the others, which load their input again for each way. Going down
+// a large output's rows of under a line, they take about twice as long as the next best kernel.
 float rivalled_block_factor(const Match& m, const Situation& s) {
   if (!is_zen5(s.machine)) return 1;
+  if (m.repeat.rows > 1 && m.size(kX) * m.size(kY) < kLineBytes && is_large(m, s)) return 3;
   const Grouping& rival = s.forms.grouping(m.variant.down ? Family::weave : Family::unweave);
   if (!rival.valid) return 1;
   const int width = s.forms.elements().width;
