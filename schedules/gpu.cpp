@@ -16,6 +16,9 @@ using Halide::TailStrategy;
 using Halide::Var;
 using std::to_string;
 
+// Enough for every load of a thread to be under way at once.
+constexpr int kAmpleRegisters = 128;
+
 Declaration declare_gpu(Target target, Family family, Element element, int cell_x, int cell_y, float cost,
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
@@ -148,6 +151,10 @@ std::string spell(const char* function, Target target, Element element, Weave p)
 std::string spell(Gathered input) {
   if (input == Gathered::none) return "";
   return std::string(", .gathered = Gathered::") + (input == Gathered::x ? "x" : "dy");
+}
+
+std::string spell_registers(int registers) {
+  return registers == 0 ? "" : ", .registers = " + to_string(registers);
 }
 
 void gather_input(Gathered input, Declaration& d) {
@@ -302,6 +309,7 @@ Declaration tile(Target target, Element element, Tile p) {
   v.depth[kX] = v.depth[kY] = 3;
   v.depth[kZ] = 4;
   v.down = p.down;
+  v.registers = p.registers;
   v.block[kX] = p.block_x;
   v.block[kY] = p.block_y;
   v.threads = p.threads == 0 ? p.block_x * p.block_y : p.threads;
@@ -309,10 +317,11 @@ Declaration tile(Target target, Element element, Tile p) {
     v.shared_bytes = p.block_x * p.x * (p.block_y * p.y * v.width + std::max(4, p.y * v.width));
   d.name += "-block" + to_string(p.block_x) + "x" + to_string(p.block_y) +
             (p.threads == 0 ? "" : "-shared" + to_string(p.threads)) + (p.down ? "-down" : "");
-  d.line = schedules::spell("tile", target, element,
-                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + ", .block_x = " +
-                                to_string(p.block_x) + ", .block_y = " + to_string(p.block_y) +
-                                ", .threads = " + to_string(p.threads) + (p.down ? ", .down = true" : ""));
+  d.line = schedules::spell(
+      "tile", target, element,
+      ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + ", .block_x = " + to_string(p.block_x) +
+          ", .block_y = " + to_string(p.block_y) + ", .threads = " + to_string(p.threads) +
+          (p.down ? ", .down = true" : "") + spell_registers(p.registers));
   d.schedule = [v, p](Stages& s) { schedule_tile(v, p, s); };
   return d;
 }
@@ -325,6 +334,7 @@ Declaration skewed_tile(Target target, Width width, Realigned realigned, Tile p)
   v.shared_bytes = p.block_y * p.y * (p.block_x * p.x * v.width + kSectorBytes + kWordBytes);
   d.layout = {};
   const bool both = realigned == Realigned::both;
+  if (p.registers == 0 && (both || v.width == 1)) v.registers = kAmpleRegisters;  // these shift the most
   d.name += both ? "-skewed-any" : "-skewed";
   d.line.replace(0, d.line.find(", {"),
                  std::string("skewed_tile(") + name_of(target) + ", Width{" + to_string(width.bytes) +
@@ -342,6 +352,7 @@ Declaration brick(Target target, Element element, Brick p) {
   v.shared_bytes = p.points * p.threads * v.width;
   v.moves_words = p.words;
   v.word_bytes = p.word_bytes;
+  v.registers = p.registers;
   const bool has_short_words = p.words && p.word_bytes != kWordBytes;
   if (has_short_words && (p.word_bytes != 2 || v.converted_width != 0))
     throw std::runtime_error("a brick's words have 4 bytes, or 2 if it only moves");
@@ -351,10 +362,10 @@ Declaration brick(Target target, Element element, Brick p) {
   }
   for (const Operand operand : {kIn, kOut}) d.layout.alignment[operand] = vector_of(v, operand);
   d.name += "-shared" + to_string(p.threads) + (p.words ? "-words" : "") + (has_short_words ? "2" : "");
-  d.line =
-      schedules::spell("brick", target, element,
-                       ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads) +
-                           (p.words ? ", .words = true" : "") + (has_short_words ? ", .word_bytes = 2" : ""));
+  d.line = schedules::spell("brick", target, element,
+                            ".points = " + to_string(p.points) + ", .threads = " + to_string(p.threads) +
+                                (p.words ? ", .words = true" : "") +
+                                (has_short_words ? ", .word_bytes = 2" : "") + spell_registers(p.registers));
   d.schedule = [v, p](Stages& s) {
     const Var thread("thread"), point("point"), lane("lane");  // NOLINT
     s.output.update()
@@ -432,6 +443,7 @@ Declaration backward(Target target, Number number, Backward p) {
 Declaration sum(Target target, Number number, bool down) {
   Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 16, 1, Algorithm::sum);
   d.variant.down = down;
+  d.variant.registers = kAmpleRegisters;
   if (down) d.name += "-down";
   d.variant.depth[kX] = kMaxDepth;
   d.variant.depth[kZ] = 1;
@@ -460,6 +472,7 @@ Declaration block_sum(Target target, Number number) {
   d.variant.depth[kX] = kMaxDepth;
   d.variant.depth[kZ] = 1;
   d.variant.threads = kThreads;
+  d.variant.registers = kAmpleRegisters;
   d.variant.shared_bytes = (kThreads + kSide) * width_of(accumulator_of(number));
   d.layout.adjacent_terms = true;
   d.schedule = [](Stages& s) {

@@ -39,6 +39,7 @@ struct Tile {
   int threads = 0;       // if not 0, the block goes through shared memory; otherwise a thread has one cell
   bool down = false;     // neighbouring blocks are neighbours in the input, not in the output
   float cost = 1;
+  int registers = 0;  // as in Variant
 };
 Declaration tile(Target target, Element element, Tile parameters);
 
@@ -53,6 +54,7 @@ struct Brick {
   float cost = 1;
   bool words = false;  // it loads and stores aligned words, and so takes only shapes that have them
   int word_bytes = detail::kWordBytes;  // or 2
+  int registers = 0;                    // as in Variant
 };
 Declaration brick(Target target, Element element, Brick parameters);
 

@@ -146,7 +146,7 @@ void add_tiles(Catalog& c, Target t) {
   for (const int width : {1, 2, 4}) {
     const int lanes = std::min(8, 16 / width);
     const float of_halves = t == cuda ? 1.16F : 1.11F;  // only CUDA's skewed tile beats it
-    const float cost = width == 1 ? 1.9F : width == 2 ? of_halves : 1.04F;
+    const float cost = width == 1 ? 1.6F : width == 2 ? of_halves : 1.04F;
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 8, .block_y = 32, .cost = cost}));
     c.add(tile(t, Width{width}, {.x = lanes, .y = 1, .block_x = 32, .block_y = 8, .cost = 1.2F * cost}));
   }
@@ -160,23 +160,37 @@ void add_skewed_tiles(Catalog& c, Target t) {
   };
   add(1, output, {.x = 16, .y = 4, .block_x = 8, .block_y = 32, .threads = 256, .cost = 1.05F});
   add(1, output, {.x = 8, .y = 4, .block_x = 16, .block_y = 16, .threads = 128, .cost = 1.12F});
-  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.31F});
-  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 8, .threads = 64, .cost = 1.36F});
-  add(2, output, {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F});
-  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.12F});
-  add(4, output, {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F});
-  add(4, output, {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.06F});
+  add(1, both,
+      {.x = 16, .y = 8, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.31F, .registers = 80});
+  add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 8, .threads = 64, .cost = 1.36F, .registers = 80});
+  add(2, output,
+      {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F, .registers = 40});
+  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.16F});
+  add(4, output,
+      {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F, .registers = 40});
+  add(4, output,
+      {.x = 4, .y = 1, .block_x = 32, .block_y = 32, .threads = 256, .cost = 1.06F, .registers = 40});
 }
 
 // For short sides, which leave most of a tile idle.
 void add_bricks(Catalog& c, Target t) {
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.55F}));
-  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.23F}));
-  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.18F}));
-  const float of_words = t == cuda ? 1.15F : 1.3F;  // NVIDIA's OpenCL takes an eighth longer
-  c.add(brick(t, Width{1}, {.points = 32, .threads = 128, .cost = of_words, .words = true}));
-  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.1F, .words = true}));
-  c.add(brick(t, Width{1}, {.points = 16, .cost = (1.55F + of_words) / 2, .words = true, .word_bytes = 2}));
+  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.74F, .registers = 72}));
+  c.add(brick(t, Width{2}, {.points = 16, .threads = 128, .cost = 1.27F, .registers = 80}));
+  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.07F, .registers = 48}));
+  // In words. Those of 256 threads have room for longer runs.
+  const float of_bytes = t == cuda ? 1.F : 1.13F;  // NVIDIA's OpenCL takes an eighth longer
+  const auto add = [&](int width, Brick p) {
+    p.words = true;
+    c.add(brick(t, Width{width}, p));
+  };
+  add(1, {.points = 32, .threads = 128, .cost = 1.17F * of_bytes, .registers = 64});
+  add(1, {.points = 32, .cost = 1.29F * of_bytes, .registers = 64});
+  add(1, {.points = 16, .cost = 1.53F * (1 + of_bytes) / 2, .word_bytes = 2, .registers = 48});
+  add(2, {.points = 16, .threads = 128, .cost = 1.07F, .registers = 56});
+  add(2, {.points = 16, .cost = 1.18F, .registers = 64});
+  // Released tuning files may name these.
+  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.35F, .registers = 48}));
+  add(2, {.points = 8, .cost = 1.12F});
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {

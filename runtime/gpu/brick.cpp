@@ -22,16 +22,18 @@ bool has_units(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Op
   return run % unit == 0;
 }
 
-// What a brick touches in the sectors at the ends of its runs, as a share of half its own bytes in both
-// tensors. A shared sector costs the most in the output, or if the brick uses under half of it.
-float sector_waste(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Operand side,
-                   const Variant& v) {
-  const int64_t points = boxes.run_in(side, steps, 1).points;
-  const float bytes = static_cast<float>(points * (v.width + v.width_in(kOut))) / 2;
-  const bool is_whole = has_units(loops, boxes, steps, side, kSectorBytes / v.width_in(side));
-  const bool is_costly = side == kOut || points * v.width < kSectorBytes / 2;
-  return (is_whole ? 0.7F : is_costly ? 1.6F : 1.F) * kSectorBytes / bytes;
-}
+// The runs of a brick in one tensor.
+struct Runs {
+  Runs(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Operand side, const Variant& v) {
+    const int64_t points = boxes.run_in(side, steps, 1).points;
+    sector_share = 2.F * kSectorBytes / static_cast<float>(points * (v.width + v.width_in(kOut)));
+    fill_sectors = has_units(loops, boxes, steps, side, kSectorBytes / v.width_in(side));
+    are_tiny = points * v.width < kSectorBytes / 2;
+  }
+
+  float sector_share;  // a sector, over half a run's bytes in both tensors
+  bool fill_sectors, are_tiny;
+};
 
 // That the threads have for each point of the nest.
 float slots_of(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
@@ -39,11 +41,48 @@ float slots_of(const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
          static_cast<float>(boxes.points_in(steps));
 }
 
-// Fitted on an H100. Idle and repeated points cost instructions but no traffic, and the cache joins many of
-// the sectors that two bricks share.
-float cost_of_shape(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
-  return (1 + slots_of(boxes, steps, v)) / 2 *
-         (1 + sector_waste(loops, boxes, steps, kIn, v) / 4 + sector_waste(loops, boxes, steps, kOut, v) / 2);
+// Fitted on an H200. The threads and the memory work side by side. Idle and repeated points cost only the
+// threads, and the memory loses most on the output's sectors that two bricks share.
+float cost_of_moving(float cost, float slots, const Runs& in, const Runs& out) {
+  constexpr float kLeastMemory = 0.89F;
+  constexpr float kUnhidden = 0.125F;  // of the shorter time
+  const float threads = (cost - kUnhidden * kLeastMemory) * (1 + slots) / 2;
+  const float memory =
+      kLeastMemory + 0.19F * in.sector_share + (out.fill_sectors ? 0.16F : 1.66F) * out.sector_share;
+  return std::max(threads, memory) + kUnhidden * std::min(threads, memory);
+}
+
+// Fitted on an H100. A conversion's time is all in its instructions, of which a shared sector takes more.
+float cost_of_converting(float cost, float slots, const Runs& in, const Runs& out) {
+  const float loads = (in.fill_sectors ? 0.7F : in.are_tiny ? 1.6F : 1.F) * in.sector_share;
+  const float stores = (out.fill_sectors ? 0.7F : 1.6F) * out.sector_share;
+  return cost * (1 + slots) / 2 * (1 + loads / 4 + stores / 2);
+}
+
+float cost_of_shape(const Nest& nest, const Boxes& boxes, const BoxSteps& steps, const Variant& v) {
+  const Runs in(nest.loops, boxes, steps, kIn, v);
+  const Runs out(nest.loops, boxes, steps, kOut, v);
+  return (nest.converts() ? cost_of_converting : cost_of_moving)(v.cost, slots_of(boxes, steps, v), in, out);
+}
+
+// Fills z. With its neighbours in both tensors close, a brick is up to 1.7 times as fast as in the output's
+// order.
+void arrange_bricks(const Loops& loops, const Boxes& boxes, const BoxSteps& steps, Mapping& m) {
+  Loops& z = m.axis[kZ];
+  Loops plain;  // those since the last loop whose chunks overlap
+  for (const int i : boxes.order_of_boxes(steps)) {
+    const Loop& loop = loops[i];
+    plain.push_back(loop.outside(steps[i]));
+    plain.back().extent = divide_up(loop.extent, steps[i]);
+    const int64_t shared = plain.back().extent * steps[i] - loop.extent;
+    if (shared == 0) continue;
+    for (const Loop& chunks : plain) z.push_back(chunks);
+    plain.truncate(0);
+    for (int operand = 0; operand < kOperands; ++operand)
+      m.overlap[z.size() - 1][operand] = shared * loop.stride[operand];
+  }
+  plain.merge();
+  for (const Loop& chunks : plain) z.push_back(chunks);
 }
 
 }  // namespace
@@ -64,13 +103,13 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
   boxes.for_each(most_points, vector_of(v, kOut), [&](const BoxSteps& box) {
     const auto suits = [&](Operand side) { return has_units(loops, boxes, box, side, vector_of(v, side)); };
     if (v.moves_words && !(suits(kIn) && suits(kOut))) return;
-    const float cost = cost_of_shape(loops, boxes, box, v);
+    const float cost = cost_of_shape(nest, boxes, box, v);
     if (cost < least) steps = box;
     least = std::min(least, cost);
   });
   if (steps[0] == 0) return false;
-  // A conversion's time is all in its instructions, so it cannot take less than its slots do.
-  m.cost *= nest.converts() ? std::max(least, slots_of(boxes, steps, v)) : least;
+  // A conversion cannot take less than its slots do.
+  m.cost = nest.converts() ? std::max(least, v.cost * slots_of(boxes, steps, v)) : least;
 
   BoxSteps in_shared{};  // each loop's stride there
   for (int i = 0; i < loops.size(); ++i) {
@@ -78,22 +117,10 @@ bool map_brick(const Nest& nest, const Limits& limits, Mapping& m) {
     in_shared[loop] = m.axis[kY].points();
     m.axis[kY].push_back({steps[loop], {loops[loop].stride[kIn]}});
   }
-  Loops others;
-  for (int i = 0; i < loops.size(); ++i) {
-    const Loop& loop = loops[i];
-    m.axis[kX].push_back({steps[i], {in_shared[i], loop.stride[kOut], loop.stride[kSlope]}});
-    Loop chunks = loop.outside(steps[i]);
-    chunks.extent = divide_up(loop.extent, steps[i]);
-    if (loop.extent % steps[i] == 0) {
-      others.push_back(chunks);
-      continue;
-    }
-    for (int operand = 0; operand < kOperands; ++operand)
-      m.overlap[m.axis[kZ].size()][operand] = (chunks.extent * steps[i] - loop.extent) * loop.stride[operand];
-    m.axis[kZ].push_back(chunks);
-  }
-  for (Loops* axis : {&m.axis[kX], &m.axis[kY], &others}) axis->merge();
-  for (const Loop& loop : others) m.axis[kZ].push_back(loop);
+  for (int i = 0; i < loops.size(); ++i)
+    m.axis[kX].push_back({steps[i], {in_shared[i], loops[i].stride[kOut], loops[i].stride[kSlope]}});
+  for (const Axis axis : {kX, kY}) m.axis[axis].merge();
+  arrange_bricks(loops, boxes, steps, m);
   return true;
 }
 

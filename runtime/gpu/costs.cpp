@@ -1,5 +1,5 @@
-// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37, 114 to 120 and 501 to
-// 518, on permutations of short rows, and on the files of bench/cases.
+// Every number here was fitted on an H100 or an H200, on drawn cases of seeds 1 to 37, 114 to 120, 501 to
+// 518, 1101 and 1113, on permutations of short rows, and on the files of bench/cases.
 #include "gpu/costs.h"
 
 #include <cstdlib>
@@ -139,13 +139,13 @@ float idle_factor(const Mapping& tile, Axis axis) {
   const float waste =
       ratio(blocks_along(tile, axis) * v.block[axis] * v.cell[axis], tile.axis[axis].points());
   const bool computes = v.number != Number::bits || v.algorithm == Algorithm::convert;
-  // Bytes take the most instructions through shared memory, unless whole words go in and out. They do not at
-  // the ends of a row, which every block of a short one has.
-  const bool is_short = axis == kX && blocks_along(tile, kX) <= 2;
-  const bool stages_bytes =
-      v.width == 1 && v.shared_bytes != 0 && (v.realigned != Realigned::output || is_short);
+  // A skewed tile's idle rows skip their stores, and eight bytes take the fewest instructions.
+  if (v.is_skewed() && axis == kY) return std::max(1 + (waste - 1) / 6, waste * 0.4F);
+  if (!computes && v.width == 8) return std::max(1 + (waste - 1) / 16, waste * 0.4F);
   if (!computes && v.width < kWordBytes && v.cell[kX] == 1) return waste;  // it has no time to spare
-  const float busy = computes ? 0.75F : stages_bytes ? 0.8F : 0.6F;        // of a full block's time
+  // Of a full block's time. Bytes take the most instructions through shared memory.
+  const bool stages_bytes = v.width == 1 && v.shared_bytes != 0;
+  const float busy = computes ? 0.75F : stages_bytes ? 0.8F : v.is_skewed() ? 0.68F : 0.6F;
   return std::max(1 + (waste - 1) / 4, waste * busy);
 }
 

@@ -39,7 +39,6 @@ enum class Gathered : uint8_t { none, x, dy };
 // The tensors whose rows may start anywhere for a GPU's skewed tile: generators/skewed_tile.cpp.
 enum class Realigned : uint8_t { none, output, both };
 inline constexpr int kWordBytes = 4, kSectorBytes = 32;
-inline constexpr int kAllowedRegisters = 128;  // of a GPU thread
 
 // As a backward kernel's step: x and dy each have any stride along the row.
 inline constexpr int kAnyStep = INT32_MAX;
@@ -79,6 +78,10 @@ struct Variant {
   bool moves_words = false;
   int repeats = 1;              // GPU unweave: the cells of a thread, which lie along z
   int word_bytes = kWordBytes;  // of a skewed tile, or a brick that moves words
+  // GPU: the most that a thread gets. With 0, NVIDIA's compiler saves registers by waiting for each few loads
+  // before it starts the next. On an H200 that doubles a sum's time, and costs bricks and skewed tiles up to
+  // 15%. More than a kernel needs cost as much, as fewer blocks then run at once.
+  int registers = 0;
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -98,12 +101,6 @@ struct Variant {
   constexpr bool is_skewed() const { return realigned != Realigned::none; }
   constexpr bool realigns(Operand operand) const {
     return operand == kOut ? is_skewed() : operand == kIn && realigned == Realigned::both;
-  }
-  // Left to itself, NVIDIA's compiler saves registers by waiting for each few loads before it starts the
-  // next. On an H200 that doubles a sum's time, and costs the skewed tiles that shift the most up to 15%.
-  // These get kAllowedRegisters. Other kernels lose as much if it takes more.
-  constexpr bool needs_registers() const {
-    return algorithm == Algorithm::sum || realigns(kIn) || (is_skewed() && width == 1);
   }
   // From one pixel of the woven tensor to the next.
   constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }

@@ -49,8 +49,8 @@ bool has_long_integers(const Place& place) {
 std::string options_for(const Variant& v, const Place& place) {
   if (v.algorithm == Algorithm::convert && divides_exactly(place))
     return "-cl-fp32-correctly-rounded-divide-sqrt";
-  if (v.needs_registers() && has_extension(place, "cl_nv_compiler_options"))
-    return "-cl-nv-maxrregcount=" + std::to_string(kAllowedRegisters);
+  if (v.registers != 0 && has_extension(place, "cl_nv_compiler_options"))
+    return "-cl-nv-maxrregcount=" + std::to_string(v.registers);
   return "";
 }
 

@@ -104,4 +104,23 @@ Boxes::Run Boxes::run_in(Operand side, const BoxSteps& steps, int64_t least_jump
   return run;
 }
 
+std::vector<int> Boxes::order_of_boxes(BoxSteps steps) const {
+  std::vector<int> order;
+  const auto take = [&](int loop) {
+    if (steps[loop] < loops_[loop].extent) order.push_back(loop);
+    steps[loop] = loops_[loop].extent;
+  };
+  const int of_output = next_loop(kOut, steps);
+  const int of_input = next_loop(kIn, steps);
+  if (of_output < 0) return order;
+  // Neighbours along the second loop are as many boxes apart as the first has chunks.
+  const auto chunks = [&](int loop) { return divide_up(loops_[loop].extent, steps[loop]); };
+  if (chunks(of_input) < chunks(of_output)) take(of_input);
+  take(of_output);
+  take(of_input);
+  while (next_loop(kOut, steps) >= 0)
+    take(next_loop(run_in(kIn, steps, 1).points < run_in(kOut, steps, 1).points ? kIn : kOut, steps));
+  return order;
+}
+
 }  // namespace riffle::detail

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <functional>
+#include <vector>
 
 #include "operators/nest.h"
 
@@ -34,6 +35,10 @@ class Boxes {
     int64_t points = 1, span = 1;
   };
   Run run_in(Operand side, const BoxSteps& steps, int64_t least_jump) const;
+
+  // The loops that are not whole in a box, in an order that keeps the boxes which share a cache line close.
+  // The first two are those that the box has a chunk of, if any.
+  std::vector<int> order_of_boxes(BoxSteps steps) const;
 
  private:
   // The side's innermost loop that is not whole, or -1.

@@ -49,10 +49,10 @@ void saturate_to_width(std::vector<std::string>& lines, int width) {
   if (!matched) throw std::runtime_error("found no conversion to an integer in a kernel that narrows");
 }
 
-void allow_registers(std::vector<std::string>& lines) {
+void allow_registers(std::vector<std::string>& lines, int most) {
   const auto body = std::ranges::find(lines, "{");
   if (body == lines.end()) throw std::runtime_error("found no body in a kernel's PTX");
-  lines.insert(body, ".maxnreg " + std::to_string(detail::kAllowedRegisters));
+  lines.insert(body, ".maxnreg " + std::to_string(most));
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ std::string device_source(const Halide::Module& module, const detail::Variant& v
   if (converts) forbid_fusing(lines);
   if (variant.target == detail::Target::cuda) {
     if (converts && variant.converted_width < 4) saturate_to_width(lines, variant.converted_width);
-    if (variant.needs_registers()) allow_registers(lines);
+    if (variant.registers != 0) allow_registers(lines, variant.registers);
   }
   std::string text;
   for (const std::string& line : lines) text += line + "\n";

@@ -223,6 +223,36 @@ TEST(Boxes, FitTheirRoomCutAtMostTwoLoopsAndIncludeOneThatOverlapsLittle) {
   EXPECT_LT(least_overlap, 1.05);
 }
 
+TEST(Boxes, AreOrderedByEveryLoopThatIsNotWholeWithTheCutOnesFirst) {
+  const Nest nest = nest_of("transpose dtype=u8 shape=5,11,133,7,144 perm=4,1,0,3,2");
+  const Boxes boxes(nest.loops);
+  int cut_twice = 0;
+  boxes.for_each(2048, 4, [&](const BoxSteps& box) {
+    const std::vector<int> order = boxes.order_of_boxes(box);
+    int cuts = 0;
+    for (int i = 0; i < nest.loops.size(); ++i) {
+      const bool is_whole = box[i] == nest.loops[i].extent;
+      EXPECT_EQ(std::count(order.begin(), order.end(), i), is_whole ? 0 : 1);
+      if (is_whole || box[i] == 1) continue;
+      EXPECT_LT(std::find(order.begin(), order.end(), i) - order.begin(), 2);
+      ++cuts;
+    }
+    cut_twice += cuts == 2 ? 1 : 0;
+  });
+  EXPECT_GT(cut_twice, 0);
+}
+
+TEST(Boxes, FollowTheLoopWithFewerChunksFirstAndThenTheShorterRun) {
+  const auto order_of = [](const std::string& line, const BoxSteps& box) {
+    return Boxes(nest_of(line).loops).order_of_boxes(box);
+  };
+  // The loops are in the output's order.
+  EXPECT_EQ(order_of("transpose dtype=u8 shape=90000,170", {128, 16}), (std::vector{1, 0}));
+  EXPECT_EQ(order_of("transpose dtype=u8 shape=170,90000", {16, 128}), (std::vector{0, 1}));
+  EXPECT_EQ(order_of("transpose dtype=u8 shape=400,9,5,40 perm=3,2,1,0", {50, 1, 1, 4}),
+            (std::vector{0, 3, 2, 1}));
+}
+
 TEST(CpuPlanner, FinishesTheLinesOfTheSideWhoseRowsConflictInTheCache) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   for (const Machine& machine : {kZen5, kZen3, kIceLake}) {
@@ -509,6 +539,15 @@ TEST(CudaPlanner, MovesABricksWordsOnlyIfBothTensorsHaveThem) {
   EXPECT_EQ(bytes_at_once("1024 out_strides=22528,22,1"), 1);
   EXPECT_EQ(bytes_at_once("1024", 2), 2);
   EXPECT_EQ(bytes_at_once("1024", 1), 1);
+}
+
+TEST(CudaPlanner, AvoidsBricksThatShareManySectorsOfTheOutput) {
+  EXPECT_EQ(kernel_of("transpose dtype=f16 shape=1690,1952,61 perm=0,2,1").family, Family::brick);
+  EXPECT_EQ(kernel_of("transpose dtype=f16 shape=1690,1954,61 perm=0,2,1").family, Family::tile);
+}
+
+TEST(CudaPlanner, SkewsATileThatLeavesHalfItsRowsIdle) {
+  EXPECT_TRUE(kernel_of("transpose dtype=u8 shape=1119,2005,31 perm=0,2,1").is_skewed());
 }
 
 TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
