@@ -165,7 +165,7 @@ void add_skewed_tiles(Catalog& c, Target t) {
   add(1, both, {.x = 16, .y = 8, .block_x = 8, .block_y = 8, .threads = 64, .cost = 1.36F, .registers = 80});
   add(2, output,
       {.x = 8, .y = 2, .block_x = 16, .block_y = 32, .threads = 256, .cost = 1.06F, .registers = 40});
-  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.16F});
+  add(2, both, {.x = 8, .y = 4, .block_x = 8, .block_y = 16, .threads = 128, .cost = 1.15F});
   add(4, output,
       {.x = 4, .y = 1, .block_x = 16, .block_y = 64, .threads = 256, .cost = 1.06F, .registers = 40});
   add(4, output,
@@ -174,23 +174,27 @@ void add_skewed_tiles(Catalog& c, Target t) {
 
 // For short sides, which leave most of a tile idle.
 void add_bricks(Catalog& c, Target t) {
-  c.add(brick(t, Width{1}, {.points = 16, .threads = 128, .cost = 1.74F, .registers = 72}));
-  c.add(brick(t, Width{2}, {.points = 16, .threads = 128, .cost = 1.27F, .registers = 80}));
-  c.add(brick(t, Width{4}, {.points = 8, .cost = 1.07F, .registers = 48}));
-  // In words. Those of 256 threads have room for longer runs.
-  const float of_bytes = t == cuda ? 1.F : 1.13F;  // NVIDIA's OpenCL takes an eighth longer
-  const auto add = [&](int width, Brick p) {
-    p.words = true;
+  // NVIDIA's OpenCL needs more registers for the same kernel, and mostly does best with its own choice.
+  const auto add = [&](int width, Brick p, int registers_in_opencl = 0) {
+    if (t == opencl) p.registers = registers_in_opencl;
     c.add(brick(t, Width{width}, p));
   };
-  add(1, {.points = 32, .threads = 128, .cost = 1.17F * of_bytes, .registers = 64});
-  add(1, {.points = 32, .cost = 1.29F * of_bytes, .registers = 64});
-  add(1, {.points = 16, .cost = 1.53F * (1 + of_bytes) / 2, .word_bytes = 2, .registers = 48});
-  add(2, {.points = 16, .threads = 128, .cost = 1.07F, .registers = 56});
-  add(2, {.points = 16, .cost = 1.18F, .registers = 64});
-  // Released tuning files may name these.
-  c.add(brick(t, Width{2}, {.points = 8, .cost = 1.35F, .registers = 48}));
-  add(2, {.points = 8, .cost = 1.12F});
+  // The cheapest come first, which often spares the planning of the others. Those of 256 threads have room
+  // for longer runs.
+  const bool is_cuda = t == cuda;
+  add(1, {.points = 32, .threads = 128, .cost = is_cuda ? 1.18F : 1.25F, .words = true, .registers = 64}, 96);
+  add(1, {.points = 32, .cost = is_cuda ? 1.29F : 1.55F, .words = true, .registers = 64});
+  add(1, {.points = 16, .cost = is_cuda ? 1.53F : 1.6F, .words = true, .word_bytes = 2, .registers = 48});
+  add(2, {.points = 16, .threads = 128, .cost = 1.09F, .words = true, .registers = 56});
+  add(2, {.points = 16, .cost = 1.19F, .words = true, .registers = 64});
+
+  add(1, {.points = 16, .threads = 128, .cost = 1.74F, .registers = 72}, 96);
+  add(2, {.points = 16, .threads = 128, .cost = 1.27F, .registers = 80});
+  add(4, {.points = 8, .cost = 1.09F, .registers = 48});
+
+  // These two seldom win, but users' tuning files may name them.
+  add(2, {.points = 8, .cost = 1.35F, .registers = 48});
+  add(2, {.points = 8, .cost = 1.14F, .words = true});
 }
 
 void add_prelu(Catalog& c, Target t, Number number) {
