@@ -149,12 +149,15 @@ float idle_factor(const Mapping& tile, Axis axis) {
   return std::max(1 + (waste - 1) / 4, waste * busy);
 }
 
-// A sector of the output that two blocks share takes about twice as long as another.
+// A sector of the output that two blocks share takes about twice as long as another. A skewed tile has
+// parts of sectors only at the ends of its rows.
 float split_sector_factor(const Mapping& tile) {
   constexpr float kSectorsLost = 1.2F;
+  constexpr float kSectorsLostAtEnds = 0.55F;
   const int64_t blocks = blocks_along(tile, kX);
-  if (tile.variant->is_skewed() || blocks == 1) return 1;
-  return 1 + kSectorsLost * ratio(most_skew(tile) * blocks, tile.axis[kX].points());
+  const float skew = ratio(most_skew(tile), tile.axis[kX].points());
+  if (tile.variant->is_skewed()) return 1 + kSectorsLostAtEnds * skew;
+  return blocks == 1 ? 1 : 1 + kSectorsLost * skew * static_cast<float>(blocks);
 }
 
 }  // namespace

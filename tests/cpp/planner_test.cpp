@@ -550,6 +550,10 @@ TEST(CudaPlanner, SkewsATileThatLeavesHalfItsRowsIdle) {
   EXPECT_TRUE(kernel_of("transpose dtype=u8 shape=1119,2005,31 perm=0,2,1").is_skewed());
 }
 
+TEST(CudaPlanner, SkewsNoRowsThatAreOnlyAFewSectorsLong) {
+  EXPECT_FALSE(kernel_of("transpose dtype=f16 shape=144,10,5,2,27,122 perm=5,0,2,1,4,3").is_skewed());
+}
+
 TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
   const auto family_for = [](const std::string& line) { return program_of(line).choice.variant->family; };
   EXPECT_EQ(family_for("pixel_shuffle dtype=u8 shape=16,360,641,27 factor=3 layout=nhwc order=dcr"),
