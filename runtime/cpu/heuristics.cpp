@@ -852,7 +852,7 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
 // backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
 // forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
-// Images in turns gain it up to 1.6 times from 12, and were timed on no other processor.
+// Images in turns gain it up to 1.6 times from 12, and the Rapids nothing. Zen 3 and 4 were not timed.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
