@@ -9,7 +9,10 @@
 #include "planning/simplify.h"
 #if RIFFLE_HAS_CUDA
 #include "gpu/decoding.h"
+#include "gpu/launcher.h"
+#include "gpu/packed_text.h"
 #include "gpu/program.h"
+#include "kernels/registry.h"
 #endif
 
 namespace riffle::test {
@@ -552,6 +555,20 @@ TEST(CudaPlanner, SkewsATileThatLeavesHalfItsRowsIdle) {
 
 TEST(CudaPlanner, SkewsNoRowsThatAreOnlyAFewSectorsLong) {
   EXPECT_FALSE(kernel_of("transpose dtype=f16 shape=144,10,5,2,27,122 perm=5,0,2,1,4,3").is_skewed());
+}
+
+TEST(CudaKernels, TellTheCompilerTheirRegistersOnlyIfTheVariantNamesAny) {
+  int told = 0;
+  for (const Variant& v : all_variants()) {
+    if (v.target != Target::cuda) continue;
+    const std::string ptx =
+        gpu::unpack(gpu::source_of({&v, std::vector<int32_t>(scalar_count(v)), {}}).source);
+    const std::string wanted =
+        v.registers == 0 ? ".maxnreg" : ".maxnreg " + std::to_string(v.registers) + "\n";
+    EXPECT_EQ(ptx.find(wanted) != std::string::npos, v.registers != 0) << v.name;
+    told += v.registers != 0 ? 1 : 0;
+  }
+  EXPECT_GT(told, 0);
 }
 
 TEST(CudaPlanner, GathersShortRunsOnlyIfTheCacheJoinsTheirSectors) {
