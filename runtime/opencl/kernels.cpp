@@ -47,11 +47,12 @@ bool has_long_integers(const Place& place) {
 }
 
 std::string options_for(const Variant& v, const Place& place) {
+  std::string options;
   if (v.algorithm == Algorithm::convert && divides_exactly(place))
-    return "-cl-fp32-correctly-rounded-divide-sqrt";
+    options = "-cl-fp32-correctly-rounded-divide-sqrt";
   if (v.registers != 0 && has_extension(place, "cl_nv_compiler_options"))
-    return "-cl-nv-maxrregcount=" + std::to_string(v.registers);
-  return "";
+    options.append(options.empty() ? "" : " ").append("-cl-nv-maxrregcount=" + std::to_string(v.registers));
+  return options;
 }
 
 Status build(const Place& place, const char* source, const char* entry, const std::string& options,
