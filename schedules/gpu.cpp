@@ -16,9 +16,6 @@ using Halide::TailStrategy;
 using Halide::Var;
 using std::to_string;
 
-// Enough for every load of a thread to be under way at once.
-constexpr int kAmpleRegisters = 128;
-
 Declaration declare_gpu(Target target, Family family, Element element, int cell_x, int cell_y, float cost,
                         Algorithm algorithm = Algorithm::move) {
   Declaration d = declare(target, family, element, cell_x, cell_y, algorithm);
@@ -334,7 +331,8 @@ Declaration skewed_tile(Target target, Width width, Realigned realigned, Tile p)
   v.shared_bytes = p.block_y * p.y * (p.block_x * p.x * v.width + kSectorBytes + kWordBytes);
   d.layout = {};
   const bool both = realigned == Realigned::both;
-  if (p.registers == 0 && (both || v.width == 1)) v.registers = kAmpleRegisters;  // these shift the most
+  if (p.registers == 0 && (both || v.width == 1))
+    v.registers = kAllowedRegisters;  // these shift the most
   d.name += both ? "-skewed-any" : "-skewed";
   d.line.replace(0, d.line.find(", {"),
                  std::string("skewed_tile(") + name_of(target) + ", Width{" + to_string(width.bytes) +
@@ -443,7 +441,7 @@ Declaration backward(Target target, Number number, Backward p) {
 Declaration sum(Target target, Number number, bool down) {
   Declaration d = declare_gpu(target, Family::gather, Prelu{number, Slope::none}, 1, 16, 1, Algorithm::sum);
   d.variant.down = down;
-  d.variant.registers = kAmpleRegisters;
+  d.variant.registers = kAllowedRegisters;
   if (down) d.name += "-down";
   d.variant.depth[kX] = kMaxDepth;
   d.variant.depth[kZ] = 1;
@@ -472,7 +470,7 @@ Declaration block_sum(Target target, Number number) {
   d.variant.depth[kX] = kMaxDepth;
   d.variant.depth[kZ] = 1;
   d.variant.threads = kThreads;
-  d.variant.registers = kAmpleRegisters;
+  d.variant.registers = kAllowedRegisters;
   d.variant.shared_bytes = (kThreads + kSide) * width_of(accumulator_of(number));
   d.layout.adjacent_terms = true;
   d.schedule = [](Stages& s) {

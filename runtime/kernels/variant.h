@@ -39,6 +39,8 @@ enum class Gathered : uint8_t { none, x, dy };
 // The tensors whose rows may start anywhere for a GPU's skewed tile: generators/skewed_tile.cpp.
 enum class Realigned : uint8_t { none, output, both };
 inline constexpr int kWordBytes = 4, kSectorBytes = 32;
+// Of a GPU thread: enough for all its loads to be under way at once.
+inline constexpr int kAllowedRegisters = 128;
 
 // As a backward kernel's step: x and dy each have any stride along the row.
 inline constexpr int kAnyStep = INT32_MAX;
@@ -102,6 +104,7 @@ struct Variant {
   constexpr bool realigns(Operand operand) const {
     return operand == kOut ? is_skewed() : operand == kIn && realigned == Realigned::both;
   }
+  constexpr bool needs_registers() const { return registers != 0; }
   // From one pixel of the woven tensor to the next.
   constexpr int pitch() const { return cell[traits_of(family).ways] + gap; }
 

@@ -50,7 +50,7 @@ std::string options_for(const Variant& v, const Place& place) {
   std::string options;
   if (v.algorithm == Algorithm::convert && divides_exactly(place))
     options = "-cl-fp32-correctly-rounded-divide-sqrt";
-  if (v.registers != 0 && has_extension(place, "cl_nv_compiler_options"))
+  if (v.needs_registers() && has_extension(place, "cl_nv_compiler_options"))
     options.append(options.empty() ? "" : " ").append("-cl-nv-maxrregcount=" + std::to_string(v.registers));
   return options;
 }

@@ -72,7 +72,7 @@ std::string device_source(const Halide::Module& module, const detail::Variant& v
   if (converts) forbid_fusing(lines);
   if (variant.target == detail::Target::cuda) {
     if (converts && variant.converted_width < 4) saturate_to_width(lines, variant.converted_width);
-    if (variant.registers != 0) allow_registers(lines, variant.registers);
+    if (variant.needs_registers()) allow_registers(lines, variant.registers);
   }
   std::string text;
   for (const std::string& line : lines) text += line + "\n";

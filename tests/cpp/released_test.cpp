@@ -21,6 +21,21 @@ TEST(Released, KernelNamesStillResolve) {
   EXPECT_EQ(count, 506);
 }
 
+TEST(Released, SchedulesStillSeeWhichKernelsNeedRegisters) {
+  if (!has_kernels(Target::cuda)) GTEST_SKIP() << "this build lacks the kernels";
+  int sums = 0;
+  for (const Variant& v : all_variants()) {
+    if (!is_gpu(v.target)) {
+      EXPECT_FALSE(v.needs_registers()) << v.name;
+    } else if (v.algorithm == Algorithm::sum) {
+      EXPECT_TRUE(v.needs_registers()) << v.name;
+      EXPECT_EQ(v.registers, kAllowedRegisters) << v.name;
+      ++sums;
+    }
+  }
+  EXPECT_GT(sums, 0);
+}
+
 TEST(Released, TuningEntriesStillServeTheTracedCalls) {
   if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
   const auto cases = value_of(read_cases(RIFFLE_TESTS_FOLDER "/released/trace.txt"));
