@@ -1,10 +1,10 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043 and 1114 to 1121, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815, 956 to 986 and
-// 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were
-// fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get
-// the rules that name no processor.
+// 1031 to 1043, 1114 to 1121 and 1201 to 1220, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815,
+// 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting
+// rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed:
+// those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -591,13 +591,13 @@ float woven_tile_factor(const Match& m, const Situation& s) {
 
 // A last cell that overlaps also starts within a line. Counting that gains Ice Lake and Zen 4 up to a tenth
 // where it changes the kernel. Within its second level, Zen 5 and Sapphire Rapids move plain rows up to 1.3
-// times as fast if no store goes back by more than a vector. Zen 3 gains 1.5 times if short rows stream no
-// line twice.
+// times as fast if no store goes back by more than a vector. Zen 5 gains up to a tenth in the mean until the
+// output streams. Zen 3 gains 1.5 times if short rows stream no line twice.
 float last_cell_factor(const Match& m, const Situation& s, float overlap) {
   if (m.can_be_copied()) {
     const bool streams_twice =
         is_zen3(s.machine) && !has_long_rows(m) && is_large(m, s) && streams_cells(m, s);
-    const bool stalls = (is_zen5(s.machine) || is_rapids(s.machine)) && fits_second_level(s);
+    const bool stalls = is_zen5(s.machine) ? !is_large(m, s) : is_rapids(s.machine) && fits_second_level(s);
     if (streams_twice || stalls) return overlap > 1 && m.variant.cell[kX] > 32 ? 2.F : 1.F;
   }
   const bool counts = (is_ice_lake(s.machine) || is_zen4(s.machine)) && m.variant.family != Family::block &&
@@ -621,12 +621,15 @@ float start_of_block(int64_t row_bytes, int rows) { return ratio(5 + rows, row_b
 
 // Where whole vectors stay together, the kernels of rows walk better. On Intel's processors, a large output
 // gains a quarter from the permutes' prefetched stores. Within its second level, Ice Lake is slow to load a
-// window again for each vector. Zen 3 gains 7% in the mean by taking the shuffles of 32 bytes more often.
+// window again for each vector. Zen 3 and Zen 5 gain 7% in the mean by taking the shuffles of 32 bytes more
+// often. From 8 MiB until the output streams, Zen 5 gains a tenth if rows over 32 bytes go to the kernels of
+// rows, which read them in order.
 float block_cache_factor(const Match& m, const Situation& s) {
   const Loop& first = m.nest.loops[0];
   const int64_t row = first.stride[kIn] == 1 && first.stride[kOut] == 1 ? first.extent : 1;
   const float rows = row < 32 ? 1.F : row < m.variant.cell[kX] ? 2.F : 3.F;
-  if (is_zen3(s.machine) && m.variant.cell[kX] == 32) return 0.87F * rows;
+  if (is_zen5(s.machine) && row > 32 && fills_last_level(s, 8) && !is_large(m, s)) return 3 * rows;
+  if ((is_zen3(s.machine) || is_zen5(s.machine)) && m.variant.cell[kX] == 32) return 0.87F * rows;
   if (s.machine.maker != Maker::intel || m.variant.target != Target::avx512) return rows;
   if (is_large(m, s)) return 0.75F * rows;
   return is_ice_lake(s.machine) && fits_second_level(s) && !m.variant.down ? 1.35F * rows : rows;
