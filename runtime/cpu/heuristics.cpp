@@ -1,10 +1,10 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043, 1114 to 1121 and 1201 to 1220, both Rapids' on 601 to 672, Sapphire Rapids' on 750 to 815,
-// 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting
-// rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed:
-// those get the rules that name no processor.
+// 1031 to 1043, 1114 to 1121 and 1201 to 1208, both Rapids' on 601 to 672 and 1209 to 1211, Sapphire Rapids'
+// on 750 to 815, 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those
+// for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
+// processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -356,6 +356,21 @@ bool streams_along(const Match& m, const Situation& s) {
   return fills_last_level(s, 24) || (m.variant.width > 2 && conflict_on(s.machine, m, kOut) >= 256);
 }
 
+// Past its second level, and until the output streams.
+bool stays_in_emerald(const Match& m, const Situation& s) {
+  return is_emerald(s.machine) && !fits_second_level(s) && !is_large(m, s);
+}
+
+// Where the input's rows conflict even a little, and the output's are long and start within lines, Emerald
+// Rapids gains a quarter from AVX2's smallest cells that go down. Sapphire Rapids gains nothing.
+bool goes_down_narrowly(const Match& tile, const Situation& s) {
+  const Variant& v = tile.variant;
+  const bool is_smallest = v.down && v.cell[kX] * v.width == 32 && (v.width == 2 || v.width == 4);
+  return is_smallest && stays_in_emerald(tile, s) && tile.nest.only_moves() && !tile.starts_runs_on_lines() &&
+         tile.size(kX) > 160 && conflict_on(s.machine, tile, kIn) >= 256 &&
+         conflict_on(s.machine, tile, kOut) < 2048;
+}
+
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
@@ -364,6 +379,7 @@ bool streams_along(const Match& m, const Situation& s) {
 // and gains if they hold narrow elements and the output's rows conflict too.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
+  if (goes_down_narrowly(m, s)) return 0.5F;
   if (streams_along(m, s)) return v.down ? 1.5F : v.width == 2 || v.cell[kY] * v.width == 32 ? 1.F : 1.15F;
   const int64_t input = conflict_on(s.machine, m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
@@ -1123,6 +1139,8 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     while (out < kLongestTileRun && fits(2 * out, in)) out *= 2;
     while (in < most_in && fits(out, 2 * in)) in *= 2;
   }
+  // Emerald Rapids gains an eighth if a wide cell goes down for only two lines of the input.
+  if (!streams && v.down && v.target == Target::avx512 && stays_in_emerald(m, s)) in = most_in = 128;
   for (int round = 0; round < 2; ++round) {
     if (out < most_out && fits(2 * out, in)) out *= 2;
     if (in < most_in && fits(out, 2 * in)) in *= 2;
