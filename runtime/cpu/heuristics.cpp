@@ -1,10 +1,10 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043, 1114 to 1121 and 1201 to 1208, both Rapids' on 601 to 672 and 1209 to 1211, Sapphire Rapids'
-// on 750 to 815, 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those
-// for conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM
-// processor was timed: those get the rules that name no processor.
+// 1031 to 1043, 1114 to 1121 and 1201 to 1208, both Rapids' on 601 to 672 and 1209 to 1211, Emerald Rapids'
+// on 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to
+// 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side that is a
+// multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -1139,8 +1139,10 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     while (out < kLongestTileRun && fits(2 * out, in)) out *= 2;
     while (in < most_in && fits(out, 2 * in)) in *= 2;
   }
-  // Emerald Rapids gains an eighth if a wide cell goes down for only two lines of the input.
-  if (!streams && v.down && v.target == Target::avx512 && stays_in_emerald(m, s)) in = most_in = 128;
+  // Emerald Rapids gains an eighth if AVX-512's cell of one line of f32 goes down for only two lines of the
+  // input. The other cells gain nothing in the mean, or lose up to a quarter on some shapes.
+  const bool has_line_of_f32 = v.target == Target::avx512 && v.width == 4 && v.cell[kX] == 16;
+  if (!streams && v.down && has_line_of_f32 && stays_in_emerald(m, s)) in = most_in = 128;
   for (int round = 0; round < 2; ++round) {
     if (out < most_out && fits(2 * out, in)) out *= 2;
     if (in < most_in && fits(out, 2 * in)) in *= 2;
