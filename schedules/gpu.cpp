@@ -331,8 +331,7 @@ Declaration skewed_tile(Target target, Width width, Realigned realigned, Tile p)
   v.shared_bytes = p.block_y * p.y * (p.block_x * p.x * v.width + kSectorBytes + kWordBytes);
   d.layout = {};
   const bool both = realigned == Realigned::both;
-  if (p.registers == 0 && (both || v.width == 1))
-    v.registers = kAllowedRegisters;  // these shift the most
+  if (p.registers == 0 && (both || v.width == 1)) v.registers = kAllowedRegisters;  // these shift the most
   d.name += both ? "-skewed-any" : "-skewed";
   d.line.replace(0, d.line.find(", {"),
                  std::string("skewed_tile(") + name_of(target) + ", Width{" + to_string(width.bytes) +
