@@ -1,10 +1,11 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043, 1114 to 1121 and 1201 to 1208, both Rapids' on 601 to 672 and 1209 to 1211, Emerald Rapids'
-// on 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to
-// 899 and 1001 to 1029. Those for conflicting rows were fitted on random matrices with a side that is a
-// multiple of 1 KiB. No ARM processor was timed: those get the rules that name no processor.
+// 1031 to 1043, 1114 to 1121, 1201 to 1208 and 1301 to 1341, both Rapids' on 601 to 672 and 1209 to 1211,
+// Emerald Rapids' on 1301 to 1334 and 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and 1102 to 1112, and
+// Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were fitted on random
+// matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name
+// no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -202,6 +203,11 @@ bool is_large(const Match& m, const Situation& s) {
   return reaches(10) && (traits_of(family).ways == kNoAxis || streams_cells(m, s));
 }
 
+// Past its second level, and until the output streams.
+bool stays_in_emerald(const Match& m, const Situation& s) {
+  return is_emerald(s.machine) && !fits_second_level(s) && !is_large(m, s);
+}
+
 // Zen 3's last level holds most of both tensors.
 bool stays_in_zen3(const Situation& s) { return 2 * s.bytes < s.machine.last_level_bytes; }
 
@@ -280,6 +286,13 @@ bool has_conflicts(const Match& tile, const Machine& machine) {
   return std::max(conflict_on(machine, tile, kIn), conflict_on(machine, tile, kOut)) >= kConflictingStride;
 }
 
+// The first-level cache that would keep a tile's rows of the input until it comes back to their lines, going
+// along. Rows that spread over every set count as none.
+int64_t crowded_input_bytes(const Match& tile, const Machine& machine) {
+  const int64_t apart = conflict_on(machine, tile, kIn);
+  return apart < int64_t{2} * kLineBytes ? 0 : tile.size(kX) * apart;
+}
+
 int stored_bytes(const Variant& v) { return std::min(vector_bytes(v.target), run_of(v, kOut) * v.width); }
 
 bool spills(const Variant& tile) {
@@ -293,6 +306,9 @@ float zen3_tile_factor(const Variant& v) {
   return spills(v) && v.cell[kX] * v.width >= kLineBytes && !v.down ? 1.15F * loads : loads;
 }
 
+// Of a tile whose rows do not conflict.
+constexpr int64_t kLeastForZen5ToGoDown = 3 << 20;
+
 // A cell of 512 bytes spills AVX2's registers. On Zen 4 half of that is taken to be faster, unless it goes
 // down or has single bytes, and on Zen 5 it is a little slower. On Intel's processors it is also slower to
 // store to more than eight rows in turn, except that within its second level Ice Lake gains a tenth from
@@ -305,6 +321,9 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
     return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
   if (is_zen3(machine)) return zen3_tile_factor(v);
+  // Until it goes down, Zen 5 is 5% faster with two lines of f32 to store than with AVX-512's square.
+  if (is_zen5(machine) && s.bytes < kLeastForZen5ToGoDown && v.width == 4 && v.cell[kX] == 32 && !v.down)
+    return 0.9F;
   // Within its caches Zen 5 is 7% faster with AVX2's square of f32 than with whole lines to store.
   const bool stores_lines = v.target == Target::avx2 && v.width == 4 && v.cell[kX] == 16 && !v.down;
   if (is_zen5(machine) && stores_lines && !fills_last_level(s, 8)) return 1.2F;
@@ -312,6 +331,14 @@ float tile_size_factor(const Variant& v, const Situation& s) {
     return spills(v) && !is_zen5(machine) && v.width >= 2 && !v.down ? 1.15F : 1.F;
   if (v.target == Target::avx2 && v.width == 1 && !is_ice_lake(machine)) return 1.15F;
   return spills(v) && v.width >= 4 ? 1.4F : v.cell[kY] > 8 ? 1.15F : 1.F;
+}
+
+// Past its second level, Emerald Rapids gains a seventh with f32 whose rows crowd the cache in the input, and
+// start on lines in the output. Other widths gain nothing.
+bool goes_down_on_lines(const Match& tile, const Situation& s) {
+  return tile.variant.width == 4 && stays_in_emerald(tile, s) && stores_on_lines(tile, s) &&
+         crowded_input_bytes(tile, s.machine) >= kRevisitedBytes &&
+         conflict_on(s.machine, tile, kOut) <= 1024;
 }
 
 // AVX-512's plain tiles on Sapphire and Emerald Rapids, if the output is not large and its rows leave each
@@ -324,8 +351,8 @@ float rapids_tile_factor(const Match& m, const Situation& s) {
   const int64_t input = conflict_on(s.machine, m, kIn);
   const int64_t output = conflict_on(s.machine, m, kOut);
   const bool gains_early = fits_second_level(s) && output < kConflictingStride;
-  const bool goes_down =
-      stores_on_lines(m, s) && input >= (gains_early ? 2 * kLineBytes : kConflictingStride);
+  const bool conflicts = input >= (gains_early ? 2 * kLineBytes : kConflictingStride);
+  const bool goes_down = (stores_on_lines(m, s) && conflicts) || goes_down_on_lines(m, s);
   const float direction = v.down == goes_down ? 1.F : v.down ? 1.67F : 1.1F;
   const int stored = v.cell[kX] * v.width;
   if (stored < 32 && (v.width > 1 || output >= kConflictingStride)) return direction * 1.6F;
@@ -336,12 +363,19 @@ float rapids_tile_factor(const Match& m, const Situation& s) {
 
 // Of a large tile that goes along. Zen 5 streams the cells of narrow elements up to 1.5 times as fast going
 // down, unless the output's rows conflict even a little. Bytes then gain a third by finishing those first.
+// Emerald Rapids gains a fifth with bytes that stream their cells from rows on lines. It gains as much where
+// the rows crowd its cache, unless it streams cells of 2 or 4 bytes.
 bool loses_input_lines(const Match& m, const Situation& s) {
   const int64_t input = conflict_on(s.machine, m, kIn);
   const int64_t output = conflict_on(s.machine, m, kOut);
   if (is_zen5(s.machine) && m.variant.width <= 2) {
     if (streams_cells(m, s) && output < 256) return input >= kConflictingStride;
     if (m.variant.width == 1 && output >= kConflictingStride) return false;
+  }
+  if (is_emerald(s.machine) && input < 2048) {
+    if (m.variant.width == 1) return streams_cells(m, s) && input >= kLineBytes;
+    const bool may_gain = m.variant.width == 8 || !streams_cells(m, s);
+    return may_gain && crowded_input_bytes(m, s.machine) >= 2 * kRevisitedBytes;
   }
   return input >= 2048;
 }
@@ -356,19 +390,26 @@ bool streams_along(const Match& m, const Situation& s) {
   return fills_last_level(s, 24) || (m.variant.width > 2 && conflict_on(s.machine, m, kOut) >= 256);
 }
 
-// Past its second level, and until the output streams.
-bool stays_in_emerald(const Match& m, const Situation& s) {
-  return is_emerald(s.machine) && !fits_second_level(s) && !is_large(m, s);
+// The input's rows crowd the cache, and the output's are long and start within lines. Past its second level,
+// Emerald Rapids then gains a tenth to a third by going down, and Sapphire Rapids nothing. Within that level,
+// where their cores are alike, f32 gains a third and f16 a tenth. That was timed on Emerald Rapids.
+bool goes_down_off_lines(const Match& tile, const Situation& s) {
+  const int width = tile.variant.width;
+  if (!is_rapids(s.machine) || !tile.nest.only_moves() || tile.starts_runs_on_lines()) return false;
+  const int64_t lines = divide_up(tile.size(kX) * width, kLineBytes);
+  if (lines <= (width == 1 ? 1 : 4) || conflict_on(s.machine, tile, kOut) >= 2048) return false;
+  const int64_t crowded = crowded_input_bytes(tile, s.machine);
+  if (!fits_second_level(s)) return stays_in_emerald(tile, s) && crowded >= kRevisitedBytes;
+  if (conflict_on(s.machine, tile, kIn) < 256) return false;
+  return width == 2 ? crowded >= 2 * kRevisitedBytes : width == 4 && crowded >= s.machine.first_level_bytes;
 }
 
-// Where the input's rows conflict even a little, and the output's are long and start within lines, Emerald
-// Rapids gains a quarter from AVX2's smallest cells that go down. Sapphire Rapids gains nothing.
-bool goes_down_narrowly(const Match& tile, const Situation& s) {
-  const Variant& v = tile.variant;
-  const bool is_smallest = v.down && v.cell[kX] * v.width == 32 && (v.width == 2 || v.width == 4);
-  return is_smallest && stays_in_emerald(tile, s) && tile.nest.only_moves() && !tile.starts_runs_on_lines() &&
-         tile.size(kX) > 160 && conflict_on(s.machine, tile, kIn) >= 256 &&
-         conflict_on(s.machine, tile, kOut) < 2048;
+// AVX2's smallest, except that f32 within the second level stores whole lines.
+bool is_cell_off_lines(const Variant& v, const Situation& s) {
+  if (!v.down) return false;
+  if (v.width == 4 && fits_second_level(s))
+    return v.target == Target::avx512 && v.cell[kX] == 16 && v.cell[kY] == 8;
+  return v.cell[kX] * v.width == 32;
 }
 
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
@@ -379,7 +420,7 @@ bool goes_down_narrowly(const Match& tile, const Situation& s) {
 // and gains if they hold narrow elements and the output's rows conflict too.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
-  if (goes_down_narrowly(m, s)) return 0.5F;
+  if (is_cell_off_lines(v, s) && goes_down_off_lines(m, s)) return 0.25F;
   if (streams_along(m, s)) return v.down ? 1.5F : v.width == 2 || v.cell[kY] * v.width == 32 ? 1.F : 1.15F;
   const int64_t input = conflict_on(s.machine, m, kIn);
   const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
@@ -387,7 +428,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   const int64_t output = conflict_on(s.machine, m, kOut);
   if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && loses_input_lines(m, s) ? 1.15F : 1.F);
   const bool input_conflicts = input >= std::max(kConflictingStride, output);
-  const bool is_crowded = output >= 1024 || (input_conflicts && v.width == 1);
+  const bool is_crowded = (output >= 1024 && !goes_down_on_lines(m, s)) || (input_conflicts && v.width == 1);
   if (is_rapids(s.machine) && v.target == Target::avx512 && m.nest.only_moves() && !is_crowded)
     return rapids_tile_factor(m, s);
   const bool keeps_halves = is_zen3(s.machine) && v.cell[kY] * v.width == 32 &&
@@ -397,7 +438,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
     return v.down ? rows : 1.1F * rows;
   const bool gains_down = is_zen4(s.machine) ? v.target == Target::avx512 && v.cell[kY] * v.width >= 32
-                                             : is_zen5(s.machine) && s.bytes >= 3 << 20;
+                                             : is_zen5(s.machine) && s.bytes >= kLeastForZen5ToGoDown;
   if (gains_down && !has_conflicts(m, s.machine))
     return v.down ? rows : 1.01F * rows;  // it decides between twins
   return v.down ? 1.67F * rows : rows;
@@ -405,7 +446,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
 
 // With 32 rows of bytes to store in the place of 16, Zen 4 and Zen 5 gain a tenth, unless only the output's
 // rows conflict. Of a large output, Zen 4 gains that only going down, and Zen 5 only through the stage or
-// if the input's rows conflict. Emerald Rapids gains only with a large one, going along, and Sapphire Rapids
+// if the input's rows conflict. Emerald Rapids gains only through the stage, going along, and Sapphire Rapids
 // nothing.
 float many_rows_factor(const Match& tile, const Situation& s) {
   const Variant& v = tile.variant;
@@ -413,9 +454,10 @@ float many_rows_factor(const Match& tile, const Situation& s) {
   const bool large = is_large(tile, s);
   const bool input_conflicts = conflict_on(s.machine, tile, kIn) >= kConflictingStride;
   const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) || input_conflicts;
-  const bool gains = is_zen5(s.machine)   ? !large || !streams_cells(tile, s) || input_conflicts
-                     : is_zen4(s.machine) ? !large || v.down
-                                          : is_emerald(s.machine) && large && !v.down;
+  const bool gains = is_zen5(s.machine) ? !large || !streams_cells(tile, s) || input_conflicts
+                     : is_zen4(s.machine)
+                         ? !large || v.down
+                         : is_emerald(s.machine) && large && !v.down && !streams_cells(tile, s);
   return gains && has_room ? 1.F : 1.5F;
 }
 
@@ -491,9 +533,21 @@ float crowded_stores_factor(const Match& tile, const Situation& s) {
   return v.width == 4 && input == 1024 && conflict_on(s.machine, tile, kOut) == 1024 ? 1.4F : 1.F;
 }
 
-// On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Ice Lake hides some
-// of that behind a kernel that has more to do, and Emerald Rapids behind a weave of five ways or more. On Zen
-// 4, backward with a slope for each lane is a tenth slower with two such vectors in a cell than with one.
+// Whether a kernel has enough else to do to hide some of the cost of its stores across lines. Emerald Rapids
+// gains a tenth by that within its second level, and Sapphire Rapids is taken to do the same.
+bool hides_split_stores(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (is_ice_lake(s.machine))
+    return v.family == Family::unweave || m.nest.backward || (v.number != Number::bits && v.width == 2);
+  if (!fits_second_level(s) || m.nest.backward) return false;
+  if (v.family == Family::rows) return v.number != Number::bits;
+  if (v.family == Family::weave) return v.cell[kX] == 3 && v.width >= 4;
+  return v.family == Family::unweave && v.cell[kY] <= 4;
+}
+
+// On Intel's processors, a store of 64 bytes across two lines costs more than two halves. Emerald Rapids
+// hides most of that behind a weave of five ways or more. On Zen 4, backward with a slope for each lane is a
+// tenth slower with two such vectors in a cell than with one.
 float wide_store_factor(const Match& m, const Situation& s) {
   if (is_zen4(s.machine) && m.nest.backward && m.variant.slope == Slope::dense &&
       m.variant.cell[kX] * m.nest.width > kLineBytes)
@@ -503,9 +557,7 @@ float wide_store_factor(const Match& m, const Situation& s) {
   if (!splits) return 1;
   const Variant& v = m.variant;
   if (is_emerald(s.machine) && v.family == Family::weave && v.cell[kX] >= 5) return 1.2F;
-  const bool is_busy =
-      v.family == Family::unweave || m.nest.backward || (v.number != Number::bits && v.width == 2);
-  return is_busy && is_ice_lake(s.machine) ? 1.3F : 1.8F;
+  return hides_split_stores(m, s) ? 1.3F : 1.8F;
 }
 
 // Zen 4 takes each wide instruction in two halves, so AVX2 is its better choice for rows of PReLU: by a sixth
@@ -539,12 +591,13 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
 
 // Zen 4 and 5 weave short rows of four ways of wide elements up to a fifth faster with AVX2 than with the
 // block kernel, unless the cells overlap by a third or the output streams. Sapphire and Emerald Rapids gain
-// as much over a tile of 8 bytes.
+// up to 1.4 times over a tile of 8 bytes.
 float narrow_weave_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const bool gains = v.target == Target::avx2 && v.family == Family::weave && v.cell[kX] == 4 && v.width >= 4;
-  const bool is_faster = is_zen4_or_later(s.machine) || (is_rapids(s.machine) && v.width == 8);
-  return gains && is_faster && !is_large(m, s) ? 0.75F : 1.F;
+  if (!gains || is_large(m, s)) return 1;
+  if (is_rapids(s.machine) && v.width == 8) return 0.55F;
+  return is_zen4_or_later(s.machine) ? 0.75F : 1.F;
 }
 
 // Halide's targets have no VBMI, and take many blends or shuffles for 3, 5, 6 or 7 ways of bytes. Where the
@@ -869,9 +922,10 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
 // Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family,
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
-// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
-// forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
-// Images in turns gain it up to 1.6 times from 12, and the Rapids nothing. Zen 3 and 4 were not timed.
+// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Emerald Rapids gains an eighth if
+// forward does. Zen 5 differs at both ends: forward gains a tenth from prefetches from 24 MiB, and slopes in
+// turns lose a quarter by them under 8. Images in turns gain it up to 1.6 times from 12, and the Rapids
+// nothing. Zen 3 and 4 were not timed.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
@@ -885,8 +939,8 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
   if (is_zen5(machine) && takes_images_in_turns(m))
     return choice.store == kStreamed || overflows_caches(s.bytes, machine);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
-  const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
-  if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
+  const bool follows_streamed = choice.store == kStreamedCells && (m.nest.backward || is_emerald(machine));
+  if (rectifies_in_order(m) && (is_zen4_or_later(machine) || follows_streamed)) return false;
   const Axis ways = traits_of(v.family).ways;
   const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
@@ -995,6 +1049,13 @@ int prefetched_run_of_rows(const Match& m, const Situation& s) {
   const auto usual = static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
   const bool gains_when_large = is_zen5(machine) && m.can_be_copied() && streams_cells(m, s);
   return gains_when_large && fills_last_level(s, 24) ? usual / 4 : usual;
+}
+
+// A strip of short rows in the output's order then leaves room for their neighbours in the input. Emerald
+// Rapids gains up to 1.4 times where the rows lie far apart there, and 5% in the mean.
+bool takes_few_short_rows(const Match& m, const Situation& s) {
+  return m.can_be_copied() && m.size(kX) <= 128 && s.bytes >= 2 << 20 && stays_in_emerald(m, s) &&
+         !reads_rows_in_order(m, s);
 }
 
 // Of the output. If backward's row takes a new line of x or dy with each element, the rows that follow use
@@ -1110,6 +1171,12 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     const bool staged = choice.store == kStaged;
     otherwise(choice.out_run, staged ? 128 : kLongestTileRun);
     otherwise(choice.in_run, staged ? 1024 : static_cast<int>(std::max<int64_t>(longest, kLineBytes)));
+    return;
+  }
+  // Four lines down are best for bytes, and within the second level.
+  if (!streams && v.down && (v.width == 1 || fits_second_level(s)) && goes_down_off_lines(m, s)) {
+    otherwise(choice.out_run, kLongestTileRun);
+    otherwise(choice.in_run, 4 * kLineBytes);
     return;
   }
   int64_t most_out = kLongestTileRun;
@@ -1291,6 +1358,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
     otherwise(choice.out_run, run_of_followed_places(m));
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
     otherwise(choice.out_run, prefetched_run_of_rows(m, s));
+  if (takes_few_short_rows(m, s)) otherwise(choice.out_run, 1024);
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
