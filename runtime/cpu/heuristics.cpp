@@ -591,13 +591,12 @@ float wide_weave_factor(const Match& m, const Machine& machine) {
 
 // Zen 4 and 5 weave short rows of four ways of wide elements up to a fifth faster with AVX2 than with the
 // block kernel, unless the cells overlap by a third or the output streams. Sapphire and Emerald Rapids gain
-// up to 1.4 times over a tile of 8 bytes.
+// as much over a tile of 8 bytes.
 float narrow_weave_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   const bool gains = v.target == Target::avx2 && v.family == Family::weave && v.cell[kX] == 4 && v.width >= 4;
-  if (!gains || is_large(m, s)) return 1;
-  if (is_rapids(s.machine) && v.width == 8) return 0.55F;
-  return is_zen4_or_later(s.machine) ? 0.75F : 1.F;
+  const bool is_faster = is_zen4_or_later(s.machine) || (is_rapids(s.machine) && v.width == 8);
+  return gains && is_faster && !is_large(m, s) ? 0.75F : 1.F;
 }
 
 // Halide's targets have no VBMI, and take many blends or shuffles for 3, 5, 6 or 7 ways of bytes. Where the
@@ -647,12 +646,14 @@ float unstreamed_factor(const Match& m, const Situation& s) {
 // In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
 // all. AMD's processors take up to twice as long with it, and Sapphire Rapids 1.5 times. At any size, four
 // ways of narrow elements lose as much to the block kernel, unless their rows have only a word.
+// Within its caches, Emerald Rapids is 1.4 times as fast with a weave for four ways of 8 bytes.
 float woven_tile_factor(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || s.machine.maker == Maker::other || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
   const Loop& row = first_loop_of(m, kY);
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
   const int width = m.variant.width;
+  if (is_rapids(s.machine) && width == 8 && m.size(kX) == 4 && !is_large(m, s)) return 1.4F;
   const bool stores_little = m.size(kX) == 4 && width <= 2 && row.extent * width > 4;
   const bool scatters_rows = m.size(kX) * row.extent * width >= 256 && is_large(m, s);
   return weaves && (stores_little || scatters_rows) ? 2.F : 1.F;
@@ -922,10 +923,9 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
 // Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family,
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
-// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Emerald Rapids gains an eighth if
-// forward does. Zen 5 differs at both ends: forward gains a tenth from prefetches from 24 MiB, and slopes in
-// turns lose a quarter by them under 8. Images in turns gain it up to 1.6 times from 12, and the Rapids
-// nothing. Zen 3 and 4 were not timed.
+// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
+// forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
+// Images in turns gain it up to 1.6 times from 12, and the Rapids nothing. Zen 3 and 4 were not timed.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
@@ -939,8 +939,8 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
   if (is_zen5(machine) && takes_images_in_turns(m))
     return choice.store == kStreamed || overflows_caches(s.bytes, machine);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
-  const bool follows_streamed = choice.store == kStreamedCells && (m.nest.backward || is_emerald(machine));
-  if (rectifies_in_order(m) && (is_zen4_or_later(machine) || follows_streamed)) return false;
+  const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
+  if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
   const Axis ways = traits_of(v.family).ways;
   const bool weaves = ways != kNoAxis && v.cell[ways] < 8;
   if (weaves && choice.store == kStreamedCells && machine.maker == Maker::intel) return false;
@@ -1049,13 +1049,6 @@ int prefetched_run_of_rows(const Match& m, const Situation& s) {
   const auto usual = static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
   const bool gains_when_large = is_zen5(machine) && m.can_be_copied() && streams_cells(m, s);
   return gains_when_large && fills_last_level(s, 24) ? usual / 4 : usual;
-}
-
-// A strip of short rows in the output's order then leaves room for their neighbours in the input. Emerald
-// Rapids gains up to 1.4 times where the rows lie far apart there, and 5% in the mean.
-bool takes_few_short_rows(const Match& m, const Situation& s) {
-  return m.can_be_copied() && m.size(kX) <= 128 && s.bytes >= 2 << 20 && stays_in_emerald(m, s) &&
-         !reads_rows_in_order(m, s);
 }
 
 // Of the output. If backward's row takes a new line of x or dy with each element, the rows that follow use
@@ -1358,7 +1351,6 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
     otherwise(choice.out_run, run_of_followed_places(m));
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)
     otherwise(choice.out_run, prefetched_run_of_rows(m, s));
-  if (takes_few_short_rows(m, s)) otherwise(choice.out_run, 1024);
   if (v.family == Family::tile) choose_tile_runs(m, s, choice);
   const auto strip = static_cast<int>(strip_bytes(s.bytes, choice));
   otherwise(choice.out_run, strip);
