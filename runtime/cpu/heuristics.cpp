@@ -1,8 +1,8 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043, 1114 to 1121, 1201 to 1208 and 1301 to 1341, both Rapids' on 601 to 672 and 1209 to 1211,
-// Emerald Rapids' on 1301 to 1334 and 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and 1102 to 1112, and
+// 1031 to 1043, 1114 to 1121, 1201 to 1208 and 1301 to 1343, both Rapids' on 601 to 672 and 1209 to 1211,
+// Emerald Rapids' on 1301 to 1342 and 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and 1102 to 1112, and
 // Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were fitted on random
 // matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name
 // no processor.
@@ -454,10 +454,10 @@ float many_rows_factor(const Match& tile, const Situation& s) {
   const bool large = is_large(tile, s);
   const bool input_conflicts = conflict_on(s.machine, tile, kIn) >= kConflictingStride;
   const bool has_room = conflict_on(s.machine, tile, kOut) < (large ? 512 : 1024) || input_conflicts;
-  const bool gains = is_zen5(s.machine) ? !large || !streams_cells(tile, s) || input_conflicts
-                     : is_zen4(s.machine)
-                         ? !large || v.down
-                         : is_emerald(s.machine) && large && !v.down && !streams_cells(tile, s);
+  const bool is_staged = large && !streams_cells(tile, s);
+  const bool gains = is_zen5(s.machine)   ? !large || is_staged || input_conflicts
+                     : is_zen4(s.machine) ? !large || v.down
+                                          : is_emerald(s.machine) && is_staged && !v.down;
   return gains && has_room ? 1.F : 1.5F;
 }
 
@@ -531,6 +531,13 @@ float crowded_stores_factor(const Match& tile, const Situation& s) {
   const int64_t input = conflict_on(s.machine, tile, kIn);
   if (crowds) return input < 2048 ? 1.6F : 1.F;
   return v.width == 4 && input == 1024 && conflict_on(s.machine, tile, kOut) == 1024 ? 1.4F : 1.F;
+}
+
+// With four ways of 8 bytes, Emerald Rapids takes up to 1.4 times as long for a tile as for a weave. Sapphire
+// Rapids is taken to do the same.
+float four_ways_factor(const Match& tile, const Situation& s) {
+  const bool has_four_ways = tile.variant.width == 8 && tile.size(kX) == 4 && tile.nest.only_moves();
+  return has_four_ways && is_rapids(s.machine) && !is_large(tile, s) ? 1.4F : 1.F;
 }
 
 // Whether a kernel has enough else to do to hide some of the cost of its stores across lines. Emerald Rapids
@@ -646,14 +653,12 @@ float unstreamed_factor(const Match& m, const Situation& s) {
 // In a large pixel shuffle, a tile's strip has a row of the output here and there, where a weave's has them
 // all. AMD's processors take up to twice as long with it, and Sapphire Rapids 1.5 times. At any size, four
 // ways of narrow elements lose as much to the block kernel, unless their rows have only a word.
-// Within its caches, Emerald Rapids is 1.4 times as fast with a weave for four ways of 8 bytes.
 float woven_tile_factor(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || s.machine.maker == Maker::other || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
   const Loop& row = first_loop_of(m, kY);
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
   const int width = m.variant.width;
-  if (is_rapids(s.machine) && width == 8 && m.size(kX) == 4 && !is_large(m, s)) return 1.4F;
   const bool stores_little = m.size(kX) == 4 && width <= 2 && row.extent * width > 4;
   const bool scatters_rows = m.size(kX) * row.extent * width >= 256 && is_large(m, s);
   return weaves && (stores_little || scatters_rows) ? 2.F : 1.F;
@@ -782,7 +787,7 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * many_rows_factor(m, s) * crowded_loads_factor(m, s) *
               half_line_factor(m, s) * conflicting_loads_factor(m, s) * crowded_stores_factor(m, s) *
-              full_set_factor(m, s)};
+              full_set_factor(m, s) * four_ways_factor(m, s)};
 }
 
 // Whole vectors if they fit, and otherwise runs of which the last overlaps little.
