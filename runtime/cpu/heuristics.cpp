@@ -159,12 +159,17 @@ bool has_middling_rows(const Match& m, const Machine& machine) {
          !crowds_its_places(m, machine);
 }
 
+// From its first element to its last.
+int64_t input_span(const Nest& nest) {
+  int64_t span = 1;
+  for (const Loop& loop : nest.loops) span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
+  return span;
+}
+
 // It reads every second element or pixel, or fewer.
 bool skips_most_input(const Match& m) {
   if (m.variant.family != Family::block) return m.variant.family == Family::rows && m.variant.step == 2;
-  int64_t span = 1;
-  for (const Loop& loop : m.nest.loops) span += (loop.extent - 1) * std::abs(loop.stride[kIn]);
-  return span / 2 >= m.nest.loops.points();
+  return input_span(m.nest) / 2 >= m.nest.loops.points();
 }
 
 // Backward, unless dy is broadcast or dx is not wanted.
@@ -1272,8 +1277,11 @@ int steps_in_pattern(int vector, const Nest& nest, const Grouping& g) {
                                                       : steps_for_shuffles(y.stride[kOut], steps, bytes));
 }
 
-// The fewest cycles, among the runs that nearly fill their vectors.
+// The fewest cycles, among the runs that nearly fill their vectors. A run with many more windows than vectors
+// is for an input with gaps: Zen 5 takes every second pixel into planes up to twice as fast with one. On a
+// dense input it mostly loses, by up to a half.
 Repeat repeat_going_down(const Nest& nest, int most_loops) {
+  const bool has_gaps = input_span(nest) >= nest.loops.points() * 3 / 2;
   Repeat best;
   float least = std::numeric_limits<float>::infinity();
   for (int loops = 0; loops <= most_loops; ++loops) {
@@ -1294,7 +1302,7 @@ Repeat repeat_going_down(const Nest& nest, int most_loops) {
       const float cycles =
           permuting_cycles(size, 1) * overlap_of(y.extent, steps) / static_cast<float>(steps * pitch * rows) +
           start_of_block(y.extent * pitch, rows);
-      if (size.vectors == 0 || cycles >= least) continue;
+      if (size.vectors == 0 || cycles >= least || (size.windows > size.vectors + 2 && !has_gaps)) continue;
       best = {loops, steps, rows, true};
       least = cycles;
     }

@@ -451,6 +451,19 @@ TEST(CpuPlanner, LoadsABlocksInputOnceForAllTheRowsThatItFills) {
   EXPECT_EQ(match.pattern.vectors, 4);
 }
 
+TEST(CpuPlanner, SharesManyWindowsOnlyWhereTheInputHasGaps) {
+  const Variant* down = find_variant("avx512/block/8/64x1-down");
+  if (down == nullptr) GTEST_SKIP() << "this build lacks the kernel";
+  const char* sparse = "transpose dtype=f32 shape=60,160,3 strides=1920,6,1 perm=2,0,1";
+  EXPECT_EQ(outline_on(kZen5, parse_case(sparse)).choice.variant, down);
+  const cpu::Forms forms(nest_of(sparse));
+  const cpu::PatternSize size = forms.match(*down).value().pattern;
+  EXPECT_EQ(size.windows, 6);
+  EXPECT_EQ(size.vectors, 3);
+  const char* dense = "pixel_shuffle dtype=f32 shape=3,16,128,20 factor=2 order=dcr";
+  EXPECT_NE(outline_on(kZen5, parse_case(dense)).choice.variant, down);
+}
+
 TEST(CpuPlanner, MakesASecondProgramOffLinesOnlyWhereThatChangesTheChoice) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
   const Nest nest = nest_of("transpose dtype=f32 shape=192,200");

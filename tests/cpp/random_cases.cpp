@@ -122,8 +122,11 @@ std::string RandomCases::with_short_sides() {
                     between(1, 5), between(1, 4), between(1, 3)};
   Shape perm{0, 1, 2, 3, 4, 5};
   for (int64_t i = 2; i < 6; ++i) std::swap(perm[i], perm[between(1, i)]);
+  Shape subsampled(6, 1);  // every second or third step of the long axis
+  for (int i = 4; i >= 0; --i)
+    subsampled[i] = subsampled[i + 1] * input[i + 1] * (i == 2 ? between(2, 3) : 1);
   return std::string("transpose dtype=") + pick({"u8", "u8", "f16", "f32", "f64"}) + list("shape", input) +
-         strides("strides", input, true) + list("perm", perm);
+         (one_in(4) ? list("strides", subsampled) : strides("strides", input, true)) + list("perm", perm);
 }
 
 std::string RandomCases::with_steps(const Variant& v) {

@@ -42,10 +42,10 @@ struct Permutes {
   static constexpr int kMaxVectors = 8, kMaxWindows = 8;
   static constexpr int kWindowsInPass = 20;  // the vectors of a run with more take several passes
 
-  // With far more of either, most of their lanes would be idle.
+  // With far more of either, most of their lanes would be idle. An input with gaps has no choice.
   static constexpr bool can_share(int64_t vectors, int64_t windows) {
     return vectors >= 2 && vectors <= kMaxVectors && windows <= kMaxWindows && vectors <= windows + 2 &&
-           windows <= vectors + 2;
+           windows <= 3 * vectors;
   }
 
   // Each of these has a place or a bit for each lane.
