@@ -32,8 +32,8 @@ Declaration declare_cpu(Target target, Family family, Element element, int cell_
   return d;
 }
 
-void set_step(Declaration& d, Operand operand, int step) {
-  d.variant.step = d.layout.access[operand][kX].step = step;
+void set_step(Declaration& d, Operand operand, int step, Axis axis = kX) {
+  d.variant.step = d.layout.access[operand][axis].step = step;
   if (step != 1) d.name += (step < 0 ? "-back" : "-step") + to_string(std::abs(step));
 }
 
@@ -166,13 +166,17 @@ Declaration rows(Target target, Element element, Rows p) {
 }
 
 Declaration tile(Target target, Element element, Tile p) {
+  if (p.step != 1 && (p.step != 2 || element.number != bits))
+    throw std::runtime_error("a tile takes a step of 1, or for plain movement also 2");
   Declaration d = declare_cpu(target, Family::tile, element, p.x, p.y);
   d.variant.down = p.down;
   if (p.down) d.name += "-down";
-  d.line = schedules::spell(
-      "tile", target, element,
-      ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) + (p.down ? ", .down = true" : ""));
-  estimate(d, p.x, p.y * element.width, p.y, p.bias);
+  set_step(d, kIn, p.step, kY);
+  d.line = schedules::spell("tile", target, element,
+                            ".x = " + to_string(p.x) + ", .y = " + to_string(p.y) +
+                                (p.down ? ", .down = true" : "") +
+                                (p.step != 1 ? ", .step = " + to_string(p.step) : ""));
+  estimate(d, p.x, p.y * p.step * element.width, p.y, p.bias);
   d.schedule = [p, target, v = d.variant](Stages& s) {
     offer_look_ahead(s, v);
     offer_prefetches(s, v);

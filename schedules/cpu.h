@@ -20,6 +20,7 @@ struct Tile {
   int x, y;           // elements in each stored vector, and in each loaded one
   bool down = false;  // finish the input's rows before the output's
   float bias = 1;
+  int step = 1;  // or 2: it takes every second element of the input's rows
 };
 Declaration tile(Target target, Element element, Tile parameters);
 

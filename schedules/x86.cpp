@@ -81,6 +81,9 @@ void add_avx2(Catalog& c) {
   }
   add_stepped_rows(c, avx2, 32);
   add_stepped_rows(c, avx2, 64);  // with one vector in a cell, the loop takes longer than a broadcast's store
+  // Every second element. With wide ones, Zen 5 gains a third from a square.
+  for (const int width : {1, 2, 4, 8})
+    c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = (width < 4 ? 16 : 32) / width, .step = 2}));
   add_weaves(c, avx2, 32);
   add_conversions(c, avx2, 32);
   add_hot_conversions(c, avx2, 32);

@@ -159,6 +159,14 @@ void group_pixels(Nest& nest, Grouping& g) {
   if (const int first_y = find_input_loop(nest, kPixelChannels); first_y > 0) group_tile(nest, first_y, g);
 }
 
+// A tile, where no loop of the input is contiguous.
+void group_every_second(Nest& nest, Grouping& g) {
+  const int first_y = find_input_loop(nest, 2);
+  if (first_y <= 0) return;
+  g.step = 2;
+  group_tile(nest, first_y, g);
+}
+
 }  // namespace
 
 bool Match::starts_runs_on_lines() const {
@@ -186,7 +194,7 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   if (nest.number == Number::bits) {
     group_bytes(nest);
     group_stepped_rows(elements_, stepped_);
-    group_pixels(elements_, pixels_);
+    group_pixels(elements_, stepped_tile_);
   } else if (!nest.empty) {
     group_rows(nest, of(Family::rows));
     if (nest.backward && !of(Family::rows).valid) group_strided_rows(nest, stepped_);
@@ -195,6 +203,8 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   const int first_y = can_transpose ? find_input_loop(elements_, 1) : -1;
   group_gather(elements_, of(Family::gather));
   if (nest.number == Number::bits) group_strided(elements_, of(Family::strided));
+  if (can_transpose && first_y < 0 && nest.number == Number::bits)
+    group_every_second(elements_, stepped_tile_);
   if (first_y <= 0) return;
   group_tile(elements_, first_y, of(Family::tile));
   group_ways(elements_, kOut, first_y, of(Family::weave));

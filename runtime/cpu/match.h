@@ -97,7 +97,8 @@ class Forms {
   const Nest& elements() const { return elements_; }
   const Grouping& grouping(Family family) const { return groupings_[static_cast<int>(family)]; }
   const Grouping& grouping(const Variant& v) const {
-    return v.moves_pixels() ? pixels_ : is_stepped(v) ? stepped_ : grouping(v.family);
+    if (!is_stepped(v)) return grouping(v.family);
+    return v.family == Family::tile ? stepped_tile_ : stepped_;
   }
 
  private:
@@ -116,7 +117,7 @@ class Forms {
   Nest elements_, bytes_;
   Grouping groupings_[kFamilyCount];
   Grouping stepped_;             // rows of elements whose input is not contiguous
-  Grouping pixels_;              // a tile of pixels
+  Grouping stepped_tile_;        // of pixels, or of every second element
   mutable Grouping block_down_;  // its search takes time, and so waits until such a kernel is matched
 };
 

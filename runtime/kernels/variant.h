@@ -65,8 +65,8 @@ struct Variant {
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;  // null for the block family
-  // From one element of the input's run to the next, or for backward of dy's. A tile with a step moves
-  // pixels of that many elements whole: its x counts their elements, and its y the pixels.
+  // From one element of the input's run to the next, or for backward of dy's. A tile with a step of 3 moves
+  // pixels whole: its x counts their elements, and its y the pixels.
   int step = 1;
   int converted_width = 0;     // as in Nest
   bool streams_cells = false;  // CPU: it has a form with non-temporal stores
@@ -118,7 +118,7 @@ struct Variant {
   constexpr bool is_scalar() const { return family == Family::gather || family == Family::strided; }
   // CPU: the table has each operand's stride along x, at index 1.
   constexpr bool is_strided() const { return family == Family::strided || step == kAnyStep; }
-  constexpr bool moves_pixels() const { return family == Family::tile && step != 1; }
+  constexpr bool moves_pixels() const { return family == Family::tile && step == kPixelChannels; }
   constexpr bool reads_table() const { return !is_gpu(target) && algorithm != Algorithm::sum; }
 };
 

@@ -294,17 +294,21 @@ TEST(CpuPlanner, StreamsNoLineOfAShortRowTwiceOnZen3) {
   EXPECT_EQ(320 % choice.variant->cell[kX], 0) << choice.variant->name;
 }
 
-TEST(CpuPlanner, GoesDownOnLaterXeonsOnlyWithWholeLinesToStore) {
+TEST(CpuPlanner, GoesDownOnLaterXeonsWhereTheInputsRowsCrowdTheCache) {
   if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
-  for (const Machine& machine : {kSapphire, kEmerald}) {
+  for (const bool is_emerald : {false, true}) {
+    const Machine& machine = is_emerald ? kEmerald : kSapphire;
     const auto goes_down = [&](const std::string& shape) {
       return outline_on(machine, parse_case("transpose dtype=f32 shape=" + shape)).choice.variant->down;
     };
     EXPECT_TRUE(goes_down("96,1024"));
-    EXPECT_FALSE(goes_down("97,1024"));
+    EXPECT_TRUE(goes_down("97,1024"));
+    EXPECT_FALSE(goes_down("49,1024"));  // rows of a few lines
     EXPECT_TRUE(goes_down("976,1024"));
     EXPECT_TRUE(goes_down("96,1056"));
-    EXPECT_FALSE(goes_down("976,1056"));
+    EXPECT_FALSE(goes_down("97,1056"));  // off lines, so little crowding does not repay it
+    EXPECT_EQ(goes_down("976,1056"), is_emerald);
+    EXPECT_FALSE(goes_down("976,1040"));
   }
 }
 
@@ -474,6 +478,18 @@ TEST(CpuPlanner, MakesASecondProgramOffLinesOnlyWhereThatChangesTheChoice) {
     require(cpu::make_program(nest, {}, machine, {false, true}, *misaligned));
     EXPECT_EQ(aligned->differs_off_lines, differs);
     EXPECT_EQ(aligned->choice.store != misaligned->choice.store, differs);
+  }
+}
+
+TEST(CpuPlanner, TransposesEverySecondElementInTiles) {
+  if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
+  for (const char* line : {"transpose dtype=u8 shape=240,320 strides=1280,2",
+                           "transpose dtype=f16 shape=240,320 strides=1280,-2",
+                           "transpose dtype=f32 shape=2,64,56,56 strides=802816,12544,224,2 perm=0,2,3,1",
+                           "transpose dtype=f64 shape=240,320 strides=640,2"}) {
+    const Variant& v = *outline_on(kZen3, parse_case(line)).choice.variant;
+    EXPECT_EQ(v.family, Family::tile) << line;
+    EXPECT_EQ(v.step, 2) << line;
   }
 }
 

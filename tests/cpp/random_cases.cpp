@@ -434,8 +434,8 @@ std::string RandomCases::for_variant(const Variant& v) {
   const auto stepped = [&](const char* key) {
     if (v.step == kAnyStep && one_in(2)) return one_in(3) ? "" : list(key, {x * y, 1, y});
     const int64_t step = v.step == kAnyStep ? between(-3, 3) : v.step;
-    const int64_t row = x * std::abs(step) + between(1, 3);
-    return list(key, {y * row, row, step});
+    const int64_t row = input[2] * std::abs(step) + between(1, 3);
+    return list(key, {input[1] * row, row, step * (transposes && one_in(4) ? -1 : 1)});
   };
   const bool backward = v.algorithm == Algorithm::backward;
   const Shape across{x * y, 1, y};
