@@ -422,13 +422,16 @@ bool is_cell_off_lines(const Variant& v, const Situation& s) {
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
 // loads. Within their second level Ice Lake and Zen 4 gain up to a quarter, if the stores
 // start on lines and conflict little. Zen 3 loses nothing by leaving halves of lines that conflict little,
-// and gains if they hold narrow elements and the output's rows conflict too.
+// and gains if they hold narrow elements and the output's rows conflict too. Where y is one cell, both
+// directions take the same path, and Zen 5 gains a fifth without the inner loop of going down.
 float tile_cache_factor(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
+  const bool is_one_band = m.size(kY) == v.cell[kY];
+  if (v.down && is_one_band) return 4;
   if (is_cell_off_lines(v, s) && goes_down_off_lines(m, s)) return 0.25F;
   if (streams_along(m, s)) return v.down ? 1.5F : v.width == 2 || v.cell[kY] * v.width == 32 ? 1.F : 1.15F;
   const int64_t input = conflict_on(s.machine, m, kIn);
-  const bool leaves_lines = !v.down && v.cell[kY] * v.width < kLineBytes;
+  const bool leaves_lines = !v.down && !is_one_band && v.cell[kY] * v.width < kLineBytes;
   const float rows = tile_size_factor(v, s);
   const int64_t output = conflict_on(s.machine, m, kOut);
   if (is_large(m, s)) return rows * (v.down ? 1.1F : leaves_lines && loses_input_lines(m, s) ? 1.15F : 1.F);
