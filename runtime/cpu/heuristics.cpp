@@ -396,17 +396,20 @@ bool streams_along(const Match& m, const Situation& s) {
 }
 
 // The input's rows crowd the cache, and the output's are long and start within lines. Past its second level,
-// Emerald Rapids then gains a tenth to a third by going down, and Sapphire Rapids nothing. Within that level,
-// where their cores are alike, f32 gains a third and f16 a tenth. That was timed on Emerald Rapids.
+// Emerald Rapids then gains a tenth to a third by going down. Sapphire Rapids gains as much, and up to twice,
+// with elements of 2 or 4 bytes in rows that a strip takes whole. Within that level, where their cores are
+// alike, f32 gains a third and f16 a tenth. That was timed on Emerald Rapids.
 bool goes_down_off_lines(const Match& tile, const Situation& s) {
-  const int width = tile.variant.width;
   if (!is_rapids(s.machine) || !tile.nest.only_moves() || tile.starts_runs_on_lines()) return false;
-  const int64_t lines = divide_up(tile.size(kX) * width, kLineBytes);
-  if (lines <= (width == 1 ? 1 : 4) || conflict_on(s.machine, tile, kOut) >= 2048) return false;
+  const int width = tile.variant.width;
+  const int64_t row = tile.size(kX) * width;
+  if (row <= (width == 1 ? 64 : 256) || conflict_on(s.machine, tile, kOut) >= 2048) return false;
   const int64_t crowded = crowded_input_bytes(tile, s.machine);
-  if (!fits_second_level(s)) return stays_in_emerald(tile, s) && crowded >= kRevisitedBytes;
-  if (conflict_on(s.machine, tile, kIn) < 256) return false;
-  return width == 2 ? crowded >= 2 * kRevisitedBytes : width == 4 && crowded >= s.machine.first_level_bytes;
+  if (stays_in_emerald(tile, s)) return crowded >= kRevisitedBytes;
+  if ((width != 2 && width != 4) || conflict_on(s.machine, tile, kIn) < 256) return false;
+  const bool overflows = crowded >= s.machine.first_level_bytes;
+  if (!fits_second_level(s)) return overflows && row <= kLongestTileRun && !is_large(tile, s);
+  return width == 2 ? crowded >= 2 * kRevisitedBytes : overflows;
 }
 
 // AVX2's smallest, except that f32 within the second level stores whole lines.
