@@ -758,7 +758,7 @@ Estimate estimate_block(const Match& m, const Situation& s) {
 Estimate estimate_strided(const Match& m) {
   const int loop = m.grouping.axis[kX].loops[0];
   const Loop& x = m.nest.loops[loop];
-  const int64_t apart = std::max(std::abs(x.stride[kIn]), x.stride[kOut]) * m.nest.width;
+  const int64_t apart = std::max(std::abs(x.stride[kIn]), std::abs(x.stride[kOut])) * m.nest.width;
   const float far = apart <= kLineBytes ? 1.F : apart % kConflictingStride == 0 ? 2.6F : 1.3F;
   // Over the output, for the loops inside x.
   const float passes = m.variant.cell[kY] > 1 ? 1 : 1 + 0.7F * static_cast<float>(loop);
