@@ -19,6 +19,11 @@ foreach(backend cuda opencl)
   endif()
 endforeach()
 
+# Without this level no kernel uses the block family's permutes, and a program does not link them.
+if(RIFFLE_TARGETS MATCHES avx512)
+  set_source_files_properties(cpu/block/kernel.cpp PROPERTIES COMPILE_DEFINITIONS RIFFLE_HAS_PERMUTES)
+endif()
+
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS opencl/image.cl)
 file(READ opencl/image.cl image_source)
 file(CONFIGURE OUTPUT generated/image_source.inc CONTENT "R\"cl(@image_source@)cl\"\n" @ONLY)

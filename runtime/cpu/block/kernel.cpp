@@ -136,8 +136,10 @@ RIFFLE_SHUFFLES void shuffle_blocks(const Pattern& pattern, const Blocks& given)
 }  // namespace
 
 void move_blocks(const Pattern& pattern, [[maybe_unused]] int vector, const Blocks& blocks) {
-#if defined(__x86_64__)
+#if defined(RIFFLE_HAS_PERMUTES)
   if (vector == Permutes::kVector) return permute_blocks(pattern, blocks);
+#endif
+#if defined(__x86_64__)
   if (vector == sizeof(Wide)) return shuffle_blocks<Wide>(pattern, blocks);
 #endif
   shuffle_blocks<Narrow>(pattern, blocks);
