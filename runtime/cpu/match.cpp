@@ -149,22 +149,19 @@ int find_input_loop(Nest& nest, int step) {
   return backwards;
 }
 
+// A tile whose y takes this step in the input.
+void group_stepped_tile(Nest& nest, int step, Grouping& g) {
+  g.step = step;
+  if (const int first_y = find_input_loop(nest, step); first_y > 0) group_tile(nest, first_y, g);
+}
+
 // The first loop is a pixel's channels, and the second the output's pixels.
 void group_pixels(Nest& nest, Grouping& g) {
   const Loops& loops = nest.loops;
   const bool has_pixels = loops[0].extent == kPixelChannels && continues_row(nest, g, loops[0], 1);
   if (!has_pixels || loops.find(kOut, kPixelChannels) != 1) return;
   if (std::abs(loops[1].stride[kIn]) == kPixelChannels) return;
-  g.step = kPixelChannels;
-  if (const int first_y = find_input_loop(nest, kPixelChannels); first_y > 0) group_tile(nest, first_y, g);
-}
-
-// A tile, where no loop of the input is contiguous.
-void group_every_second(Nest& nest, Grouping& g) {
-  const int first_y = find_input_loop(nest, 2);
-  if (first_y <= 0) return;
-  g.step = 2;
-  group_tile(nest, first_y, g);
+  group_stepped_tile(nest, kPixelChannels, g);
 }
 
 }  // namespace
@@ -204,7 +201,7 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   group_gather(elements_, of(Family::gather));
   if (nest.number == Number::bits) group_strided(elements_, of(Family::strided));
   if (can_transpose && first_y < 0 && nest.number == Number::bits)
-    group_every_second(elements_, stepped_tile_);
+    group_stepped_tile(elements_, 2, stepped_tile_);
   if (first_y <= 0) return;
   group_tile(elements_, first_y, of(Family::tile));
   group_ways(elements_, kOut, first_y, of(Family::weave));
