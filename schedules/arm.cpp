@@ -49,6 +49,11 @@ void add_neon(Catalog& c) {
       c.add(unweave(neon, Width{width}, {.ways = ways, .lanes = 16 / width}));
     }
   }
+  // The other steps and widths take about as many cycles as a gathering tile.
+  for (const int step : {2, 3, 4}) c.add(tile(neon, Width{1}, {.x = 8, .y = 16, .step = step}));
+  for (const int width : {2, 4})
+    c.add(tile(neon, Width{width}, {.x = 16 / width, .y = 16 / width, .step = 2}));
+  add_gathering_tiles(c, neon);
   add_stepped_rows(c, neon, 16);
   add_strided_rows(c, neon);
   add_conversions(c, neon, 16);

@@ -166,8 +166,8 @@ Declaration rows(Target target, Element element, Rows p) {
 }
 
 Declaration tile(Target target, Element element, Tile p) {
-  if (p.step != 1 && (p.step != 2 || element.number != bits))
-    throw std::runtime_error("a tile takes a step of 1, or for plain movement also 2");
+  if (p.step < 1 || p.step > (element.number == bits ? 4 : 1))
+    throw std::runtime_error("a tile takes a step of 1, or for plain movement up to 4");
   Declaration d = declare_cpu(target, Family::tile, element, p.x, p.y);
   d.variant.down = p.down;
   if (p.down) d.name += "-down";
@@ -196,6 +196,7 @@ Declaration tile(Target target, Element element, Tile p) {
 Declaration pixel_tile(Target target, Width width, PixelTile p) {
   Declaration d = declare_cpu(target, Family::tile, width, kPixelChannels * p.x, p.y);
   d.variant.step = d.layout.access[kIn][kY].step = kPixelChannels;
+  d.variant.whole_pixels = true;
   d.layout.access[kIn][kX] = {Access::pixels, kPixelChannels};
   d.name += "-pixels";
   d.line =
@@ -214,6 +215,26 @@ Declaration pixel_tile(Target target, Width width, PixelTile p) {
         .unroll(pixel);
     s.passes.push_back(
         transpose_in_registers(s.value.name(), {p.x, p.y, vector_bytes(target), kPixelChannels}));
+  };
+  return d;
+}
+
+Declaration gathering_tile(Target target, Width width, int lanes) {
+  Declaration d = declare_cpu(target, Family::tile, width, lanes, 1);
+  d.variant.down = true;
+  d.variant.step = kAnyStep;
+  d.layout.access[kIn][kY] = {Access::any};
+  d.name += "-gathering";
+  d.line = schedules::spell("gathering_tile", target, width, to_string(lanes));
+  estimate(d, lanes, d.variant.width, 1, 1);
+  d.schedule = [](Stages& s) {
+    s.output.update()
+        .reorder(s.r.lane_x, s.r.lane_y, s.r.cell_y, s.r.cell_x)
+        .vectorize(s.r.lane_x)
+        .unroll(s.r.lane_y)
+        .never_partition_all();
+    // In a vector, the offsets would be added up first, and then taken out one by one.
+    s.value.compute_at(s.output, s.r.cell_y).unroll(s.lane_x).unroll(s.lane_y);
   };
   return d;
 }
@@ -447,7 +468,8 @@ void add_short_rows(Catalog& catalog, Target target) {
 void add_stepped_rows(Catalog& catalog, Target target, int bytes) {
   for (const int width : {1, 2, 4, 8}) {
     for (const int step : {0, -1, 2}) {
-      const Declaration d = rows(target, Width{width}, {.lanes = bytes / width, .step = step});
+      const float bias = step == 0 ? 0.5F : 1.F;  // a broadcast's cells wait for no loads
+      const Declaration d = rows(target, Width{width}, {.lanes = bytes / width, .bias = bias, .step = step});
       catalog.add(bytes == 64 ? streaming(d) : d);
     }
   }
@@ -457,6 +479,12 @@ void add_strided_rows(Catalog& catalog, Target target) {
   for (const int width : {1, 2, 4, 8}) catalog.add(strided(target, Width{width}, {.lanes = 4}));
   // Colours into pixels with an alpha. Zen 3 stores neighbours up to 1.6 times as fast as one colour's row.
   for (const int width : {1, 2, 4}) catalog.add(strided(target, Width{width}, {.lanes = 1, .pixels = true}));
+}
+
+// More rows than 8 would not have a register each.
+void add_gathering_tiles(Catalog& catalog, Target target) {
+  for (const int width : {1, 2, 4, 8})
+    catalog.add(gathering_tile(target, Width{width}, std::min(8, 32 / width)));
 }
 
 void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes) {

@@ -20,7 +20,7 @@ struct Tile {
   int x, y;           // elements in each stored vector, and in each loaded one
   bool down = false;  // finish the input's rows before the output's
   float bias = 1;
-  int step = 1;  // or 2: it takes every second element of the input's rows
+  int step = 1;  // up to 4, from one element of the input's rows to the next
 };
 Declaration tile(Target target, Element element, Tile parameters);
 
@@ -30,6 +30,10 @@ struct PixelTile {
   float bias = 1;
 };
 Declaration pixel_tile(Target target, Width width, PixelTile parameters);
+
+// A tile for an input with any strides. It goes down `lanes` rows, loads an element of each, and stores those
+// as one vector.
+Declaration gathering_tile(Target target, Width width, int lanes);
 
 struct Weave {
   int ways, lanes;
@@ -93,6 +97,9 @@ void add_stepped_rows(Catalog& catalog, Target target, int bytes);
 
 // Rows with any other steps.
 void add_strided_rows(Catalog& catalog, Target target);
+
+// Transpositions with any steps.
+void add_gathering_tiles(Catalog& catalog, Target target);
 
 // Backward for any layout of x and dy.
 void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes);

@@ -84,6 +84,14 @@ void add_avx2(Catalog& c) {
   // Every second element. With wide ones, Zen 5 gains a third from a square.
   for (const int width : {1, 2, 4, 8})
     c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = (width < 4 ? 16 : 32) / width, .step = 2}));
+  // One channel of pixels. With 8 bytes these gain little over a gathering tile.
+  for (const int width : {1, 2}) {
+    c.add(tile(avx2, Width{width}, {.x = 16 / width, .y = 32 / width, .step = 3}));
+    c.add(tile(avx2, Width{width}, {.x = 32 / width, .y = 16 / width, .step = 4}));
+  }
+  for (const int step : {3, 4})
+    c.add(tile(avx2, Width{4}, {.x = 8, .y = 8, .down = step == 4, .step = step}));
+  add_gathering_tiles(c, avx2);
   add_weaves(c, avx2, 32);
   add_conversions(c, avx2, 32);
   add_hot_conversions(c, avx2, 32);

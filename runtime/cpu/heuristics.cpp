@@ -774,6 +774,12 @@ float fold_cycles(const Match& m) {
   return ratio(v.cell[kX], 2 * std::min<int64_t>(m.size(kX), kMostTerms * v.cell[kX]) * v.width);
 }
 
+// Of a row, or a plane of cells. A tile's were fitted on Zen 3, and a broadcast's on Zen 5.
+float start_cycles(const Variant& v) {
+  if (v.family != Family::rows) return v.family == Family::tile ? 15 : 2;
+  return v.step == 0 && v.algorithm == Algorithm::move ? 1.5F : 3.F;
+}
+
 Estimate estimate_by_family(const Match& m, const Situation& s) {
   const Variant& v = m.variant;
   if (v.family == Family::gather) return {v.cost};
@@ -781,11 +787,7 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   if (v.family == Family::block) return estimate_block(m, s);
   const int64_t x = m.size(kX);
   const int64_t y = m.size(kY);
-  // The cycles that start a row, or a plane of cells, for each of its bytes. A tile's were fitted on Zen 3.
-  const float start = ratio(v.family == Family::tile   ? 15
-                            : v.family == Family::rows ? 3
-                                                       : 2,
-                            x * y * v.width);
+  const float start = start_cycles(v) / static_cast<float>(x * y * v.width);
   const float overlap = v.cells != 0 ? ratio(int64_t{v.cells} * v.cell[kX], x)
                                      : overlap_of(x, v.cell[kX]) * overlap_of(y, v.cell[kY]);
   if (v.family != Family::tile) {
@@ -794,6 +796,8 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
     return {v.cost * instructions + start + fold_cycles(m), overlap,
             wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m)};
   }
+  // On Zen 5, the rules below choose worse for an input with steps than the cells' costs alone.
+  if (v.step != 1 && !v.moves_pixels()) return {v.cost + start, overlap};
   // Each of a tile's stores also looks its row up.
   return {v.cost + start + 0.11F / static_cast<float>(stored_bytes(v)), overlap,
           tile_cache_factor(m, s) * many_rows_factor(m, s) * crowded_loads_factor(m, s) *
@@ -924,7 +928,7 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
   const Machine& machine = s.machine;
   if (is_ice_lake(machine)) return m.variant.family == Family::tile ? 5 << 20 : INT64_MAX;
   if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
-  if (m.variant.step == kAnyStep)
+  if (m.nest.backward && m.variant.is_strided())
     return machine.maker == Maker::intel ? INT64_MAX : machine.second_level_bytes;
   if (is_zen4(machine) && can_look_ahead(m.variant))
     return share_of_last_level(machine, s.placement.read_next ? 3 : 4);
@@ -1365,7 +1369,7 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s, choice);
   const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
   otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
-  if (v.step == kAnyStep) otherwise(choice.out_run, run_across_lines(m));
+  if (m.nest.backward && v.is_strided()) otherwise(choice.out_run, run_across_lines(m));
   if (choice.store == kStreamedCells && follows_few_places(m, s))
     otherwise(choice.out_run, run_of_followed_places(m));
   if (v.family == Family::rows && choice.prefetch != kNoPrefetch)

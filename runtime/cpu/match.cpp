@@ -111,7 +111,7 @@ void group_tile(const Nest& nest, int first_y, Grouping& g) {
   g.valid = x.add(loops, 0) && y.add(loops, first_y);
   g.slope = slope_along(nest, loops[first_y]);
   const auto grow = [&](Group& group, Operand operand) {
-    const int64_t run = group.size * (operand == kIn ? g.step : 1);
+    const int64_t run = group.size * (operand == kIn ? loops[first_y].stride[kIn] : 1);
     const int next = group.size < kEnough ? loops.find(operand, run) : -1;
     if (next < 0 || x.has(next) || y.has(next)) return false;
     if (operand == kIn && loops[next].stride[kSlope] != loops[first_y].stride[kSlope] * group.size)
@@ -149,6 +149,15 @@ int find_input_loop(Nest& nest, int step) {
   return backwards;
 }
 
+// But for the broadcasts. With none within a tile's reach, it is one that no loop takes.
+int least_input_step(const Loops& loops) {
+  int64_t least = Group::kMaxReach;
+  for (const Loop& loop : loops) {
+    if (loop.stride[kIn] != 0) least = std::min(least, std::abs(loop.stride[kIn]));
+  }
+  return static_cast<int>(least);
+}
+
 // A tile whose y takes this step in the input.
 void group_stepped_tile(Nest& nest, int step, Grouping& g) {
   g.step = step;
@@ -161,6 +170,7 @@ void group_pixels(Nest& nest, Grouping& g) {
   const bool has_pixels = loops[0].extent == kPixelChannels && continues_row(nest, g, loops[0], 1);
   if (!has_pixels || loops.find(kOut, kPixelChannels) != 1) return;
   if (std::abs(loops[1].stride[kIn]) == kPixelChannels) return;
+  g.whole_pixels = true;
   group_stepped_tile(nest, kPixelChannels, g);
 }
 
@@ -201,7 +211,7 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   group_gather(elements_, of(Family::gather));
   if (nest.number == Number::bits) group_strided(elements_, of(Family::strided));
   if (can_transpose && first_y < 0 && nest.number == Number::bits)
-    group_stepped_tile(elements_, 2, stepped_tile_);
+    group_stepped_tile(elements_, least_input_step(elements_.loops), stepped_tile_);
   if (first_y <= 0) return;
   group_tile(elements_, first_y, of(Family::tile));
   group_ways(elements_, kOut, first_y, of(Family::weave));

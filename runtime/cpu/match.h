@@ -25,7 +25,8 @@ struct Grouping {
   Group axis[2];
   Slope slope = Slope::none;
   Joined joined = Joined::no;
-  int step = 1;          // as in Variant
+  int step = 1;  // as in Variant
+  bool whole_pixels = false;
   int conflict[2] = {};  // a tile's conflict_stride, by kIn and kOut
 
   bool copies_slopes() const { return joined != Joined::no; }
@@ -36,7 +37,8 @@ struct Grouping {
     if (x < v.cell[kX] || axis[kY].size < v.cell[kY]) return false;
     const Axis ways = traits_of(v.family).ways;
     if (ways != kNoAxis && axis[ways].size != v.cell[ways]) return false;
-    if ((v.slope != slope && v.slope != Slope::any) || v.step != step) return false;
+    if ((v.slope != slope && v.slope != Slope::any) || v.whole_pixels != whole_pixels) return false;
+    if (v.step != step && v.step != kAnyStep) return false;
     if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX]))
       return false;
     // A strip's axis may take a cell, a loop's remainder and another cell.
@@ -117,7 +119,7 @@ class Forms {
   Nest elements_, bytes_;
   Grouping groupings_[kFamilyCount];
   Grouping stepped_;             // rows of elements whose input is not contiguous
-  Grouping stepped_tile_;        // of pixels, or of every second element
+  Grouping stepped_tile_;        // of pixels, or of an input with no contiguous loop
   mutable Grouping block_down_;  // its search takes time, and so waits until such a kernel is matched
 };
 

@@ -42,9 +42,10 @@ inline constexpr int kWordBytes = 4, kSectorBytes = 32;
 // Of a GPU thread: enough for all its loads to be under way at once.
 inline constexpr int kAllowedRegisters = 128;
 
-// As a backward kernel's step: x and dy each have any stride along the row.
+// As a backward kernel's step: x and dy each have any stride along the row. As a tile's: each element of the
+// input is looked up.
 inline constexpr int kAnyStep = INT32_MAX;
-// The step of every tile of pixels.
+// Also the step of every tile of pixels.
 inline constexpr int kPixelChannels = 3;
 
 struct Variant {
@@ -65,9 +66,7 @@ struct Variant {
   bool skips_sums = false;       // backward: gives dx alone
   float cost = 1;                // time for a byte, relative to the other variants of its target
   int (*entry)(void** arguments) = nullptr;  // null for the block family
-  // From one element of the input's run to the next, or for backward of dy's. A tile with a step of 3 moves
-  // pixels whole: its x counts their elements, and its y the pixels.
-  int step = 1;
+  int step = 1;                // from one element of the input's run to the next, or for backward of dy's
   int converted_width = 0;     // as in Nest
   bool streams_cells = false;  // CPU: it has a form with non-temporal stores
   Formulas formulas = Formulas::any;
@@ -84,6 +83,7 @@ struct Variant {
   // before it starts the next. On an H200 that doubles a sum's time, and costs bricks and skewed tiles up to
   // 15%. More than a kernel needs cost as much, as fewer blocks then run at once.
   int registers = 0;
+  bool whole_pixels = false;  // CPU tile: its x counts the elements of pixels, and its y the pixels
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -117,8 +117,10 @@ struct Variant {
   // CPU: it moves one element at a time, so its output need have no runs.
   constexpr bool is_scalar() const { return family == Family::gather || family == Family::strided; }
   // CPU: the table has each operand's stride along x, at index 1.
-  constexpr bool is_strided() const { return family == Family::strided || step == kAnyStep; }
-  constexpr bool moves_pixels() const { return family == Family::tile && step == kPixelChannels; }
+  constexpr bool is_strided() const {
+    return family == Family::strided || (family == Family::rows && step == kAnyStep);
+  }
+  constexpr bool moves_pixels() const { return whole_pixels; }
   constexpr bool reads_table() const { return !is_gpu(target) && algorithm != Algorithm::sum; }
 };
 
@@ -142,13 +144,15 @@ constexpr int run_of(const Variant& v, Operand operand) {
 // Whether a CPU kernel has a form that prefetches the lines which it stores to. Under 32 bytes a store, that
 // costs more than it saves on Sapphire Rapids. No ARM processor was timed with it.
 constexpr bool can_prefetch_stores(const Variant& v) {
-  if (v.target > Target::avx512_fp16 || v.moves_pixels()) return false;
+  if (v.target > Target::avx512_fp16 || v.moves_pixels() || (v.family == Family::tile && v.step == kAnyStep))
+    return false;
   return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 
 // Whether a CPU kernel's cells can prefetch their own place in the next strip.
 constexpr bool can_look_ahead(const Variant& v) {
-  return v.family == Family::tile && (v.target == Target::avx2 || v.target == Target::avx512);
+  return v.family == Family::tile && v.step != kAnyStep &&
+         (v.target == Target::avx2 || v.target == Target::avx512);
 }
 
 // A GPU kernel moves a run in aligned vectors of this many elements.

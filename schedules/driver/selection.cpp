@@ -81,8 +81,8 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << ", " << v.step << ", " << v.converted_width << ", " << v.streams_cells << ", Formulas{"
         << static_cast<int>(v.formulas) << "}, OtherWays{" << static_cast<int>(v.other_ways) << "}, " << v.gap
         << ", Gathered{" << static_cast<int>(v.gathered) << "}, Realigned{" << static_cast<int>(v.realigned)
-        << "}, " << v.moves_words << ", " << v.repeats << ", " << v.word_bytes << ", " << v.registers
-        << "},\n";
+        << "}, " << v.moves_words << ", " << v.repeats << ", " << v.word_bytes << ", " << v.registers << ", "
+        << v.whole_pixels << "},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

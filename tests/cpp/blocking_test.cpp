@@ -334,9 +334,9 @@ TEST_F(CpuBlocking, IsRightWhereTheCellsPrefetchTheNextStrip) {
   for (const Variant& v : all_variants()) {
     if (!can_look_ahead(v) || v.number != Number::bits || !cpu::this_machine().runs(v)) continue;
     ++kernels;
-    const char* tensor = v.moves_pixels() ? " shape=150,201,3 perm=1,0,2"
-                         : v.step == 2    ? " shape=150,201 strides=402,2"
-                                          : " shape=150,201";
+    const std::string strides = std::to_string(201 * v.step) + "," + std::to_string(v.step);
+    const std::string tensor =
+        v.moves_pixels() ? " shape=150,201,3 perm=1,0,2" : " shape=150,201 strides=" + strides;
     const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) + tensor);
     const Choice choice{&v, 128, 128, 0, kDirect, kPrefetchBoth};
     const MachinePlan plan = plan_on(kZen4, item, choice);

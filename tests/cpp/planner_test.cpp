@@ -481,15 +481,31 @@ TEST(CpuPlanner, MakesASecondProgramOffLinesOnlyWhereThatChangesTheChoice) {
   }
 }
 
-TEST(CpuPlanner, TransposesEverySecondElementInTiles) {
-  if (!has_kernels(Target::avx2)) GTEST_SKIP() << "this build lacks the kernels";
-  for (const char* line : {"transpose dtype=u8 shape=240,320 strides=1280,2",
-                           "transpose dtype=f16 shape=240,320 strides=1280,-2",
-                           "transpose dtype=f32 shape=2,64,56,56 strides=802816,12544,224,2 perm=0,2,3,1",
-                           "transpose dtype=f64 shape=240,320 strides=640,2"}) {
-    const Variant& v = *outline_on(kZen3, parse_case(line)).choice.variant;
-    EXPECT_EQ(v.family, Family::tile) << line;
-    EXPECT_EQ(v.step, 2) << line;
+TEST(CpuPlanner, TransposesInputsWithStepsInTiles) {
+  const bool is_x86 = has_kernels(Target::avx2);
+  if (!is_x86 && !has_kernels(Target::neon)) GTEST_SKIP() << "this build lacks the kernels";
+  const std::pair<const char*, int> cases[] = {
+      {"dtype=u8 shape=240,320 strides=1280,2", 2},
+      {"dtype=f16 shape=240,320 strides=1280,-2", 2},
+      {"dtype=f32 shape=2,64,56,56 strides=802816,12544,224,2 perm=0,2,3,1", 2},
+      {"dtype=u8 shape=240,320 strides=960,3", 3},
+      {"dtype=u8 shape=240,320 strides=1280,-4", 4},
+      {"dtype=u8 shape=240,320 strides=2240,7", kAnyStep},
+      {"dtype=f16 shape=540,40,3 strides=1920,48,-16 perm=1,2,0", kAnyStep}};
+  for (const auto& [tensor, step] : cases) {
+    const Case item = parse_case(std::string("transpose ") + tensor);
+    const Variant& v = *outline_on(is_x86 ? kZen3 : kNeoverse, item).choice.variant;
+    EXPECT_EQ(v.family, Family::tile) << tensor;
+    EXPECT_FALSE(v.moves_pixels()) << tensor;
+    EXPECT_EQ(v.step, step) << tensor;
+  }
+}
+
+TEST(CpuPlanner, BroadcastsAlongTheOutputsRowsWithNoTransposition) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  for (const char* line : {"transpose dtype=f32 shape=821,40 strides=0,-1",
+                           "transpose dtype=f32 shape=540,24,3 strides=12,0,4 perm=0,2,1"}) {
+    EXPECT_EQ(outline_on(kZen5, parse_case(line)).choice.variant->step, 0) << line;
   }
 }
 

@@ -432,8 +432,8 @@ std::string RandomCases::for_variant(const Variant& v) {
   const std::string type = v.number == Number::bits ? pick({"u", "i"}) + to_string(8 * v.width)
                                                     : kNumberNames[static_cast<int>(v.number)];
   const auto stepped = [&](const char* key) {
-    if (v.step == kAnyStep && one_in(2)) return one_in(3) ? "" : list(key, {x * y, 1, y});
-    const int64_t step = v.step == kAnyStep ? between(-3, 3) : v.step;
+    if (v.is_strided() && one_in(2)) return one_in(3) ? "" : list(key, {x * y, 1, y});
+    const int64_t step = v.step != kAnyStep ? v.step : transposes ? between(2, 19) : between(-3, 3);
     const int64_t row = input[2] * std::abs(step) + between(1, 3);
     return list(key, {input[1] * row, row, step * (transposes && one_in(4) ? -1 : 1)});
   };
