@@ -15,6 +15,8 @@ CHANNELS: tuple[int, ...] = (3, 4, 10, 12, 16, 21, 24, 32, 40, 48, 58, 64, 80, 8
 CHANNELS += (192, 255, 256, 320, 512, 768, 1280)
 SIDES = (5, 7, 13, 14, 19, 20, 28, 38, 40, 56, 64, 75, 80, 112, 128, 160, 224, 240, 360, 512, 540, 720)
 KINDS = ("matrix", "layout", "heads", "permute", "channels", "pixels", "pixels", "prelu")
+# Every kind has a sample of at most this size, in every type.
+SMALL_SAMPLE_BYTES = 24_000
 
 # What each type is usually converted to.
 CONVERSIONS = {
@@ -89,7 +91,7 @@ class Drawer(random.Random):
         while True:
             call: Call = getattr(self, kind)(self.choice(["nchw", "nhwc"]))
             sample_bytes = math.prod(call.sample) * WIDTHS[dtype]
-            if size / largest_batch <= sample_bytes <= size * 1.2:
+            if size / largest_batch <= sample_bytes <= max(size * 1.2, SMALL_SAMPLE_BYTES):
                 shape = [max(1, round(size / sample_bytes)), *call.sample]
                 return f"{call.operator} dtype={dtype} shape={listed(shape)} {call.options}{conversion}"
 

@@ -179,3 +179,9 @@ def test_a_case_that_no_peer_takes_has_no_ratio():
     speeds = {"taken": {"riffle": 1, "numpy": 0.5}, "alone": {"riffle": 0.25}}
     table = runpy.run_path(ROOT / "bench/peers/report.py")["table"](speeds)
     assert "| taken | 1.00 | 0.50 | 2.00 |" in table and "| alone | 0.25 |  |  |" in table
+
+
+def test_the_smallest_drawn_cases_have_a_shape_of_every_kind():
+    command = [sys.executable, ROOT / "bench/draw.py", "1", "200", "0.01", "0.01"]
+    drawn = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
+    assert "dtype=f64" in "".join(line for line in drawn.splitlines() if "name=heads" in line)
