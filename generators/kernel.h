@@ -105,8 +105,9 @@ class Kernel : public Halide::Generator<Derived> {
 
   void declare(const Halide::Type& input_type, const Halide::Type& output_type) {
     input.set_type(input_type);
-    slope.set_type(element_type());
-    grad.set_type(element_type());
+    const Halide::Type slope_type = spec.variant.wide_slopes ? Halide::Float(32) : element_type();
+    slope.set_type(slope_type);
+    grad.set_type(slope_type);  // unused, it is passed the slopes
     output.set_type(output_type);
     scalars.set_array_size(detail::scalar_count(spec.variant));
   }

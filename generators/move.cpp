@@ -43,7 +43,9 @@ class Move : public Kernel<Move> {
   // tell its sign with no widening: they differ only for a NaN, which gives a NaN either way.
   Halide::Expr rectify(const Halide::Expr& x, const Halide::Expr& slope_value) {
     const Halide::Expr positive = x.type().is_float() ? x > 0 : Halide::reinterpret<int16_t>(x) > 0;
-    return select(positive, x, product(slope_value, x));
+    return select(positive, x,
+                  spec.variant.wide_slopes ? narrow(slope_value * wide(x), Number::f16, spec.arithmetic)
+                                           : product(slope_value, x));
   }
 };
 

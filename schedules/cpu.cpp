@@ -100,7 +100,8 @@ bool has_structured_access(Target target, int ways) {
 
 // Of a weave or an unweave. Where zips do not fit, LLVM would make each vector out of all the others, which
 // takes many steps if the ways are many, or if the target cannot permute such elements across a vector.
-// AVX-512 can permute two vectors at once, and so unweaves with a quarter of the zips' loads: Zen 5 gains 5%.
+// AVX-512 can permute two vectors at once, and so unweaves with a quarter of the zips' loads, and weaves with
+// half of their shuffles: Zen 5 gains up to 5%.
 Shuffles shuffles_for(const Variant& v) {
   const FamilyTraits& family = traits_of(v.family);
   const int ways = v.cell[family.ways];
@@ -108,7 +109,7 @@ Shuffles shuffles_for(const Variant& v) {
   if (v.cell[family.vectors] * v.width != bytes) return Shuffles::zips;
   const Shuffles rounds = v.family == Family::weave ? Shuffles::weaving_rounds : Shuffles::unweaving_rounds;
   if (std::has_single_bit(static_cast<unsigned>(ways))) {
-    const bool permutes = v.target == avx512 && v.family == Family::unweave && ways >= 4 && v.width > 1;
+    const bool permutes = v.target == avx512 && ways >= 4 && v.width > 1;
     return permutes ? rounds : Shuffles::zips;
   }
   if (ways > 8) return rounds;
@@ -162,6 +163,14 @@ Declaration rows(Target target, Element element, Rows p) {
     store.vectorize(s.r.lane_x).unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
     if (p.cells != 0) store.unroll(s.r.cell_x);
   };
+  return d;
+}
+
+Declaration rows_with_wide_slopes(Target target, int lanes) {
+  Declaration d = rows(target, Prelu{f16, Slope::dense}, {.lanes = lanes, .bias = 0.8F});
+  d.variant.wide_slopes = true;
+  d.name += "-wide";
+  d.line = std::string("rows_with_wide_slopes(") + name_of(target) + ", " + to_string(lanes) + ")";
   return d;
 }
 

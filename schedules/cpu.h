@@ -16,6 +16,10 @@ struct Rows {
 // For plain movement with a step of 1 the element is a byte, whatever the tensor's type.
 Declaration rows(Target target, Element element, Rows parameters);
 
+// PReLU on long rows of f16. The task has widened its copy of the slopes, which saves each cell a quarter of
+// its arithmetic.
+Declaration rows_with_wide_slopes(Target target, int lanes);
+
 struct Tile {
   int x, y;           // elements in each stored vector, and in each loaded one
   bool down = false;  // finish the input's rows before the output's

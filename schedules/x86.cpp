@@ -113,6 +113,7 @@ void add_avx2(Catalog& c) {
     add_prelu(c, avx2, number, 32);
     add_strided_backward(c, avx2, number, number == f64 ? 4 : 8);
   }
+  c.add(streaming(rows_with_wide_slopes(avx2, 16)));
   c.add(block(avx2, {.lanes = 16}));
   c.add(block(avx2, {.lanes = 32, .bias = 1.35F}));
   c.add(gather(avx2, Prelu{f16, Slope::any}));  // the baseline's converts in software
@@ -159,6 +160,7 @@ void add_avx512(Catalog& c) {
   c.add(block(avx512, {.lanes = 64}));
   c.add(block(avx512, {.lanes = 64, .bias = 0.97F, .down = true}));  // it wins where the two draw level
   for (const Number number : kNumbers) add_prelu(c, avx512, number, 64);
+  c.add(streaming(rows_with_wide_slopes(avx512, 32)));
   // Widening f16 takes Sapphire Rapids as long as moving it within the second-level cache.
   for (const Slope slope : {Slope::uniform, Slope::dense})
     c.add(streaming(rows(avx512_fp16, Prelu{f16, slope}, {.lanes = 32})));

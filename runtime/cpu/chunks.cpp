@@ -187,7 +187,7 @@ class Shaper {
   // A row goes whole, up to a strip's size; joined rows up to the size of the slope's copy.
   void take_row(int64_t strip, int64_t limit) {
     if (v_.family == Family::gather) limit = std::min<int64_t>(limit, table_length(v_, kX));
-    if (grouping_.copies_slopes()) limit = std::min<int64_t>(limit, kSlopeBytes >> shift_);
+    if (grouping_.copies_slopes()) limit = std::min<int64_t>(limit, kSlopeBytes / v_.slope_width());
     take(kX, grouping_.axis[kX], grouping_.copies_slopes() ? limit : strip, limit);
   }
 

@@ -324,7 +324,7 @@ float tile_size_factor(const Variant& v, const Situation& s) {
   const bool gains_from_loads = is_ice_lake(machine) && fits_second_level(s);
   if (gains_from_loads && v.target == Target::avx512 && v.width <= 2) return 1;
   if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
-    return v.cell[kY] * v.width == 32 ? 0.88F : 1.F;
+    return v.cell[kY] * v.width == 32 ? 0.88F : v.width == 2 && v.cell[kY] == 8 ? 1.1F : 1.F;
   if (is_zen3(machine)) return zen3_tile_factor(v);
   // Until it goes down, Zen 5 is 5% faster with two lines of f32 to store than with AVX-512's square.
   if (is_zen5(machine) && s.bytes < kLeastForZen5ToGoDown && v.width == 4 && v.cell[kX] == 32 && !v.down)
@@ -420,6 +420,13 @@ bool is_cell_off_lines(const Variant& v, const Situation& s) {
   return v.cell[kX] * v.width == 32;
 }
 
+// Within its second level, Zen 5 gains an eighth if short rows of f32 that start within lines are stored one
+// after another, even where the input's rows conflict. Elements of 8 bytes lose a twelfth.
+bool stores_short_rows_along(const Match& tile, const Situation& s) {
+  return is_zen5(s.machine) && fits_second_level(s) && tile.variant.width == 4 && tile.size(kX) <= 128 &&
+         !tile.starts_runs_on_lines();
+}
+
 // A tile that goes down finishes each line of the input at once, and any other tile the output's. That
 // matters for the side whose rows conflict. The stage's rows never do. Where neither side's do, Zen 5 reads
 // its last level up to 1.4 times as fast going down, and Zen 4 gains a tenth at any size with wide
@@ -444,6 +451,7 @@ float tile_cache_factor(const Match& m, const Situation& s) {
     return rapids_tile_factor(m, s);
   const bool keeps_halves = is_zen3(s.machine) && v.cell[kY] * v.width == 32 &&
                             (input == kConflictingStride || (v.width <= 2 && output >= 1024));
+  if (input_conflicts && v.down && stores_short_rows_along(m, s)) return 2.1F * rows;
   if (input_conflicts) return leaves_lines && !keeps_halves ? 2 * rows : rows;
   const bool gains_when_small = is_ice_lake(s.machine) || is_zen4(s.machine);
   if (gains_when_small && fits_second_level(s) && stores_on_lines(m, s) && output <= kConflictingStride)
@@ -737,6 +745,23 @@ float rivalled_block_factor(const Match& m, const Situation& s) {
   return loses ? 2.F : 1.F;
 }
 
+// While a tensor fits its second level, Zen 5 is 1.1 to 1.25 times as fast with the permutes that go down as
+// with the generated kernels, for two ways of long rows, and for rows of 4 to 8 whole lines. Longer or wider
+// cells do not gain those kernels as much.
+bool outruns_generated_kernels(const Match& block, const Situation& s) {
+  if (!is_zen5(s.machine) || !block.variant.down) return false;
+  if (s.bytes > s.machine.second_level_bytes) return false;
+  const int64_t row = s.forms.grouping(Family::rows).axis[kX].size;
+  if (row >= 256) return row <= 512 && row % kLineBytes == 0;
+  const auto has_two_long_ways = [&](Family family) {
+    const Grouping& g = s.forms.grouping(family);
+    const FamilyTraits& axes = traits_of(family);
+    return g.valid && g.axis[axes.ways].size == 2 &&
+           g.axis[axes.vectors].size * s.forms.elements().width >= 96;
+  };
+  return has_two_long_ways(Family::weave) || has_two_long_ways(Family::unweave);
+}
+
 // The permutes were fitted on Zen 4, Zen 5, Sapphire Rapids and Emerald Rapids.
 Estimate estimate_block(const Match& m, const Situation& s) {
   const PatternSize& size = m.pattern;
@@ -750,7 +775,8 @@ Estimate estimate_block(const Match& m, const Situation& s) {
   return {
       window_cycles(m.variant) * permuting_cycles(size, is_zen4_or_later(s.machine) ? 1.F : 1.5F) / bytes +
           start_of_block(m.size(kX) * m.size(kY), repeat.rows),
-      overlap, block_cache_factor(m, s) * rivalled_block_factor(m, s)};
+      overlap,
+      outruns_generated_kernels(m, s) ? 0.5F : block_cache_factor(m, s) * rivalled_block_factor(m, s)};
 }
 
 // A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to
@@ -774,6 +800,11 @@ float fold_cycles(const Match& m) {
   return ratio(v.cell[kX], 2 * std::min<int64_t>(m.size(kX), kMostTerms * v.cell[kX]) * v.width);
 }
 
+// Of making a copy of f32 slopes, for each byte of the tensor.
+float widening_cycles(const Match& m) {
+  return m.variant.wide_slopes ? ratio(6, m.grouping.uses_of_copy) : 0;
+}
+
 // Of a row, or a plane of cells. A tile's were fitted on Zen 3, and a broadcast's on Zen 5.
 float start_cycles(const Variant& v) {
   if (v.family != Family::rows) return v.family == Family::tile ? 15 : 2;
@@ -793,7 +824,7 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   if (v.family != Family::tile) {
     const float instructions = wide_arithmetic_factor(m, s) * wide_weave_factor(m, s.machine) *
                                narrow_weave_factor(m, s) * byte_shuffles_factor(v, s);
-    return {v.cost * instructions + start + fold_cycles(m), overlap,
+    return {v.cost * instructions + start + fold_cycles(m) + widening_cycles(m), overlap,
             wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m)};
   }
   // On Zen 5, the rules below choose worse for an input with steps than the cells' costs alone.
@@ -918,12 +949,12 @@ bool prefetches_stores(const Match& m, const Situation& s) {
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams, and Ice Lake a fifth up to 5
-// MiB. Zen 5 gains up to a fifth where its last level starts to overflow, unless the rows conflict, and
-// before that loses a quarter. The processors follow the other families' reads by themselves, but for
-// backward across lines, where Zen 5 gains a fifth. From 4 MiB, Zen 4's tiles lose 7% by their cells'
-// prefetches while it has its last level to itself, and gain up to 4 times if other cores fill that. With the
-// tensors of a next step there too, they gain from 3 MiB. An input with gaps gains up to a half, unless its
-// output streams.
+// MiB. Zen 5 gains up to a fifth where its last level starts to overflow, and before that loses a quarter.
+// Only bytes gain if the rows conflict, and they do so earlier. The processors follow the other families'
+// reads by themselves, but for backward across lines, where Zen 5 gains a fifth. From 4 MiB, Zen 4's tiles
+// lose 7% by their cells' prefetches while it has its last level to itself, and gain up to 4 times if other
+// cores fill that. With the tensors of a next step there too, they gain from 3 MiB. An input with gaps gains
+// up to a half, unless its output streams.
 int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice& choice) {
   const Machine& machine = s.machine;
   if (is_ice_lake(machine)) return m.variant.family == Family::tile ? 5 << 20 : INT64_MAX;
@@ -936,7 +967,8 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
     return share_of_last_level(machine, 5);
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
-  return is_zen5(machine) && !has_conflicts(m, s.machine) ? 8 << 20 : INT64_MAX;
+  if (!is_zen5(machine)) return INT64_MAX;
+  return m.variant.width == 1 ? 8 << 20 : has_conflicts(m, machine) ? INT64_MAX : 10 << 20;
 }
 
 // Where the output goes to memory. With direct stores, Zen 3 is up to a third faster if it is left to follow
@@ -1199,8 +1231,9 @@ void choose_tile_runs(const Match& m, const Situation& s, Choice& choice) {
     int64_t& revisited = v.down && choice.prefetch == kNoPrefetch ? most_in : most_out;
     revisited = std::min(revisited, kRevisitedBytes / apart * v.width);
   }
-  const bool prefetches_on_zen4 = is_zen4(s.machine) && choice.prefetch == kPrefetchBoth;
-  const int64_t cached = s.machine.second_level_bytes / (streams ? 8 : prefetches_on_zen4 ? 16 : 4);
+  // Where both tensors' next strips are prefetched too, Zen 5 gains 6% from the smaller ones.
+  const bool holds_next = is_zen4_or_later(s.machine) && choice.prefetch == kPrefetchBoth;
+  const int64_t cached = s.machine.second_level_bytes / (streams ? 8 : holds_next ? 16 : 4);
   const int64_t shared = std::max(s.bytes / kLeastStrips, 2 * kStripBytes);
   const int64_t most_bytes = s.bytes < kLeastForThreads ? s.bytes : std::min(shared, cached);
   const auto fits = [&](int64_t out, int64_t in) {

@@ -67,7 +67,9 @@ void group_rows(const Nest& nest, Grouping& g) {
   if (nest.number == Number::bits) return;
   g.joined = join_two_loops(nest, g);
   if (!g.copies_slopes() && !nest.backward) g.joined = join_any_rows(nest, g);
-  if (g.copies_slopes()) g.slope = Slope::dense;
+  if (!g.copies_slopes()) return;
+  g.slope = Slope::dense;
+  g.uses_of_copy = uses_of_slopes(nest.loops, g.axis[kX].count);
 }
 
 void group_stepped_rows(const Nest& nest, Grouping& g) {

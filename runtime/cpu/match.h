@@ -25,7 +25,8 @@ struct Grouping {
   Group axis[2];
   Slope slope = Slope::none;
   Joined joined = Joined::no;
-  int step = 1;  // as in Variant
+  int64_t uses_of_copy = 0;  // of each slope, if the rows are joined
+  int step = 1;              // as in Variant
   bool whole_pixels = false;
   int conflict[2] = {};  // a tile's conflict_stride, by kIn and kOut
 
@@ -38,7 +39,7 @@ struct Grouping {
     const Axis ways = traits_of(v.family).ways;
     if (ways != kNoAxis && axis[ways].size != v.cell[ways]) return false;
     if ((v.slope != slope && v.slope != Slope::any) || v.whole_pixels != whole_pixels) return false;
-    if (v.step != step && v.step != kAnyStep) return false;
+    if ((v.step != step && v.step != kAnyStep) || (v.wide_slopes && !copies_slopes())) return false;
     if (v.cells != 0 && (x > int64_t{v.cells} * v.cell[kX] || x < int64_t{v.cells - 1} * v.cell[kX]))
       return false;
     // A strip's axis may take a cell, a loop's remainder and another cell.

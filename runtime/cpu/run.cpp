@@ -99,7 +99,7 @@ class Caller {
     if (strip.at[kSlope] != copied_ || strip.extent[kX] > copied_size_) {
       copied_ = strip.at[kSlope];
       copied_size_ = strip.extent[kX];
-      p_.slope_copy.fill(scratch_.slopes, copied_, copied_size_, static_cast<int>(width_));
+      p_.slope_copy.fill(scratch_.slopes, copied_, copied_size_, p_.variant());
     }
     return scratch_.slopes;
   }

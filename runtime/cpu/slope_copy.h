@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/group.h"
+#include "kernels/variant.h"
 
 namespace riffle::detail::cpu {
 
@@ -11,8 +12,8 @@ struct SlopeCopy {
     int64_t steps, stride;  // the outermost has as many steps as a strip needs
   };
 
-  // Writes `size` slopes of `width` bytes.
-  void fill(char* to, const char* first, int64_t size, int width) const;
+  // Writes `size` slopes as the kernel reads them.
+  void fill(char* to, const char* first, int64_t size, const Variant& kernel) const;
 
   int count;  // of x's loops; 0 if the kernel reads the slope itself
   Level levels[Group::kCapacity];

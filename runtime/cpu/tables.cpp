@@ -112,7 +112,7 @@ void make_tables(const Match& match, const StripShape& shape, Program& p) {
   for (int i = 0; i < p.slope_copy.count; ++i)
     p.slope_copy.levels[i] = {loops[i].extent, loops[i].stride[kSlope]};
   if (p.slope_copy.count != 0) {
-    assert(p.most[kX] * nest.width <= kSlopeBytes);
+    assert(p.most[kX] * match.variant.slope_width() <= kSlopeBytes);
     use_scratch(kSlope, {1, 0, 0}, p.most[kX], p);
   } else if (p.computes) {
     use_tensor(loops, shape, kSlope, p);

@@ -57,8 +57,10 @@ class KernelArguments {
     KernelBuffer* const out = describe(kOut, code, static_cast<uint8_t>(8 * variant.width_in(kOut)));
     KernelBuffer* const in =
         variant.algorithm == Algorithm::sum ? describe(kIn, kFloat, sum_bits) : describe(kIn, code, bits);
-    KernelBuffer* const slope =
-        variant.slope == Slope::none && variant.converted_width == 0 ? out : describe(kSlope, code, bits);
+    const bool has_slope = variant.slope != Slope::none || variant.converted_width != 0;
+    KernelBuffer* const slope = variant.wide_slopes ? describe(kSlope, kFloat, 32)
+                                : has_slope         ? describe(kSlope, code, bits)
+                                                    : out;
     const bool reads_two = backward || variant.other_ways == OtherWays::second_input || variant.is_skewed();
     KernelBuffer* const grad = reads_two ? describe(kGrad, code, bits) : slope;
     table_ = {0,

@@ -84,6 +84,7 @@ struct Variant {
   // 15%. More than a kernel needs cost as much, as fewer blocks then run at once.
   int registers = 0;
   bool whole_pixels = false;  // CPU tile: its x counts the elements of pixels, and its y the pixels
+  bool wide_slopes = false;   // CPU rows of f16: it reads a task's copy of the slopes, which are f32
 
   // What a nest asks beyond its element and its loops.
   bool takes(const Nest& nest) const {
@@ -111,6 +112,8 @@ struct Variant {
   constexpr int width_in(Operand operand) const {
     return operand == kOut && converted_width != 0 ? converted_width : width;
   }
+
+  constexpr int slope_width() const { return wide_slopes ? 4 : width; }
 
   // The axis of the kernel's planar vectors, which `slope` describes.
   constexpr Axis vector_axis() const { return traits_of(family).vectors; }

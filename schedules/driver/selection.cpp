@@ -82,7 +82,7 @@ std::string table_source(const std::vector<Selected>& kernels) {
         << static_cast<int>(v.formulas) << "}, OtherWays{" << static_cast<int>(v.other_ways) << "}, " << v.gap
         << ", Gathered{" << static_cast<int>(v.gathered) << "}, Realigned{" << static_cast<int>(v.realigned)
         << "}, " << v.moves_words << ", " << v.repeats << ", " << v.word_bytes << ", " << v.registers << ", "
-        << v.whole_pixels << "},\n";
+        << v.whole_pixels << ", " << v.wide_slopes << "},\n";
   }
   out << "    {}};\n\nVariantRange all_variants() { return {kVariants, kVariants + " << kernels.size()
       << "}; }\n\n}  // namespace riffle::detail\n";

@@ -108,6 +108,7 @@ std::vector<std::string> cases_with_runs(const Variant& v) {
                                    : "concat count=2";
       return step + type + " axis=0 shape=1," + run + " | transpose";
     }
+    if (v.wide_slopes) return "prelu dtype=f16 layout=nhwc shape=3,5," + run;
     if (v.number != Number::bits) {
       const std::string step = std::string("prelu dtype=") + kNumberNames[static_cast<int>(v.number)] +
                                (v.slope == Slope::dense ? " mode=element" : "");

@@ -81,6 +81,28 @@ TEST_P(Rectifier, KeepsNanAndNeverLetsASlopeTouchAPositiveValue) {
   EXPECT_EQ(found[3], 2);
 }
 
+TEST(RectifierOnCpu, WidensEverySlopeOfF16Exactly) {
+  constexpr size_t kRow = 64, kUses = 8;
+  constexpr uint16_t kMinusOne = 0xbc00, kSign = 0x8000;
+  const Case item = parse_case("prelu dtype=f16 shape=1024,8,64 mode=broadcast slope=1024,1,64");
+  std::vector<uint16_t> slopes(1 << 16);
+  std::iota(slopes.begin(), slopes.end(), 0);
+  const std::vector<uint16_t> x(slopes.size() * kUses, kMinusOne);
+  int kernels = 0;
+  for (const Choice& choice : kernel_candidates(item.problem(), Cpu{})) {
+    if (!choice.variant->wide_slopes) continue;
+    ++kernels;
+    std::vector<uint16_t> y(x.size());
+    const PlanPointer plan = value_of(make_plan(item.problem(), Cpu{}, &choice));
+    ASSERT_TRUE(succeeds(plan->run({{x.data(), y.data(), slopes.data()}}, Cpu{})));
+    for (size_t i = 0; i < y.size(); ++i) {
+      const uint16_t expected = slopes[i / (kUses * kRow) * kRow + i % kRow] ^ kSign;
+      ASSERT_TRUE(same_number(f16, &y[i], &expected)) << choice.variant->name << " " << expected;
+    }
+  }
+  if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 have such kernels";
+}
+
 TEST(RectifierOnCpu, IgnoresTheCallersFloatingPointModesAndRestoresThem) {
   Floats x(64, -0x1p-140F);
   x[1] = -1.1F;
