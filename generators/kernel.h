@@ -107,7 +107,7 @@ class Kernel : public Halide::Generator<Derived> {
     input.set_type(input_type);
     const Halide::Type slope_type = spec.variant.wide_slopes ? Halide::Float(32) : element_type();
     slope.set_type(slope_type);
-    grad.set_type(slope_type);  // unused, it is passed the slopes
+    grad.set_type(slope_type);  // a kernel that has no use for it gets the slopes there
     output.set_type(output_type);
     scalars.set_array_size(detail::scalar_count(spec.variant));
   }

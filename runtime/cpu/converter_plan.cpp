@@ -13,6 +13,12 @@
 namespace riffle::detail::cpu {
 namespace {
 
+constexpr Placement placement_of_mover() {
+  Placement placement;
+  placement.is_converted = true;
+  return placement;
+}
+
 // The kernel's offsets have 32 bits.
 constexpr int64_t kMostReach = int64_t{1} << 29;
 // Rows of whole cells waste nothing on an overlap, and their stores stay aligned.
@@ -189,8 +195,8 @@ void shape_piece(const Kernels& kernels, float to_beat, Way& way) {
       if (!is_moved[side]) continue;
       const Forms forms(nest_of_mover(side, nest, box, way.sides));
       const int width = side == kIn ? nest.width : nest.converted_width;
-      cycles +=
-          fastest({forms, machine, {}}).estimate.cycles() * static_cast<float>(width) * boxes.overlap_of(box);
+      cycles += fastest({forms, machine, placement_of_mover()}).estimate.cycles() *
+                static_cast<float>(width) * boxes.overlap_of(box);
     }
     if (cycles < way.cycles) way.extents = box;
     way.cycles = std::min(way.cycles, cycles);
@@ -266,7 +272,7 @@ Status make_mover(Operand side, Sides sides, const Variant* chosen, int store, c
                   Converter& c) {
   const Nest nest = nest_of_mover(side, c.nest, c.extents, sides);
   c.movers[side] = std::make_unique<Program>();
-  Placement placement;
+  Placement placement = placement_of_mover();
   placement.is_part_of_large = store == kStreamedCells;
   RIFFLE_TRY(make_program(nest, {chosen, 0, 0, 0, store, kNoPrefetch}, machine, placement, *c.movers[side]));
   // If its cells cannot stream, it has no stage to do so either.

@@ -1,11 +1,11 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043, 1114 to 1121, 1201 to 1208 and 1301 to 1343, both Rapids' on 601 to 672 and 1209 to 1211,
-// Emerald Rapids' on 1301 to 1342 and 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and 1102 to 1112, and
-// Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were fitted on random
-// matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get the rules that name
-// no processor.
+// 1031 to 1043, 1114 to 1121, 1201 to 1208, 1301 to 1343 and 16001 to 16059, both Rapids' on 601 to 672 and
+// 1209 to 1211, Emerald Rapids' on 1301 to 1342 and 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and
+// 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were
+// fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get
+// the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -317,14 +317,16 @@ constexpr int64_t kLeastForZen5ToGoDown = 3 << 20;
 // A cell of 512 bytes spills AVX2's registers. On Zen 4 half of that is taken to be faster, unless it goes
 // down or has single bytes, and on Zen 5 it is a little slower. On Intel's processors it is also slower to
 // store to more than eight rows in turn, except that within its second level Ice Lake gains a tenth from
-// AVX-512's wider loads of narrow elements, and Zen 5 an eighth from those of 32 bytes. Bytes are the
-// exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
+// AVX-512's wider loads of narrow elements, and Zen 5 an eighth from those of 32 bytes, or with f16 a fifth.
+// Bytes are the exception on later Xeons: Emerald Rapids is a tenth faster with 16 rows than with AVX2's 8.
 float tile_size_factor(const Variant& v, const Situation& s) {
   const Machine& machine = s.machine;
   const bool gains_from_loads = is_ice_lake(machine) && fits_second_level(s);
   if (gains_from_loads && v.target == Target::avx512 && v.width <= 2) return 1;
-  if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2)
-    return v.cell[kY] * v.width == 32 ? 0.88F : v.width == 2 && v.cell[kY] == 8 ? 1.1F : 1.F;
+  if (is_zen5(machine) && fits_second_level(s) && v.target == Target::avx512 && v.width <= 2) {
+    const int loaded = v.cell[kY] * v.width;
+    return loaded == 32 ? 0.88F : loaded == 16 && v.width == 2 ? 1.1F : 1.F;
+  }
   if (is_zen3(machine)) return zen3_tile_factor(v);
   // Until it goes down, Zen 5 is 5% faster with two lines of f32 to store than with AVX-512's square.
   if (is_zen5(machine) && s.bytes < kLeastForZen5ToGoDown && v.width == 4 && v.cell[kX] == 32 && !v.down)
@@ -747,10 +749,10 @@ float rivalled_block_factor(const Match& m, const Situation& s) {
 
 // While a tensor fits its second level, Zen 5 is 1.1 to 1.25 times as fast with the permutes that go down as
 // with the generated kernels, for two ways of long rows, and for rows of 4 to 8 whole lines. Longer or wider
-// cells do not gain those kernels as much.
+// cells do not gain those kernels as much. A conversion's pieces lose up to two thirds.
 bool outruns_generated_kernels(const Match& block, const Situation& s) {
   if (!is_zen5(s.machine) || !block.variant.down) return false;
-  if (s.bytes > s.machine.second_level_bytes) return false;
+  if (s.bytes > s.machine.second_level_bytes || s.placement.is_converted) return false;
   const int64_t row = s.forms.grouping(Family::rows).axis[kX].size;
   if (row >= 256) return row <= 512 && row % kLineBytes == 0;
   const auto has_two_long_ways = [&](Family family) {

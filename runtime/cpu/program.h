@@ -16,6 +16,7 @@ struct Placement {
   bool read_next = false;         // as in Problem
   bool fine_segments = false;     // likewise
   bool is_part_of_large = false;  // the output is a piece of one that goes past the caches
+  bool is_converted = false;      // one tensor is the buffer of a conversion's piece
 };
 
 // One of the loops that count through the strips.

@@ -123,6 +123,7 @@ struct Variant {
   constexpr bool is_strided() const {
     return family == Family::strided || (family == Family::rows && step == kAnyStep);
   }
+  constexpr bool is_gathering_tile() const { return family == Family::tile && step == kAnyStep; }
   constexpr bool moves_pixels() const { return whole_pixels; }
   constexpr bool reads_table() const { return !is_gpu(target) && algorithm != Algorithm::sum; }
 };
@@ -147,14 +148,13 @@ constexpr int run_of(const Variant& v, Operand operand) {
 // Whether a CPU kernel has a form that prefetches the lines which it stores to. Under 32 bytes a store, that
 // costs more than it saves on Sapphire Rapids. No ARM processor was timed with it.
 constexpr bool can_prefetch_stores(const Variant& v) {
-  if (v.target > Target::avx512_fp16 || v.moves_pixels() || (v.family == Family::tile && v.step == kAnyStep))
-    return false;
+  if (v.target > Target::avx512_fp16 || v.moves_pixels() || v.is_gathering_tile()) return false;
   return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 
 // Whether a CPU kernel's cells can prefetch their own place in the next strip.
 constexpr bool can_look_ahead(const Variant& v) {
-  return v.family == Family::tile && v.step != kAnyStep &&
+  return v.family == Family::tile && !v.is_gathering_tile() &&
          (v.target == Target::avx2 || v.target == Target::avx512);
 }
 
