@@ -14,7 +14,9 @@ from pathlib import Path
 CORES = "cortex-a55", "neoverse-n1", "neoverse-v2"
 COPY = "neon/rows/8/64x1"
 WIDTHS = {"8": 1, "16": 2, "32": 4, "64": 8, "f16": 2, "bf16": 2, "f32": 4, "f64": 8}
-NAME = re.compile(r"riffle_neon(?:_f16)?_(?:rows|tile|weave|unweave)_(b?f?\d+)_(\d+)x(\d+)(?:_uniform)?")
+NAME = re.compile(
+    r"riffle_neon(?:_f16)?_(?:rows|tile|weave|unweave)_(b?f?\d+)_(\d+)x(\d+)(?:_uniform|_step[2-4]|_gathering)?"
+)
 ITERATIONS = 100
 
 
