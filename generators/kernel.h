@@ -142,6 +142,11 @@ class Kernel : public Halide::Generator<Derived> {
     return buffer;
   }
 
+  Halide::Expr to_store(const Halide::Expr& value, const Box& box, const Point& point) const {
+    if (!spec.layout.stores_once) return value;
+    return select(box.first_visit(detail::kX, point), value, Halide::undef(value.type()));
+  }
+
   Point any_point() const { return {stages.lane_x, stages.lane_y, stages.cell_x, stages.cell_y, stages.z}; }
 
   Point every_point(const Box& box) {

@@ -26,6 +26,7 @@ struct Layout {
   int cells[detail::kAxes] = {0, 0, 0};  // if not 0, the axis takes exactly this many cells
   bool whole_cells[2] = {false, false};  // the extent is a multiple of the cell
   bool pads_rows = false;                // but y's need not be: the rows past its end repeat the last
+  bool stores_once = false;              // x's last cell stores nothing where it overlaps the one before
   bool tables = false;                   // an axis of depth 0 reads the table
   bool starts_sums = false;              // backward: the first row overwrites the sums
   bool optional_output = false;          // backward: kOption says whether to write dx

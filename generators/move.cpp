@@ -20,7 +20,7 @@ class Move : public Kernel<Move> {
 
     const Point r = every_point(box);
     stages.output = leave_untouched(output, kOut);
-    at(output, kOut, box, r) = stages.value(r.arguments());
+    at(output, kOut, box, r) = to_store(stages.value(r.arguments()), box, r);
   }
 
  private:

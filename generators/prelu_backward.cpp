@@ -31,7 +31,7 @@ class Backward : public Kernel<Backward> {
     if (spec.layout.optional_output) dx = select(box.scalar(kOption) != 0, dx, Halide::undef(dx.type()));
     if (spec.layout.pads_rows) dx = select(box.first_visit(kY, r), dx, Halide::undef(dx.type()));
     stages.output = leave_untouched(output, kOut);
-    at(output, kOut, box, r) = dx;
+    at(output, kOut, box, r) = to_store(dx, box, r);
 
     stages.sums = leave_untouched(sums, kSums);
     if (spec.variant.skips_sums) return;

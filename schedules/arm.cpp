@@ -62,6 +62,7 @@ void add_neon(Catalog& c) {
   for (const Number number : kNumbers) {
     add_prelu_with_long_cells(c, neon, number);
     add_strided_backward(c, neon, number, number == f64 ? 2 : 4);
+    add_strided_prelu(c, neon, number, number == f64 ? 2 : 4);
   }
 }
 

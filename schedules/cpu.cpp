@@ -117,6 +117,51 @@ Shuffles shuffles_for(const Variant& v) {
   return bytes > 16 && !crosses_lanes && ways % 2 == 1 ? Shuffles::blends : Shuffles::zips;
 }
 
+// Of PReLU, or its backward, whose tensors have any strides along x.
+void take_lanes_apart(Declaration& d, std::initializer_list<Operand> tensors) {
+  for (const Operand operand : tensors) d.layout.access[operand][kX] = {Access::strided};
+  // The call may be in place, and no stage can be emptied into an output with no runs.
+  d.layout.stores_once = true;
+  d.arithmetic.pairs_bf16 = false;
+  const int lanes = d.variant.cell[kX];
+  estimate(d, static_cast<int>(tensors.size() - 1) * lanes, d.variant.width, lanes, 1);
+}
+
+// With a vectorised store, Halide would turn the arithmetic into a scalar loop. `owner` has the cells' loop.
+void scatter_vectors(Stages& s, const Halide::Func& owner) {
+  s.value.compute_at(owner, s.r.cell_x).vectorize(s.lane_x);
+  s.output.update().unroll(s.r.lane_x);
+}
+
+Declaration declare_backward(Target target, Family family, Prelu prelu, int lanes) {
+  Declaration d = declare_cpu(target, family, prelu, lanes, 1, Algorithm::backward);
+  // One slope gets a sum for each lane, so that no kernel adds across a vector.
+  if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
+  if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
+  d.schedule = [lanes, v = d.variant](Stages& s) {
+    for (Halide::Func f : {s.sums, s.output})
+      f.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
+    if (lanes > 1) s.sums.update().vectorize(s.r.lane_x);
+    if (v.family == Family::strided) {
+      scatter_vectors(s, s.sums);
+    } else if (lanes > 1) {
+      s.output.update().vectorize(s.r.lane_x);
+    }
+    s.output.update().compute_with(s.sums.update(), s.r.cell_x);
+    // Both are read once, before dx is stored: it may be dy.
+    for (Halide::Func f : {s.loaded, s.gradient}) {
+      f.compute_at(s.sums, s.r.cell_x);
+      if (lanes > 1) f.vectorize(s.lane_x);
+    }
+    if (lanes == 1) return;
+    s.passes.push_back(unguard_loads());
+    offer_prefetches(s, v);
+    // A checked kernel keeps the accesses that Halide can bound.
+    if (v.slope == Slope::uniform && s.prefetches.defined()) s.passes.push_back(hoist_sums(s.sums.name()));
+  };
+  return d;
+}
+
 // A cell has `lanes` elements of each of `rows` rows.
 Declaration convert_rows(const char* function, Target target, Convert widths, int lanes, int step, int rows) {
   Declaration d = declare_cpu(target, Family::rows, widths, lanes, rows);
@@ -345,14 +390,14 @@ Declaration strided(Target target, Width width, Strided p) {
 
 Declaration gather(Target target, Element element) {
   Declaration d = declare_cpu(target, Family::gather, element, 1, 1);
-  estimate(d, 1, element.width, 1, 0.8F);
+  estimate(d, 1, element.width, 1, element.number == bits ? 0.8F : 2);  // PReLU converts each by itself
   d.schedule = [](Stages& s) { s.output.update().unroll(s.r.lane_x).unroll(s.r.lane_y); };
   return d;
 }
 
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
-  const Family family = prelu.slope == Slope::any ? Family::gather : Family::rows;
-  Declaration d = declare_cpu(target, family, prelu, lanes, 1, Algorithm::backward);
+  Declaration d =
+      declare_backward(target, prelu.slope == Slope::any ? Family::gather : Family::rows, prelu, lanes);
   if (dy_step == kAnyStep) {
     set_any_steps(d);
   } else {
@@ -360,28 +405,25 @@ Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
   }
   // Pairs take a third fewer instructions if they fill a vector.
   d.arithmetic.pairs_bf16 &= dy_step != kAnyStep && 2 * lanes >= vector_bytes(target);
-  // One slope gets a sum for each lane, so that no kernel adds across a vector.
-  if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
-  if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
   const int loads = dy_step == kAnyStep ? 2 * lanes : 2;
-  estimate(d, loads, 2 * lanes * d.variant.width / loads, 1, 1);
-  d.schedule = [lanes, v = d.variant](Stages& s) {
-    for (Halide::Func f : {s.sums, s.output}) {
-      f.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
-      if (lanes > 1) f.update().vectorize(s.r.lane_x);
-    }
-    s.output.update().compute_with(s.sums.update(), s.r.cell_x);
-    // Both are read once, before dx is stored: it may be dy.
-    for (Halide::Func f : {s.loaded, s.gradient}) {
-      f.compute_at(s.sums, s.r.cell_x);
-      if (lanes > 1) f.vectorize(s.lane_x);
-    }
-    if (lanes == 1) return;
-    s.passes.push_back(unguard_loads());
-    offer_prefetches(s, v);
-    // A checked kernel keeps the accesses that Halide can bound.
-    if (v.slope == Slope::uniform && s.prefetches.defined()) s.passes.push_back(hoist_sums(s.sums.name()));
+  // One lane branches on each sign, and has strips of a few elements.
+  estimate(d, loads, 2 * lanes * d.variant.width / loads, 1, lanes == 1 ? 6 : 1);
+  return d;
+}
+
+Declaration strided_prelu(Target target, Prelu prelu, int lanes) {
+  Declaration d = declare_cpu(target, Family::strided, prelu, lanes, 1);
+  take_lanes_apart(d, {kIn, kOut});
+  d.schedule = [](Stages& s) {
+    s.output.update().unroll(s.r.lane_y).never_partition(s.r.cell_y, s.r.z);
+    scatter_vectors(s, s.output);
   };
+  return d;
+}
+
+Declaration strided_backward(Target target, Prelu prelu, int lanes) {
+  Declaration d = declare_backward(target, Family::strided, prelu, lanes);
+  take_lanes_apart(d, {kIn, kGrad, kOut});
   return d;
 }
 
@@ -499,6 +541,13 @@ void add_gathering_tiles(Catalog& catalog, Target target) {
 void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes) {
   for (const Slope slope : {Slope::uniform, Slope::dense})
     catalog.add(backward(target, {number, slope}, lanes, kAnyStep));
+}
+
+void add_strided_prelu(Catalog& catalog, Target target, Number number, int lanes) {
+  for (const Slope slope : {Slope::uniform, Slope::dense}) {
+    catalog.add(strided_prelu(target, {number, slope}, lanes));
+    catalog.add(strided_backward(target, {number, slope}, lanes));
+  }
 }
 
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes) {

@@ -75,6 +75,10 @@ Declaration gather(Target target, Element element);
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step = 1);
 Declaration sum(Target target, Number number);
 
+// PReLU, and its backward, along any one loop. Their vectors are loaded and stored element by element.
+Declaration strided_prelu(Target target, Prelu prelu, int lanes);
+Declaration strided_backward(Target target, Prelu prelu, int lanes);
+
 // Rows through a Pointwise. The movers above bring any other layout into rows. With a step, it takes one
 // channel out of pixels of so many bytes.
 Declaration convert(Target target, Convert widths, int lanes, int step = 1);
@@ -107,6 +111,9 @@ void add_gathering_tiles(Catalog& catalog, Target target);
 
 // Backward for any layout of x and dy.
 void add_strided_backward(Catalog& catalog, Target target, Number number, int lanes);
+
+// PReLU and its backward for any layout of the output too.
+void add_strided_prelu(Catalog& catalog, Target target, Number number, int lanes);
 
 // PReLU, alone and fused with the movements that networks put beside it, on vectors of `bytes`.
 void add_prelu(Catalog& catalog, Target target, Number number, int bytes);

@@ -32,6 +32,7 @@ void add_baseline(Catalog& c) {
         c.add(backward(baseline, {number, slope}, number == f64 ? 2 : 4, dy_step));
     }
     add_strided_backward(c, baseline, number, number == f64 ? 2 : 4);
+    add_strided_prelu(c, baseline, number, number == f64 ? 2 : 4);
   }
 }
 
@@ -112,6 +113,7 @@ void add_avx2(Catalog& c) {
   for (const Number number : kNumbers) {
     add_prelu(c, avx2, number, 32);
     add_strided_backward(c, avx2, number, number == f64 ? 4 : 8);
+    add_strided_prelu(c, avx2, number, number == f64 ? 4 : 8);
   }
   c.add(streaming(rows_with_wide_slopes(avx2, 16)));
   c.add(block(avx2, {.lanes = 16}));

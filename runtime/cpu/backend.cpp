@@ -177,7 +177,8 @@ Status check_memory_for(const Program& program, const Request& request, const Ar
 void add_candidates(const Nest& nest, std::vector<const Variant*>& variants, bool rows_only = false) {
   const Forms forms(nest);
   forms.for_each_variant([&](const Variant& v) {
-    if (this_machine().runs(v) && (!rows_only || v.family == Family::rows) && forms.match(v))
+    const bool is_new = std::find(variants.begin(), variants.end(), &v) == variants.end();
+    if (is_new && this_machine().runs(v) && (!rows_only || v.family == Family::rows) && forms.match(v))
       variants.push_back(&v);
   });
 }

@@ -112,7 +112,7 @@ class Shaper {
     const BackwardStrips strips = backward_strips(match_);
     const int64_t sharing = strips.sharing_slopes >> shift_;
     // A strided kernel reads across the lines of x or dy, and comes back to them in the rows that follow.
-    const Loop& row = loops_[0];
+    const Loop& row = match_.first_loop(kX);
     const bool crosses = v_.is_strided();
     const Operand order = crosses && std::abs(row.stride[kGrad]) > std::abs(row.stride[kIn]) ? kGrad : kIn;
     take_row((crosses ? std::min<int64_t>(kStripBytes, choice_.out_run) : kStripBytes) >> shift_,

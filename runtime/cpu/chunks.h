@@ -30,7 +30,7 @@ struct StripShape {
 
 // Backward: whether the kernel adds up along x.
 inline bool sums_x(const Match& match) {
-  return match.nest.loops[0].is_summed() && !match.grouping.copies_slopes();
+  return match.first_loop(kX).is_summed() && !match.grouping.copies_slopes();
 }
 
 // `choice` is complete.

@@ -166,7 +166,8 @@ void cut(const Match& match, const Choice& choice, Placement placement, Program&
   set_stacking(shape.stacking, p);
   const Chunks& x = shape.axis[kX];
   p.strip_overlap = static_cast<int32_t>(x.inner * x.overlap);
-  p.overlaps = p.computes && (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
+  p.overlaps = p.computes && v.family != Family::strided &&
+               (x.usual() % v.cell[kX] != 0 || x.inner * x.last % v.cell[kX] != 0);
   p.staged = choice.store == kStaged || choice.store == kStreamed || (placement.in_place && p.overlaps);
   p.joins_rows = p.staged && joins_rows(nest.loops, shape);
   if (p.staged || (choice.prefetch != kNoPrefetch && !p.prefetching.by_cells)) make_bursts(p);

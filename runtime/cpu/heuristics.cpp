@@ -69,8 +69,6 @@ bool streams_cells(const Match& m, const Situation& s) {
 
 float ratio(int64_t a, int64_t b) { return static_cast<float>(a) / static_cast<float>(b); }
 
-const Loop& first_loop_of(const Match& m, Axis axis) { return m.nest.loops[m.grouping.axis[axis].loops[0]]; }
-
 // The greatest power of two, up to a page, that divides `bytes`.
 int64_t page_power_in(int64_t bytes) { return (bytes | kPageBytes) & -(bytes | kPageBytes); }
 
@@ -108,6 +106,11 @@ bool takes_images_in_turns(const Match& m) {
   return loops[0].is_summed() && loops[0].extent * m.nest.width < kStripBytes;
 }
 
+// Backward, as in NCHW.
+bool has_slope_for_each_row(const Nest& nest) {
+  return nest.loops.size() > 1 && nest.loops[0].is_summed() && !nest.loops[1].is_summed();
+}
+
 // PReLU, or its backward, with no movement and no return to any row.
 bool rectifies_in_order(const Match& m) {
   const Loops& loops = m.nest.loops;
@@ -143,7 +146,7 @@ bool crowds_its_ways(const Match& m, const Machine& machine) {
   if (!is_zen3(machine) || m.variant.family != Family::unweave) return false;
   const int next = m.nest.loops.find(kIn, m.size(kX) * m.size(kY));
   if (next < 0 || m.size(kX) * m.nest.width > 256) return false;
-  const Loop& ways = first_loop_of(m, kY);
+  const Loop& ways = m.first_loop(kY);
   const Loop& rows = m.nest.loops[next];
   const int64_t apart = page_power_in((ways.stride[kOut] | rows.stride[kOut]) * m.nest.width);
   return rows.stride[kOut] != m.size(kX) &&
@@ -278,7 +281,7 @@ int64_t power_of_crowding(const Nest& nest, const Group& rows) {
 }
 
 // In bytes.
-int64_t input_rows_apart(const Match& tile) { return first_loop_of(tile, kX).stride[kIn] * tile.nest.width; }
+int64_t input_rows_apart(const Match& tile) { return tile.first_loop(kX).stride[kIn] * tile.nest.width; }
 
 // Emerald Rapids loses a seventh by going down for input rows that only nearly conflict.
 int64_t conflict_on(const Machine& machine, const Match& tile, Operand side) {
@@ -677,7 +680,7 @@ float unstreamed_factor(const Match& m, const Situation& s) {
 float woven_tile_factor(const Match& m, const Situation& s) {
   if (m.variant.family != Family::tile || s.machine.maker == Maker::other || !m.nest.only_moves()) return 1;
   const Group& y = m.grouping.axis[kY];
-  const Loop& row = first_loop_of(m, kY);
+  const Loop& row = m.first_loop(kY);
   const bool weaves = m.size(kX) <= 8 && y.count > 1 && row.stride[kOut] == m.size(kX);
   const int width = m.variant.width;
   const bool stores_little = m.size(kX) == 4 && width <= 2 && row.extent * width > 4;
@@ -781,15 +784,22 @@ Estimate estimate_block(const Match& m, const Situation& s) {
       outruns_generated_kernels(m, s) ? 0.5F : block_cache_factor(m, s) * rivalled_block_factor(m, s)};
 }
 
+// Along x, in bytes.
+int64_t widest_step(const Match& m) {
+  const int64_t* stride = m.first_loop(kX).stride;
+  return std::max({std::abs(stride[kIn]), std::abs(stride[kOut]), std::abs(stride[kGrad])}) * m.nest.width;
+}
+
 // A tile with cells of two elements is no faster in itself, but on Zen 3 it wins where this kernel has to
 // come back to its lines.
 Estimate estimate_strided(const Match& m) {
   const int loop = m.grouping.axis[kX].loops[0];
-  const Loop& x = m.nest.loops[loop];
-  const int64_t apart = std::max(std::abs(x.stride[kIn]), std::abs(x.stride[kOut])) * m.nest.width;
-  const float far = apart <= kLineBytes ? 1.F : apart % kConflictingStride == 0 ? 2.6F : 1.3F;
-  // Over the output, for the loops inside x.
-  const float passes = m.variant.cell[kY] > 1 ? 1 : 1 + 0.7F * static_cast<float>(loop);
+  const int64_t apart = widest_step(m);
+  const float across_lines = m.nest.backward ? 2.F : 1.3F;  // backward's, with its short strips, on Zen 5
+  const float far = apart <= kLineBytes ? 1.F : apart % kConflictingStride == 0 ? 2.6F : across_lines;
+  // Over the output, for the loops inside x. PReLU's arithmetic hides them.
+  const float passes =
+      m.variant.cell[kY] > 1 || m.nest.number != Number::bits ? 1 : 1 + 0.7F * static_cast<float>(loop);
   return {m.variant.cost + ratio(4, m.size(kX) * m.nest.width), overlap_of(m.size(kX), m.variant.cell[kX]),
           std::max(far, passes)};
 }
@@ -800,6 +810,13 @@ float fold_cycles(const Match& m) {
   const Variant& v = m.variant;
   if (!m.nest.backward || v.slope != Slope::uniform) return 0;
   return ratio(v.cell[kX], 2 * std::min<int64_t>(m.size(kX), kMostTerms * v.cell[kX]) * v.width);
+}
+
+// A strip of backward has at most kMostTerms rows that share their slopes, so on short rows its own start
+// counts. Fitted on Zen 5, against the strided kernels.
+float short_strip_cycles(const Match& m) {
+  if (!m.nest.backward || has_slope_for_each_row(m.nest) || !is_short_gather(m.size(kX))) return 0;
+  return ratio(10, m.size(kX) * m.variant.width);
 }
 
 // Of making a copy of f32 slopes, for each byte of the tensor.
@@ -826,8 +843,8 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
   if (v.family != Family::tile) {
     const float instructions = wide_arithmetic_factor(m, s) * wide_weave_factor(m, s.machine) *
                                narrow_weave_factor(m, s) * byte_shuffles_factor(v, s);
-    return {v.cost * instructions + start + fold_cycles(m) + widening_cycles(m), overlap,
-            wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m)};
+    return {v.cost * instructions + start + fold_cycles(m) + short_strip_cycles(m) + widening_cycles(m),
+            overlap, wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m)};
   }
   // On Zen 5, the rules below choose worse for an input with steps than the cells' costs alone.
   if (v.step != 1 && !v.moves_pixels()) return {v.cost + start, overlap};
@@ -1108,8 +1125,7 @@ int prefetched_run_of_rows(const Match& m, const Situation& s) {
 // Of the output. If backward's row takes a new line of x or dy with each element, the rows that follow use
 // the rest of those lines, which have to stay in the first-level cache. Zen 5 alone.
 int run_across_lines(const Match& m) {
-  const Loop& row = m.nest.loops[0];
-  const int64_t apart = std::max(std::abs(row.stride[kIn]), std::abs(row.stride[kGrad])) * m.nest.width;
+  const int64_t apart = widest_step(m);
   if (apart < kLineBytes) return kStripBytes;
   const int64_t conflict = std::max<int64_t>(apart & -apart, kLineBytes);
   return static_cast<int>(std::clamp<int64_t>(kRevisitedBytes / conflict, 16, 64) * m.nest.width);
@@ -1181,7 +1197,7 @@ void choose_runs_of_streamed_cells(const Match& m, const Situation& s, Choice& c
   }
   // Zen 5 gains a tenth, and up to 1.4 times, from input rows that stay whole in a strip of 64 KiB. It gains
   // a tenth from 1 KiB of longer ones if they conflict, or hold single bytes.
-  const int64_t row = first_loop_of(m, kY).extent * width;
+  const int64_t row = m.first_loop(kY).extent * width;
   const bool stays_whole = row > 512 && row <= std::min(512 * width, 2048);
   const bool is_crowded =
       m.size(kY) * width >= 1024 && (width == 1 || conflict_on(s.machine, m, kIn) >= kConflictingStride);
@@ -1553,7 +1569,21 @@ StoreMode cached_store(const Machine& machine) {
   return machine.maker == Maker::intel ? kPrefetched : kDirect;
 }
 
-// Shorter rows leave the second pass no vectors either.
-bool repays_relayout(int64_t bytes, int64_t row) { return bytes >= 4096 && row >= 4; }
+bool repays_relayout(int64_t bytes) { return bytes >= 4096; }
+
+bool fills_a_vector(int64_t row) { return row >= 4; }
+
+// On such rows, starting each and adding up its sums take longer than a move. Fitted on Zen 5, on gradients
+// of pads, concats, pools and sums. Planes that each have a slope fill a strip, and so need only fill a
+// vector.
+bool is_short_for_backward(const Nest& nest, int64_t row) {
+  if (has_slope_for_each_row(nest)) return row * nest.width < 16;
+  if (nest.loops[0].stride[kGrad] == 0) return row < 16;
+  return row < (nest.width == 2 ? 64 : 32);
+}
+
+bool repays_joining(const Nest& nest, int64_t row, int64_t joined_row) {
+  return is_short_for_backward(nest, row) && joined_row >= 2 * row;
+}
 
 }  // namespace riffle::detail::cpu

@@ -92,7 +92,11 @@ inline constexpr int64_t kTandemPieceBytes = 192 << 10;
 // Beyond those of its two kernels, for each byte.
 float tandem_cycles(int64_t bytes, int64_t pieces, const Machine& machine);
 bool may_repay_tandem(int64_t bytes, float fused_cycles);
-bool repays_relayout(int64_t bytes, int64_t row);
+// Backward that first moves x or dy into dx.
+bool repays_relayout(int64_t bytes);
+bool fills_a_vector(int64_t row);
+bool is_short_for_backward(const Nest& nest, int64_t row);
+bool repays_joining(const Nest& nest, int64_t row, int64_t joined_row);
 
 // Whether a converting kernel should take rows of this length, where another way gives it `longest`.
 bool converts_in_rows(int64_t row, int64_t longest);

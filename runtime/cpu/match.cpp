@@ -105,6 +105,19 @@ void group_strided(const Nest& nest, Grouping& g) {
     g.axis[kY].add(nest.loops, 0);
 }
 
+// With PReLU. x is the output's first loop that is long enough, or else its longest, of those with one kind
+// of slope.
+void group_any_loop(const Nest& nest, Grouping& g) {
+  const Loops& loops = nest.loops;
+  int best = -1;
+  for (int i = 0; i < loops.size() && (best < 0 || is_short_gather(loops[best].extent)); ++i) {
+    if (slope_along(nest, loops[i]) != Slope::any && (best < 0 || loops[i].extent > loops[best].extent))
+      best = i;
+  }
+  g.valid = best >= 0 && g.axis[kX].add(loops, best);
+  if (g.valid) g.slope = slope_along(nest, loops[best]);
+}
+
 // Each group grows by the loop that continues it in its own tensor.
 void group_tile(const Nest& nest, int first_y, Grouping& g) {
   const Loops& loops = nest.loops;
@@ -207,6 +220,7 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   } else if (!nest.empty) {
     group_rows(nest, of(Family::rows));
     if (nest.backward && !of(Family::rows).valid) group_strided_rows(nest, stepped_);
+    group_any_loop(nest, of(Family::strided));
   }
   const bool can_transpose = !nest.backward && elements_.loops[0].stride[kOut] == 1;
   const int first_y = can_transpose ? find_input_loop(elements_, 1) : -1;

@@ -57,6 +57,7 @@ struct Match {
   PatternSize pattern;
 
   int64_t size(Axis axis) const { return grouping.axis[axis].size; }
+  const Loop& first_loop(Axis axis) const { return nest.loops[grouping.axis[axis].loops[0]]; }
   bool can_be_staged() const { return !pattern.has_gaps && fits_stage(variant); }
   // Whether a row is the same run of bytes in both tensors.
   bool can_be_copied() const {

@@ -1,5 +1,5 @@
 // Backward whose x or dy has another layout than dx. That tensor is first moved into dx, and a kernel of rows
-// then works there in place, which is faster than one that loads its elements one by one.
+// then works there in place, which is faster than loading its elements one by one, or than taking short rows.
 #pragma once
 
 #include <optional>

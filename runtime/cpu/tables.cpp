@@ -68,7 +68,8 @@ void use_scratch(Operand operand, const int32_t (&strides)[kAxes], int32_t span,
   p.span[operand] = span;
   for (int axis = 0; axis < kAxes; ++axis) {
     int32_t* offsets = p.offsets(operand, axis);
-    const int count = is_linear(p.variant(), axis) ? 1 : p.most[axis];
+    const int count =
+        is_linear(p.variant(), axis) ? 2 : p.most[axis];  // the second is a strided kernel's step
     for (int i = 0; i < count; ++i) offsets[i] = i * strides[axis];
   }
 }

@@ -370,6 +370,72 @@ TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
   }
 }
 
+// Images of three channels, whose rows are shorter than any vector.
+TEST_F(CpuBlocking, TakesBackwardWithShortRowsInVectors) {
+  const std::string pixels = "2100,1,75,3", planes = "2100,700,25,1", of_four = "2800,1,100,4";
+  for (const auto& [x, dy, dx, family] : {
+           std::tuple(pixels, planes, pixels, Family::rows),
+           std::tuple(pixels, of_four, pixels, Family::rows),
+           std::tuple(of_four, pixels, pixels, Family::rows),
+           std::tuple(pixels, std::string("3,1,0,0"), pixels, Family::rows),
+           std::tuple(planes, planes, pixels, Family::strided),
+           std::tuple(of_four, of_four, of_four, Family::strided),
+           std::tuple(pixels, planes, std::string("4200,1400,50,2"), Family::strided),
+       }) {
+    for (const char* rest : {" dtype=f32", " dtype=bf16", " dtype=f32 mode=scalar"}) {
+      std::string line = "prelu_backward shape=5,3,28,25 strides=" + x;
+      const Case item =
+          parse_case(line.append(" dy_strides=").append(dy).append(" out_strides=").append(dx).append(rest));
+      const PlanPointer plan = value_of(make_plan(item.problem(), device));
+      SCOPED_TRACE(line + "\n" + plan->description);
+      EXPECT_EQ(plan->outline.choice.variant->family, family);
+      for (const bool in_place : {false, plan->footprint.may_run_in_place}) {
+        Trial trial(item, *hardware, {4, in_place});
+        EXPECT_EQ(trial.check(*plan, Cpu{2}), "");
+        const auto once = [&](const Arguments& arguments) {
+          return run_once(item.problem(), arguments, device);
+        };
+        EXPECT_EQ(trial.check(once, plan->outline.workspace_size), "");
+      }
+    }
+  }
+}
+
+// A row of 203 leaves the last cell an overlap, which in place must not be rectified twice.
+TEST_F(CpuBlocking, RectifiesInVectorsWhereTheOutputHasGaps) {
+  for (const char* line :
+       {"prelu shape=3,5,203 strides=2100,410,2 out_strides=2100,410,2",
+        "prelu shape=3,203 strides=700,3 out_strides=700,3", "prelu shape=203,3 strides=4,1 out_strides=4,1",
+        "prelu_backward shape=3,5,203 dy_strides=2100,410,2 out_strides=2100,410,2"}) {
+    for (const char* dtype : {" dtype=f16", " dtype=bf16", " dtype=f32"}) {
+      const Case item = parse_case(std::string(line) + dtype);
+      const PlanPointer plan = value_of(make_plan(item.problem(), device));
+      SCOPED_TRACE(std::string(line) + dtype + "\n" + plan->description);
+      EXPECT_EQ(plan->outline.choice.variant->family, Family::strided);
+      ASSERT_TRUE(plan->footprint.may_run_in_place);
+      for (const bool in_place : {false, true})
+        EXPECT_EQ(Trial(item, *hardware, {4, in_place}).check(*plan, device), "");
+    }
+  }
+}
+
+// A tuning file may name a kernel that serves the short rows, but not the rows that a move would join.
+TEST_F(CpuBlocking, KeepsAChosenKernelOfShortRows) {
+  const Case item = parse_case("prelu_backward dtype=bf16 shape=40,24,2,2 dy_strides=4,0,2,1");
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    const bool takes_planes = v.algorithm == Algorithm::backward && v.number == Number::bf16 &&
+                              v.family == Family::rows && v.slope == Slope::uniform && v.cell[kX] == 4;
+    if (!takes_planes || v.step != 1 || !cpu::this_machine().runs(v)) continue;
+    ++kernels;
+    const Choice choice{&v};
+    const PlanPointer plan = value_of(make_plan(item.problem(), device, &choice));
+    EXPECT_EQ(plan->outline.choice.variant, &v);
+    EXPECT_EQ(Trial(item, *hardware).check(*plan, device), "") << v.name;
+  }
+  EXPECT_GT(kernels, 0);
+}
+
 // Released programs make such calls with no workspace.
 TEST_F(CpuBlocking, AddsUpManySlopesWithTooSmallAWorkspace) {
   for (const std::string rest : {"shape=32,16,28,28 strides=12544,1,448,16",

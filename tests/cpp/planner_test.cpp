@@ -527,7 +527,7 @@ TEST(CpuPlanner, KeepsBackwardInVectorsWhateverTheLayoutsOfXAndDy) {
         line.append(" dy_strides=").append(dy).append(" gradients=").append(gradients);
         const PlanPointer plan = untuned_plan(line);
         for (const Variant* kernel : plan->outline.kernels)
-          EXPECT_FALSE(kernel->algorithm == Algorithm::backward && kernel->is_scalar()) << line;
+          EXPECT_FALSE(kernel->algorithm == Algorithm::backward && kernel->family == Family::gather) << line;
       }
     }
   }

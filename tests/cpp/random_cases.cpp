@@ -146,6 +146,33 @@ std::string RandomCases::with_steps(const Variant& v) {
          stepped("out_strides", pick<int64_t>({-3, 2, 3, 7}));
 }
 
+// The long axis is any of the three. The slopes change along it only for a dense kernel.
+std::string RandomCases::prelu_with_steps(const Variant& v) {
+  Shape shape{between(1, 3), between(1, 3), between(1, 3)};
+  Shape slope{one_in(2) ? 1 : shape[0], one_in(2) ? 1 : shape[1], one_in(2) ? 1 : shape[2]};
+  const int64_t along = between(0, 2);
+  shape[along] = one_in(3) ? between(500, 2500) : between(v.cell[kX], 40);
+  slope[along] = v.slope == Slope::dense ? shape[along] : 1;
+  if (v.slope == Slope::dense) std::fill(slope.begin() + along + 1, slope.end(), 1);
+  const auto stepped = [&](const char* key, int64_t step) {
+    const int64_t row = shape[2] * std::abs(step) + between(0, 3);
+    return list(key, {shape[1] * row, row, step});
+  };
+  const int64_t step = pick<int64_t>({-3, 1, 2, 7});
+  const int64_t row = shape[2] * std::abs(step) + between(0, 3);
+  const Shape output{shape[1] * row, row, step};
+  const auto maybe_in_place = [&](const char* key) {
+    return one_in(2) ? list(key, output) : stepped(key, between(-3, 3));
+  };
+  const std::string options = std::string(" mode=broadcast dtype=") +
+                              kNumberNames[static_cast<int>(v.number)] + list("shape", shape) +
+                              list("slope", slope) + maybe_in_place("strides");
+  if (v.algorithm == Algorithm::move) return "prelu" + options + list("out_strides", output);
+  const std::string gradients = pick({"both", "both", "dx", "dslope"});
+  return "prelu_backward" + options + maybe_in_place("dy_strides") + " gradients=" + gradients +
+         (gradients == "dslope" ? "" : list("out_strides", output));
+}
+
 std::string RandomCases::with_pixels(const Variant& v) {
   const int64_t most = one_in(4) ? 250 : 40;
   const Shape shape{between(1, 3), between(v.cell[kX] / 3, most), between(v.cell[kY], most), 3};
@@ -398,7 +425,7 @@ std::string RandomCases::for_variant(const Variant& v) {
   if (v.other_ways != OtherWays::none) return with_other_ways(v);
   if (v.family == Family::block && v.down && !one_in(4)) return with_short_sides();
   if (v.family == Family::block) return one_in(4) ? with_gaps() : movement();  // it takes most
-  if (v.family == Family::strided) return with_steps(v);
+  if (v.family == Family::strided) return v.number != Number::bits ? prelu_with_steps(v) : with_steps(v);
   if (v.is_skewed()) return with_odd_rows(v);
   if (v.moves_pixels()) return with_pixels(v);
   const bool gpu = is_gpu(v.target);

@@ -56,6 +56,7 @@ class RandomCases {
   std::string with_gaps();
   std::string with_short_sides();
   std::string with_steps(const detail::Variant& v);
+  std::string prelu_with_steps(const detail::Variant& variant);
   std::string with_pixels(const detail::Variant& variant);
   std::string prelu_options(const Shape& shape, Shape& slope);
 

@@ -52,6 +52,8 @@ TEST(Stack, Of64KibHoldsEveryKindOfCall) {
         "pad dtype=u8 shape=90,90,3 axis=1 before=2 | cast type=f16 axis=2 terms=scale out_strides=368,4,1",
         "pad dtype=u8 shape=30,90,90 axis=1 before=2 | transpose perm=2,1,0",
         "prelu_backward dtype=f64 shape=4100,512,2,2",
+        "prelu_backward dtype=f32 shape=8,64,14,14 dy_strides=16384,256,16,1",
+        "prelu_backward dtype=f32 shape=8,16,28,28 out_strides=25088,1568,56,2",
         "prelu_backward dtype=f16 shape=8,64,56,56 dy_strides=200704,1,3584,64"}) {
     const Case item = parse_case(line);
     PlanPointer plan;
