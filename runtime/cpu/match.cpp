@@ -220,12 +220,15 @@ Forms::Forms(const Nest& nest) : elements_(nest) {
   } else if (!nest.empty) {
     group_rows(nest, of(Family::rows));
     if (nest.backward && !of(Family::rows).valid) group_strided_rows(nest, stepped_);
-    group_any_loop(nest, of(Family::strided));
   }
   const bool can_transpose = !nest.backward && elements_.loops[0].stride[kOut] == 1;
   const int first_y = can_transpose ? find_input_loop(elements_, 1) : -1;
   group_gather(elements_, of(Family::gather));
-  if (nest.number == Number::bits) group_strided(elements_, of(Family::strided));
+  if (nest.number == Number::bits) {
+    group_strided(elements_, of(Family::strided));
+  } else if (!nest.empty) {
+    group_any_loop(elements_, of(Family::strided));  // only now, as a loop that was turned has other slopes
+  }
   if (can_transpose && first_y < 0 && nest.number == Number::bits)
     group_stepped_tile(elements_, least_input_step(elements_.loops), stepped_tile_);
   if (first_y <= 0) return;

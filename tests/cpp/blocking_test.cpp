@@ -419,6 +419,22 @@ TEST_F(CpuBlocking, RectifiesInVectorsWhereTheOutputHasGaps) {
   }
 }
 
+// For the tiles, the planner turns the input's reversed loop around, and the slopes then run backwards.
+TEST_F(CpuBlocking, GivesEveryKernelItsSlopesWhereALoopIsTurnedAround) {
+  const Case item =
+      parse_case("prelu dtype=f32 shape=1,3,61 mode=element strides=183,61,-1 out_strides=183,1,3");
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    const Choice choice{&v};
+    if (v.number != Number::f32 || v.algorithm != Algorithm::move || !cpu::this_machine().runs(v)) continue;
+    const auto plan = make_plan(item.problem(), device, &choice);
+    if (!plan.ok()) continue;
+    ++kernels;
+    EXPECT_EQ(Trial(item, *hardware).check(**plan, device), "") << v.name;
+  }
+  EXPECT_GT(kernels, 0);
+}
+
 // A tuning file may name a kernel that serves the short rows, but not the rows that a move would join.
 TEST_F(CpuBlocking, KeepsAChosenKernelOfShortRows) {
   const Case item = parse_case("prelu_backward dtype=bf16 shape=40,24,2,2 dy_strides=4,0,2,1");

@@ -160,7 +160,7 @@ std::string RandomCases::prelu_with_steps(const Variant& v) {
   };
   const int64_t step = pick<int64_t>({-3, 1, 2, 7});
   const int64_t row = shape[2] * std::abs(step) + between(0, 3);
-  const Shape output{shape[1] * row, row, step};
+  const Shape output = one_in(3) ? Shape{shape[1] * shape[2], 1, shape[1]} : Shape{shape[1] * row, row, step};
   const auto maybe_in_place = [&](const char* key) {
     return one_in(2) ? list(key, output) : stepped(key, between(-3, 3));
   };
