@@ -93,6 +93,16 @@ void offer_look_ahead(Stages& s, const Variant& v) {
       v.cell[kY] < 32 ? generators::must_match(generators::where(wanted, both), "offer_look_ahead") : both);
 }
 
+// Likewise. They go into the first-level cache, as backward looks only a few KiB ahead.
+void offer_backward_look_ahead(Stages& s, const Variant& v) {
+  if (!can_look_ahead_backward(v) || !s.ahead[kIn].defined()) return;
+  const int bytes = v.cell[kX] * v.width;
+  generators::Pass pass = prefetch_ahead("input", bytes, s.ahead[kIn], kFirstLevel);
+  if (v.step != 0)
+    pass = generators::in_turn(pass, prefetch_ahead("grad", bytes, s.ahead[kGradAhead], kFirstLevel));
+  s.passes.push_back(generators::where(s.ahead[kIn] != 0, pass));
+}
+
 // ld2 to ld4, and st2 to st4.
 bool has_structured_access(Target target, int ways) {
   return (target == neon || target == neon_f16) && ways <= 4;
@@ -133,8 +143,13 @@ void scatter_vectors(Stages& s, const Halide::Func& owner) {
   s.output.update().unroll(s.r.lane_x);
 }
 
-Declaration declare_backward(Target target, Family family, Prelu prelu, int lanes) {
+Declaration declare_backward(Target target, Family family, Prelu prelu, int lanes, int dy_step = 1) {
   Declaration d = declare_cpu(target, family, prelu, lanes, 1, Algorithm::backward);
+  if (dy_step == kAnyStep) {
+    set_any_steps(d);
+  } else {
+    set_step(d, kGrad, dy_step);
+  }
   // One slope gets a sum for each lane, so that no kernel adds across a vector.
   if (prelu.slope == Slope::uniform) d.layout.access[kSums][kX] = {Access::per_lane};
   if (prelu.slope == Slope::dense) d.layout.access[kSums][kX] = {Access::linear, 1};
@@ -155,6 +170,7 @@ Declaration declare_backward(Target target, Family family, Prelu prelu, int lane
     }
     if (lanes == 1) return;
     s.passes.push_back(unguard_loads());
+    offer_backward_look_ahead(s, v);
     offer_prefetches(s, v);
     // A checked kernel keeps the accesses that Halide can bound.
     if (v.slope == Slope::uniform && s.prefetches.defined()) s.passes.push_back(hoist_sums(s.sums.name()));
@@ -350,9 +366,13 @@ Declaration streaming(Declaration d) {
   if (vector_bytes(v.target) < 32 || !fills_lines) return d;
   d.variant.streams_cells = true;
   d.line = "streaming(" + d.line + ")";
-  d.schedule = [schedule = d.schedule](Stages& s) {
+  d.schedule = [schedule = d.schedule, v](Stages& s) {
     schedule(s);
-    if (s.streams.defined()) s.passes.push_back(mark_streaming_stores(s.output, s.streams, s.group_size));
+    if (!s.streams.defined()) return;
+    const generators::Pass look_ahead =
+        can_look_ahead_streaming(v) ? prefetch_rows_ahead("input", s.r.cell_y, s.ahead[kIn], kFirstLevel)
+                                    : nullptr;
+    s.passes.push_back(mark_streaming_stores(s.output, s.streams, s.group_size, look_ahead));
   };
   return d;
 }
@@ -396,13 +416,8 @@ Declaration gather(Target target, Element element) {
 }
 
 Declaration backward(Target target, Prelu prelu, int lanes, int dy_step) {
-  Declaration d =
-      declare_backward(target, prelu.slope == Slope::any ? Family::gather : Family::rows, prelu, lanes);
-  if (dy_step == kAnyStep) {
-    set_any_steps(d);
-  } else {
-    set_step(d, kGrad, dy_step);
-  }
+  Declaration d = declare_backward(target, prelu.slope == Slope::any ? Family::gather : Family::rows, prelu,
+                                   lanes, dy_step);
   // Pairs take a third fewer instructions if they fill a vector.
   d.arithmetic.pairs_bf16 &= dy_step != kAnyStep && 2 * lanes >= vector_bytes(target);
   const int loads = dy_step == kAnyStep ? 2 * lanes : 2;

@@ -1,11 +1,11 @@
 // Unless a rule says otherwise, it was fitted with one thread on Zen 5, Zen 3 and Sapphire Rapids, on seeds 1
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
-// 1031 to 1043, 1114 to 1121, 1201 to 1208, 1301 to 1343 and 16001 to 16059, both Rapids' on 601 to 672 and
-// 1209 to 1211, Emerald Rapids' on 1301 to 1342 and 14833, Sapphire Rapids' on 750 to 815, 956 to 986 and
-// 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows were
-// fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those get
-// the rules that name no processor.
+// 1031 to 1043, 1114 to 1121, 1201 to 1208, 1301 to 1343, 16001 to 16059 and 20001 to 20023, both Rapids' on
+// 601 to 672 and 1209 to 1211, Emerald Rapids' on 1301 to 1342 and 14833, Sapphire Rapids' on 750 to 815, 956
+// to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows
+// were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those
+// get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -966,6 +966,27 @@ bool prefetches_stores(const Match& m, const Situation& s) {
   return !is_busy || (m.size(kX) > 160 && !stores_on_lines(m, s));
 }
 
+// With x and dy prefetched by its cells, backward is up to 1.7 times as fast on Zen 5 as with the Prefetcher
+// or with nothing.
+bool backward_looks_ahead(const Match& m, const Machine& machine) {
+  return can_look_ahead_backward(m.variant) && is_zen5(machine);
+}
+
+// Zen 5's rows, weaves and unweaves that stream their cells gain a tenth to a fifth if those prefetch too.
+bool streams_and_looks_ahead(const Match& m, const Machine& machine, const Choice& choice) {
+  return choice.store == kStreamedCells && can_look_ahead_streaming(m.variant) && is_zen5(machine);
+}
+
+// Of backward that looks ahead. With a slope for each lane it may read 4 KiB of each row or image in turn.
+// The prefetches then cost Zen 5 nothing while its last level holds the tensors, and otherwise gain a
+// quarter. On longer runs they cost up to a fifth there.
+int64_t least_share_to_look_ahead(const Match& m, const Machine& machine) {
+  const bool has_short_runs =
+      m.variant.slope == Slope::dense && (takes_slopes_in_turns(m) || takes_images_in_turns(m));
+  if (has_short_runs) return machine.second_level_bytes / 2;
+  return share_of_last_level(machine, moves_three_tensors(m.nest) ? 5 : 8);
+}
+
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
 // within it loses a fifth. Emerald Rapids loses 7% until the output streams, and Ice Lake a fifth up to 5
 // MiB. Zen 5 gains up to a fifth where its last level starts to overflow, and before that loses a quarter.
@@ -976,6 +997,7 @@ bool prefetches_stores(const Match& m, const Situation& s) {
 // up to a half, unless its output streams.
 int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice& choice) {
   const Machine& machine = s.machine;
+  if (backward_looks_ahead(m, machine)) return least_share_to_look_ahead(m, machine);
   if (is_ice_lake(machine)) return m.variant.family == Family::tile ? 5 << 20 : INT64_MAX;
   if (is_sapphire(machine) && reads_rows_in_order(m, s)) return machine.second_level_bytes;
   if (m.nest.backward && m.variant.is_strided())
@@ -994,21 +1016,19 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
 // Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family,
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
-// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
-// forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
-// Images in turns gain it up to 1.6 times from 12, and the Rapids nothing. Zen 3 and 4 were not timed.
+// backward a sixth. So does Sapphire Rapids, if backward streams its cells. From 24 MiB, Zen 5's forward
+// gains a tenth from the Prefetcher. With images in turns the Rapids gain nothing from it, and Zen 3 and 4
+// were not timed.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
+  if (backward_looks_ahead(m, machine) || streams_and_looks_ahead(m, machine, choice)) return true;
   const bool follows_runs = v.family != Family::tile && !takes_slopes_in_turns(m);
   if (is_zen4(machine) && choice.store == kStreamedCells && follows_runs && !fills_last_level(s, 10))
     return false;
   const bool streams_rows =
       choice.store == kStreamedCells && (follows_few_places(m, s) || (has_long_rows(m) && m.can_be_copied()));
   if (is_zen3(machine) && (streams_rows || !fills_last_level(s, 24))) return false;
-  if (is_zen5(machine) && takes_slopes_in_turns(m)) return fills_last_level(s, 8);
-  if (is_zen5(machine) && takes_images_in_turns(m))
-    return choice.store == kStreamed || overflows_caches(s.bytes, machine);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;
@@ -1037,7 +1057,8 @@ bool prefetches_near(const Variant& v, const Machine& machine) {
 // the memory better. Zen 3 gains a fifth in the mean if it streams its cells, but loses more than that where
 // the input's rows are under a line, or conflict much.
 bool prefetches_by_cells(const Match& m, const Situation& s, const Choice& choice) {
-  if (!can_look_ahead(m.variant)) return false;
+  if (backward_looks_ahead(m, s.machine)) return choice.prefetch != kPrefetchBoth;  // its cells leave dx out
+  if (!can_look_ahead(m.variant)) return streams_and_looks_ahead(m, s.machine, choice);
   if (is_zen3(s.machine)) {
     return choice.store == kStreamedCells && m.size(kY) * m.variant.width >= kLineBytes &&
            conflict_on(s.machine, m, kIn) < 2048;
@@ -1112,14 +1133,13 @@ bool has_runs_to_stream(const Match& m, const Situation& s) {
 
 // Of the output. Short rows are prefetched well only if a strip has several that follow each other in the
 // input. Zen 3 moves them 10% faster with still more of those, and Zen 5 15% if they are under two lines.
-// Zen 5 streams longer ones 9% faster from 24 MiB with a quarter of the usual run.
+// Zen 5 streams longer ones a tenth faster that way from 24 MiB.
 int prefetched_run_of_rows(const Match& m, const Situation& s) {
   const Machine& machine = s.machine;
   const bool gains = is_zen3(machine) || (is_zen5(machine) && m.size(kX) * m.nest.width < 128);
-  if (gains && m.nest.number == Number::bits) return 1024;
-  const auto usual = static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
   const bool gains_when_large = is_zen5(machine) && m.can_be_copied() && streams_cells(m, s);
-  return gains_when_large && fills_last_level(s, 24) ? usual / 4 : usual;
+  if ((gains && m.nest.number == Number::bits) || (gains_when_large && fills_last_level(s, 24))) return 1024;
+  return static_cast<int>(std::clamp<int64_t>(32 * m.size(kX) * m.nest.width, 2048, kStripBytes));
 }
 
 // Of the output. If backward's row takes a new line of x or dy with each element, the rows that follow use
@@ -1403,6 +1423,13 @@ BackwardStrips backward_strips(const Match& m) {
   return {128 << 10, share(32, 64 << 10), share(64, 32 << 10)};
 }
 
+// With runs of 12 to 100 KB, Zen 5 is up to 1.3 times as fast if it looks into the next and not along this
+// one.
+int64_t backward_ahead(int64_t run, int64_t step) {
+  if (run > 128 << 10 || std::abs(step) > Group::kMaxReach) return kBackwardLeadBytes;
+  return step * std::max<int64_t>(1, (kBackwardLeadBytes + run / 2) / run);
+}
+
 // A tile gains from streaming even so. So does backward on Zen 5, once its inputs push dx out of the last
 // level: a tenth, with its reader counted in, and as much if dy is broadcast.
 bool stays_for_reader(const Variant& v, const Situation& s) {
@@ -1418,8 +1445,10 @@ Prefetching complete_blocking(const Match& m, const Situation& s, Choice& choice
   otherwise(choice.store, goes_to_memory && has_runs_to_stream(m, s) ? kStreamed : store_into_caches(m, s));
   const bool always = choice.prefetch != 0 || (goes_to_memory && prefetches_memory(m, s, choice));
   const int64_t least_share = always ? 0 : least_share_to_prefetch(m, s, choice);
-  const PrefetchMode ahead = prefetches_output(v, choice) ? kPrefetchBoth : kPrefetchInput;
-  otherwise(choice.prefetch, s.bytes >= least_share && !s.placement.in_place ? ahead : kNoPrefetch);
+  const bool looks_ahead = backward_looks_ahead(m, s.machine);
+  const PrefetchMode ahead = prefetches_output(v, choice) && !looks_ahead ? kPrefetchBoth : kPrefetchInput;
+  const bool prefetches = s.bytes >= least_share && (looks_ahead || !s.placement.in_place);
+  otherwise(choice.prefetch, prefetches ? ahead : kNoPrefetch);
   if (m.nest.backward && v.is_strided()) otherwise(choice.out_run, run_across_lines(m));
   if (choice.store == kStreamedCells && follows_few_places(m, s))
     otherwise(choice.out_run, run_of_followed_places(m));

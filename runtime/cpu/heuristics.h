@@ -72,6 +72,11 @@ struct BackwardStrips {
 };
 BackwardStrips backward_strips(const Match& match);
 
+// Backward's cells prefetch what they will read at least about so many bytes later. In a tensor that they
+// read in runs, each a step from the last, this gives the distance.
+inline constexpr int64_t kBackwardLeadBytes = 4 << 10;
+int64_t backward_ahead(int64_t run, int64_t step);
+
 // Whether the output is left in the caches for the program's next step.
 bool stays_for_reader(const Variant& variant, const Situation& situation);
 // Fills in whatever the choice leaves open.

@@ -63,7 +63,9 @@ struct Reduction {
 struct Prefetching {
   int64_t least_share;  // of a thread, in bytes; its own cache holds a smaller one
   bool near;            // as in Sweep
-  bool by_cells;        // each asks for its own place in that strip; otherwise a Prefetcher sweeps over it
+  // Each asks for its own place in that strip, or in backward for one at a fixed distance. Otherwise a
+  // Prefetcher sweeps over the strip.
+  bool by_cells;
 };
 
 // How the stage is used, if the choice wants one.
@@ -109,6 +111,7 @@ struct Program {
   Counter counters[Loops::kCapacity];
 
   Sweep in_sweep, out_sweep, grad_sweep;
+  int64_t in_ahead, grad_ahead;  // backward: the bytes from a cell to what it prefetches
   SlopeCopy slope_copy;
   Reduction reduction;
 

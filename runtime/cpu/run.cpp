@@ -57,8 +57,13 @@ class Caller {
     scalars_[first_ahead_scalar(p_.variant()) + side] = ahead_scalar(bytes);
   }
 
-  // Each cell of `strip` then prefetches its place in `next`.
+  // Each cell of `strip` then prefetches its place in `next`, or in backward one that is nearer.
   void look_ahead(const Strip& strip, const Strip& next) {
+    if (p_.backward()) {
+      look_ahead(kIn, p_.in_ahead);
+      look_ahead(kGradAhead, p_.grad_ahead);
+      return;
+    }
     look_ahead(kIn, next.at[kIn] - strip.at[kIn]);
     if (p_.prefetches_output() && !p_.staged) look_ahead(kOut, next.at[kOut] - strip.at[kOut]);
   }

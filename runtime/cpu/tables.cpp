@@ -94,6 +94,26 @@ Sweep sweep_of(const Loops& loops, const StripShape& shape, Operand operand, boo
   return sweep;
 }
 
+// Goes through the loops as a task does, up to the first that leaves a gap in the tensor.
+int64_t distance_ahead(const Nest& nest, const StripShape& shape, Operand operand, const Program& p) {
+  int64_t run = nest.width;
+  for (const Chunks& chunks : shape.axis) {
+    for (int i = 0; i < chunks.count; ++i) {
+      const Loop& loop = nest.loops[chunks.loops[i]];
+      const int64_t steps = i + 1 == chunks.count ? chunks.chunk : loop.extent;
+      const int64_t step = loop.stride[operand] * nest.width;
+      if (steps > 1 && step != run) return backward_ahead(run, step);
+      run *= steps;
+    }
+  }
+  for (int i = 0; i < p.counter_count; ++i) {
+    const Counter& counter = p.counters[i];
+    if (counter.step[operand] != run) return backward_ahead(run, counter.step[operand]);
+    run *= counter.count;
+  }
+  return kBackwardLeadBytes;
+}
+
 }  // namespace
 
 void make_tables(const Match& match, const StripShape& shape, Program& p) {
@@ -129,6 +149,11 @@ void make_tables(const Match& match, const StripShape& shape, Program& p) {
   if (match.variant.family == Family::block)
     make_pattern(nest, match.repeat, match.variant.cell[kX], Shuffles::kMaxWindows, &p.block.pattern);
   if (p.choice.prefetch == kNoPrefetch) return;
+  if (nest.backward && p.prefetching.by_cells) {
+    p.in_ahead = distance_ahead(nest, shape, kIn, p);
+    p.grad_ahead = distance_ahead(nest, shape, kGrad, p);
+    return;
+  }
   const bool near = p.prefetching.near;
   p.in_sweep = sweep_of(loops, shape, kIn, near);
   p.out_sweep = sweep_of(loops, shape, kOut, near);

@@ -152,9 +152,21 @@ constexpr bool can_prefetch_stores(const Variant& v) {
   return v.family == Family::block || run_of(v, kOut) * v.width >= 32;
 }
 
-// Whether a CPU kernel's cells can prefetch their own place in the next strip.
+// Whether a CPU kernel's cells can prefetch their own place in the next strip, however they store.
 constexpr bool can_look_ahead(const Variant& v) {
   return v.family == Family::tile && !v.is_gathering_tile() &&
+         (v.target == Target::avx2 || v.target == Target::avx512);
+}
+
+// Whether they can do so in the input, but only while they stream.
+constexpr bool can_look_ahead_streaming(const Variant& v) {
+  return v.streams_cells && v.algorithm == Algorithm::move && v.family != Family::tile && v.step == 1 &&
+         v.other_ways == OtherWays::none;
+}
+
+// Whether backward's cells can prefetch x and dy.
+constexpr bool can_look_ahead_backward(const Variant& v) {
+  return v.algorithm == Algorithm::backward && v.family == Family::rows && !v.is_strided() &&
          (v.target == Target::avx2 || v.target == Target::avx512);
 }
 
@@ -223,8 +235,9 @@ inline void encode_padding_ways(const Nest& nest, int32_t* scalars) {
 // end.
 inline constexpr int kBlocksInRow = 0, kInputLength = 1, kSkewScalars = 2;
 // A kernel that reads the table has these last: the bytes from each cell to what it prefetches, in the input
-// and the output.
+// and the output. Backward has dy in the output's place.
 inline constexpr int kAheadScalars = 2;
+inline constexpr Operand kGradAhead = kOut;
 constexpr int first_ahead_scalar(const Variant& variant) {
   return first_formula_scalar(variant) +
          (variant.algorithm == Algorithm::convert ? kFormulaScalars : kPaddingScalars);

@@ -28,8 +28,6 @@ Expr widen(const Expr& index) {
   return sum == nullptr ? cast(Halide::Int(64), index) : widen(sum->a) + widen(sum->b);
 }
 
-enum CacheLevel : int { kSecondLevel = 2, kFirstLevel = 3 };
-
 // LLVM's own, because Halide's gives no choice of the cache's level.
 Stmt prefetch(const std::string& buffer, const Expr& offset, CacheLevel level) {
   constexpr int kRead = 0;
@@ -129,8 +127,8 @@ class PrefetchStores : public IRMutator {
 // Puts prefetches first in the loop over cells.
 class PrefetchRowsAhead : public IRMutator {
  public:
-  PrefetchRowsAhead(std::string buffer, std::string along, Expr distance)
-      : buffer_(std::move(buffer)), along_(std::move(along)), distance_(std::move(distance)) {}
+  PrefetchRowsAhead(std::string buffer, std::string along, Expr distance, CacheLevel level)
+      : buffer_(std::move(buffer)), along_(std::move(along)), distance_(std::move(distance)), level_(level) {}
 
  protected:
   using IRMutator::visit;
@@ -157,8 +155,7 @@ class PrefetchRowsAhead : public IRMutator {
       for (int i = turn * count / turns; i < (turn + 1) * count / turns; ++i) {
         const Run& row = rows[i];
         for (int byte = (row.bytes - 1) % kLineBytes; byte < row.bytes; byte += kLineBytes)
-          lines.push_back(
-              prefetch(buffer_, widen(row.first) * row.width + widen(distance_) + byte, kSecondLevel));
+          lines.push_back(prefetch(buffer_, widen(row.first) * row.width + widen(distance_) + byte, level_));
       }
       all = turn == 0 ? Block::make(lines) : IfThenElse::make(step_ % turns == turn, Block::make(lines), all);
     }
@@ -167,13 +164,14 @@ class PrefetchRowsAhead : public IRMutator {
 
   std::string buffer_, along_;
   Expr distance_, step_;
+  CacheLevel level_;
 };
 
 // Puts prefetches before each statement that loads a cell from the buffer, or stores one to it.
 class PrefetchAhead : public IRMutator {
  public:
-  PrefetchAhead(std::string buffer, int cell_bytes, Expr distance)
-      : buffer_(std::move(buffer)), cell_bytes_(cell_bytes), distance_(std::move(distance)) {}
+  PrefetchAhead(std::string buffer, int cell_bytes, Expr distance, CacheLevel level)
+      : buffer_(std::move(buffer)), cell_bytes_(cell_bytes), distance_(std::move(distance)), level_(level) {}
 
  protected:
   using IRMutator::visit;
@@ -203,25 +201,27 @@ class PrefetchAhead : public IRMutator {
     if (!place_.defined()) return {};
     std::vector<Stmt> lines;
     for (int byte = 0; byte < cell_bytes_; byte += kLineBytes)
-      lines.push_back(prefetch(buffer_, place_ + widen(distance_) + byte, kSecondLevel));
+      lines.push_back(prefetch(buffer_, place_ + widen(distance_) + byte, level_));
     return IfThenElse::make(distance_ != 0, Block::make(lines));
   }
 
   std::string buffer_;
   int cell_bytes_;
   Expr distance_, place_;
+  CacheLevel level_;
 };
 
 }  // namespace
 
-generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const Expr& distance) {
-  return generators::must_match(std::make_shared<PrefetchAhead>(buffer, cell_bytes, distance),
+generators::Pass prefetch_ahead(const std::string& buffer, int cell_bytes, const Expr& distance,
+                                CacheLevel level) {
+  return generators::must_match(std::make_shared<PrefetchAhead>(buffer, cell_bytes, distance, level),
                                 "prefetch_ahead");
 }
 
 generators::Pass prefetch_rows_ahead(const std::string& buffer, const Halide::RVar& along,
-                                     const Expr& distance) {
-  return generators::must_match(std::make_shared<PrefetchRowsAhead>(buffer, along.name(), distance),
+                                     const Expr& distance, CacheLevel level) {
+  return generators::must_match(std::make_shared<PrefetchRowsAhead>(buffer, along.name(), distance, level),
                                 "prefetch_rows_ahead");
 }
 

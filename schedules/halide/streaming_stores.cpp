@@ -67,8 +67,10 @@ std::optional<VectorStore> store_with_displacement_at(uint8_t* displacement) {
 
 }  // namespace
 
-generators::Pass mark_streaming_stores(const Halide::Func& output, const Expr& wanted, const Expr& zero) {
-  return generators::must_match(generators::where(wanted, std::make_shared<MarkStores>(output.name(), zero)),
+generators::Pass mark_streaming_stores(const Halide::Func& output, const Expr& wanted, const Expr& zero,
+                                       const generators::Pass& also) {
+  const generators::Pass mark = std::make_shared<MarkStores>(output.name(), zero);
+  return generators::must_match(generators::where(wanted, also ? generators::in_turn(also, mark) : mark),
                                 "mark_streaming_stores");
 }
 

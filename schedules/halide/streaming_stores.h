@@ -11,9 +11,10 @@
 namespace riffle::schedules {
 
 // Where `wanted` holds at run time, the stores to `output` are marked. They must then be aligned vectors of
-// 32 or 64 bytes. `zero` is a scalar that is 0 at run time.
+// 32 or 64 bytes. `zero` is a scalar that is 0 at run time. The pass `also` changes the same copy of the
+// loops.
 generators::Pass mark_streaming_stores(const Halide::Func& output, const Halide::Expr& wanted,
-                                       const Halide::Expr& zero);
+                                       const Halide::Expr& zero, const generators::Pass& also = nullptr);
 
 // Rewrites the marked stores of an x86-64 object. Throws if it has none, or a mark in any other instruction.
 void encode_streaming_stores(std::string& object);

@@ -348,6 +348,49 @@ TEST_F(CpuBlocking, IsRightWhereTheCellsPrefetchTheNextStrip) {
   if (kernels == 0) GTEST_SKIP() << "only the tiles of AVX2 and AVX-512 look ahead";
 }
 
+TEST_F(CpuBlocking, IsRightWhereCellsThatStreamLookAhead) {
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    if (!can_look_ahead_streaming(v) || v.number != Number::bits || !cpu::this_machine().runs(v)) continue;
+    ++kernels;
+    const std::string shape = v.family == Family::rows    ? "9,40,256 perm=1,0,2"
+                              : v.family == Family::weave ? std::to_string(v.cell[kX]) + ",32768"
+                                                          : "32768," + std::to_string(v.cell[kY]);
+    const Case item = parse_case("transpose dtype=u" + std::to_string(8 * v.width) + " shape=" + shape);
+    const MachinePlan plan = plan_on(kZen5, item, {&v, 0, 0, 0, kStreamedCells, kPrefetchInput});
+    ASSERT_NE(plan.outline.blocking.find("prefetch by cells"), std::string::npos) << v.name;
+    const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{1}); };
+    EXPECT_EQ(Trial(item, *hardware).check(run), "") << v.name;
+  }
+  if (kernels == 0) GTEST_SKIP() << "only AVX2 and AVX-512 stream their cells";
+}
+
+TEST_F(CpuBlocking, GivesTheSameSumsWhereBackwardLooksAhead) {
+  int kernels = 0;
+  for (const Variant& v : all_variants()) {
+    if (!can_look_ahead_backward(v) || !cpu::this_machine().runs(v)) continue;
+    ++kernels;
+    const Case item =
+        parse_case(std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] +
+                   (v.slope == Slope::dense ? " shape=9,2112" : " shape=5,40,14,14") +
+                   (v.step == 0 ? v.slope == Slope::dense ? " dy_strides=1,0" : " dy_strides=40,1,0,0" : ""));
+    std::optional<Bytes> sums;
+    for (const int store : {kDirect, kPrefetched, kStreamed, kStreamedCells}) {
+      for (const int prefetch : {kNoPrefetch, kPrefetchInput}) {
+        const MachinePlan plan = plan_on(kZen5, item, {&v, 0, 0, 0, store, prefetch});
+        SCOPED_TRACE(plan.outline.kernel_name + ", " + plan.outline.blocking);
+        ASSERT_EQ(plan.outline.blocking.find("by cells") != std::string::npos, prefetch == kPrefetchInput);
+        Trial trial(item, *hardware);
+        const auto run = [&](const Arguments& arguments) { return plan.executable->run(arguments, Cpu{1}); };
+        ASSERT_EQ(trial.check(run, plan.outline.workspace_size), "");
+        if (!sums) sums = trial.found(kSums);
+        EXPECT_EQ(trial.found(kSums), *sums);
+      }
+    }
+  }
+  if (kernels == 0) GTEST_SKIP() << "only the backward of AVX2 and AVX-512 looks ahead";
+}
+
 TEST_F(CpuBlocking, TakesBackwardInAnyLayoutOffTheScalarKernels) {
   const std::string channels_last = "2520,1,240,24";
   for (const std::string& strides :

@@ -412,6 +412,25 @@ TEST(CpuCut, StacksNoStripThatIsOutOfAKernelsReach) {
   EXPECT_LE(stacked("100000000"), int64_t{1} << 29);
 }
 
+TEST(CpuCut, PointsBackwardsPrefetchesAtWhatItReadsNext) {
+  if (!has_kernels(Target::avx512)) GTEST_SKIP() << "this build lacks the kernels";
+  using Ahead = std::pair<int64_t, int64_t>;  // in x and dy
+  const auto ahead = [](const std::string& rest) {
+    const auto program = std::make_unique<cpu::Program>();
+    require(cpu::make_program(nest_of("prelu_backward dtype=f32 " + rest), {}, kZen5, {}, *program));
+    EXPECT_TRUE(program->prefetching.by_cells && program->choice.prefetch == kPrefetchInput) << rest;
+    return program->choice.prefetch == kPrefetchInput ? Ahead(program->in_ahead, program->grad_ahead)
+                                                      : Ahead();
+  };
+  constexpr int64_t kImage = int64_t{4} * 512 * 7 * 7;
+  EXPECT_EQ(ahead("shape=64,56,56,64 layout=nhwc"), Ahead(4096, 4096));
+  EXPECT_EQ(ahead("shape=64,512,7,7"), Ahead(kImage, kImage));
+  EXPECT_EQ(ahead("shape=64,256,14,14"), Ahead(2 * kImage, 2 * kImage));
+  EXPECT_EQ(ahead("shape=1024,3000 dy_strides=4000,1"), Ahead(12000, 16000));
+  // Eight rows make up the lead.
+  EXPECT_EQ(ahead("shape=90000,128 strides=256,1 dy_strides=128,1"), Ahead(8 * 1024, 4096));
+}
+
 TEST(CpuCut, StacksTheWholeChunksOfBackwardsLongRows) {
   for (const std::string rest : {"shape=2,3,90001", "shape=2,3,64512", "shape=40001,10 layout=nhwc"}) {
     const Nest nest = nest_of("prelu_backward dtype=f32 " + rest);
