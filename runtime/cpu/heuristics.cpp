@@ -2,10 +2,10 @@
 // to 20 of the drawn cases and on the files of bench/cases. Ice Lake's were fitted on seeds 71 to 85, and
 // Emerald Rapids' and Zen 5's also on 89 to 150, Zen 4's on 151 to 174, Zen 5's on 301 to 424, 901 to 990,
 // 1031 to 1043, 1114 to 1121, 1201 to 1208, 1301 to 1343, 16001 to 16059 and 20001 to 20023, both Rapids' on
-// 601 to 672 and 1209 to 1211, Emerald Rapids' on 1301 to 1342 and 14833, Sapphire Rapids' on 750 to 815, 956
-// to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for conflicting rows
-// were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor was timed: those
-// get the rules that name no processor.
+// 601 to 672 and 1209 to 1211, Emerald Rapids' on 1301 to 1342, 14833 and 20004 to 20013, Sapphire Rapids' on
+// 750 to 815, 956 to 986 and 1102 to 1112, and Zen 3's on 701 to 749, 830 to 899 and 1001 to 1029. Those for
+// conflicting rows were fitted on random matrices with a side that is a multiple of 1 KiB. No ARM processor
+// was timed: those get the rules that name no processor.
 #include "cpu/heuristics.h"
 
 #include <cmath>
@@ -967,24 +967,25 @@ bool prefetches_stores(const Match& m, const Situation& s) {
 }
 
 // With x and dy prefetched by its cells, backward is up to 1.7 times as fast on Zen 5 as with the Prefetcher
-// or with nothing.
+// or with nothing, and 1.35 times on Emerald Rapids. No other processor was timed.
 bool backward_looks_ahead(const Match& m, const Machine& machine) {
-  return can_look_ahead_backward(m.variant) && is_zen5(machine);
+  return can_look_ahead_backward(m.variant) && (is_zen5(machine) || is_emerald(machine));
 }
 
-// Zen 5's rows, weaves and unweaves that stream their cells gain a tenth to a fifth if those prefetch too.
+// Rows, weaves and unweaves that stream their cells gain Zen 5 a tenth if those prefetch too. Emerald Rapids
+// gains 3 to 8%, with rows alone.
 bool streams_and_looks_ahead(const Match& m, const Machine& machine, const Choice& choice) {
-  return choice.store == kStreamedCells && can_look_ahead_streaming(m.variant) && is_zen5(machine);
+  const bool gains = is_zen5(machine) || (is_emerald(machine) && m.variant.family == Family::rows);
+  return gains && choice.store == kStreamedCells && can_look_ahead_streaming(m.variant);
 }
 
-// Of backward that looks ahead. With a slope for each lane it may read 4 KiB of each row or image in turn.
-// The prefetches then cost Zen 5 nothing while its last level holds the tensors, and otherwise gain a
-// quarter. On longer runs they cost up to a fifth there.
+// Of backward that looks ahead. That gains a fifth on tensors in memory. On those in the last level it costs
+// up to a fifth, but nothing with a slope for each lane: on Zen 5, if the runs are then only 4 KiB.
 int64_t least_share_to_look_ahead(const Match& m, const Machine& machine) {
-  const bool has_short_runs =
-      m.variant.slope == Slope::dense && (takes_slopes_in_turns(m) || takes_images_in_turns(m));
-  if (has_short_runs) return machine.second_level_bytes / 2;
-  return share_of_last_level(machine, moves_three_tensors(m.nest) ? 5 : 8);
+  const bool has_short_runs = takes_slopes_in_turns(m) || takes_images_in_turns(m);
+  if (m.variant.slope == Slope::dense && (has_short_runs || is_emerald(machine)))
+    return machine.second_level_bytes / 2;
+  return share_of_last_level(machine, is_emerald(machine) ? 24 : moves_three_tensors(m.nest) ? 5 : 8);
 }
 
 // Past the second level of Sapphire Rapids, a tile gains 8% if its next strip's input is prefetched, and
