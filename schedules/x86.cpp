@@ -55,6 +55,7 @@ void add_avx2(Catalog& c) {
   c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 2}));
   c.add(rows(avx2, Width{1}, {.lanes = 32, .cells = 1}));
   c.add(rows(avx2, Width{1}, {.lanes = 64, .cells = 1}));
+  for (const int cells : {5, 6, 7}) c.add(rows(avx2, Width{1}, {.lanes = 32, .cells = cells}));  // 7x7 floats
   c.add(streaming(rows(avx2, Width{1}, {.lanes = 32})));
   c.add(streaming(rows(avx2, Width{1}, {.lanes = 128})));
   for (const int width : {1, 2, 4, 8}) {

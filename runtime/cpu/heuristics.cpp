@@ -186,8 +186,9 @@ bool moves_three_tensors(const Nest& nest) {
 //     timed alone, gains an eighth from 5 MiB if it streams its cells, and so do rows that read twice what
 //     they store, by up to a half from 4 MiB.
 //   Zen 5: tiles that stream their cells draw level at 8 MiB, and gain 1.4 times or more at 10. An input with
-//     gaps gains up to a half from 6 MiB. Backward draws level at 6 MiB if it takes the slopes in turns, and
-//     at 8 if it streams its cells or takes images in turns. Alone, it gains a half there.
+//     gaps gains up to a half from 6 MiB, and timed alone, with the block kernel, as much from 5. Backward
+//     draws level at 6 MiB if it takes the slopes in turns, and at 8 if it streams its cells or takes images
+//     in turns. Alone, it gains a half there.
 //   Emerald Rapids: tiles draw level from 8 MiB, and from 14 gain 5% in the mean. Backward would gain a fifth
 //     alone, as on Sapphire Rapids, but loses a tenth with a reader.
 bool is_large(const Match& m, const Situation& s) {
@@ -200,7 +201,7 @@ bool is_large(const Match& m, const Situation& s) {
   if (is_zen5(s.machine)) {
     if (family == Family::tile) return reaches(8) && streams_cells(m, s);
     if (takes_slopes_in_turns(m)) return reaches(6);
-    if (!moves_three_tensors(m.nest)) return reaches(6) && skips_most_input(m);
+    if (!moves_three_tensors(m.nest)) return reaches(family == Family::block ? 5 : 6) && skips_most_input(m);
     return reaches(8) && (streams_cells(m, s) || takes_images_in_turns(m));
   }
   if (is_zen3(s.machine)) return m.nest.backward && reaches(6) && streams_cells(m, s);
@@ -650,6 +651,14 @@ float second_pass_factor(const Match& m) {
   return comes_back ? 2.F : 1.F;
 }
 
+// Past its second level, Zen 5 moves rows of 129 to 224 bytes 4% faster with their loop unrolled. No other
+// processor was timed.
+float unrolled_row_factor(const Match& m, const Situation& s) {
+  const Variant& v = m.variant;
+  if (v.family != Family::rows || v.target != Target::avx2 || v.cell[kX] != 32 || v.cells < 5) return 1;
+  return is_zen5(s.machine) && !fits_second_level(s) && !is_large(m, s) ? 1.F : 4.F;
+}
+
 // A large unweave into short rows writes a little of each of many places in turn. On Zen 5 the block kernel,
 // which finishes one run after another, is then up to twice as fast.
 float short_unweave_factor(const Match& m, const Situation& s) {
@@ -844,7 +853,9 @@ Estimate estimate_by_family(const Match& m, const Situation& s) {
     const float instructions = wide_arithmetic_factor(m, s) * wide_weave_factor(m, s.machine) *
                                narrow_weave_factor(m, s) * byte_shuffles_factor(v, s);
     return {v.cost * instructions + start + fold_cycles(m) + short_strip_cycles(m) + widening_cycles(m),
-            overlap, wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m)};
+            overlap,
+            wide_store_factor(m, s) * short_unweave_factor(m, s) * second_pass_factor(m) *
+                unrolled_row_factor(m, s)};
   }
   // On Zen 5, the rules below choose worse for an input with steps than the cells' costs alone.
   if (v.step != 1 && !v.moves_pixels()) return {v.cost + start, overlap};
@@ -1010,6 +1021,8 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
   if (!is_zen5(machine)) return INT64_MAX;
+  // Its shuffles hide the prefetches, which gain 2 to 4 times if other cores fill the last level.
+  if (m.variant.moves_pixels()) return 2560 << 10;
   return m.variant.width == 1 ? 8 << 20 : has_conflicts(m, machine) ? INT64_MAX : 10 << 20;
 }
 
