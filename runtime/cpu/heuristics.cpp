@@ -1021,8 +1021,10 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
   if (m.variant.family != Family::tile || is_emerald(machine)) return INT64_MAX;
   if (machine.maker == Maker::intel) return machine.second_level_bytes;
   if (!is_zen5(machine)) return INT64_MAX;
-  // Its shuffles hide the prefetches, which gain 2 to 4 times if other cores fill the last level.
-  if (m.variant.moves_pixels()) return 2560 << 10;
+  // Prefetches by cells gain 1.3 to 4 times if other cores fill the last level. Otherwise they cost a tenth,
+  // or nothing behind the shuffles of pixels.
+  if (can_look_ahead(m.variant))
+    return m.variant.moves_pixels() ? 2560 << 10 : share_of_last_level(machine, 6);
   return m.variant.width == 1 ? 8 << 20 : has_conflicts(m, machine) ? INT64_MAX : 10 << 20;
 }
 
