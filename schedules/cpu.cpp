@@ -97,10 +97,10 @@ void offer_look_ahead(Stages& s, const Variant& v) {
 void offer_backward_look_ahead(Stages& s, const Variant& v) {
   if (!can_look_ahead_backward(v) || !s.ahead[kIn].defined()) return;
   const int bytes = v.cell[kX] * v.width;
-  generators::Pass pass = prefetch_ahead("input", bytes, s.ahead[kIn], kFirstLevel);
-  if (v.step != 0)
-    pass = generators::in_turn(pass, prefetch_ahead("grad", bytes, s.ahead[kGradAhead], kFirstLevel));
-  s.passes.push_back(generators::where(s.ahead[kIn] != 0, pass));
+  const generators::Pass both =
+      generators::in_turn(prefetch_ahead("input", bytes, s.ahead[kIn], kFirstLevel),
+                          prefetch_ahead("grad", bytes, s.ahead[kGradAhead], kFirstLevel));
+  s.passes.push_back(generators::where(s.ahead[kIn] != 0, both));
 }
 
 // ld2 to ld4, and st2 to st4.

@@ -1032,9 +1032,10 @@ int64_t least_share_to_prefetch(const Match& m, const Situation& s, const Choice
 // rows and weaves by itself. So is Sapphire Rapids with weaves of few ways that stream their cells. So is
 // Zen 4 with streamed rows and weaves while its last level holds the input, and Zen 3 then with any family,
 // or at any size with long plain rows. Zen 4 and 5 follow PReLU's rows by themselves too, which gains
-// backward a sixth. So does Sapphire Rapids, if backward streams its cells. From 24 MiB, Zen 5's forward
-// gains a tenth from the Prefetcher. With images in turns the Rapids gain nothing from it, and Zen 3 and 4
-// were not timed.
+// backward a sixth. So does Sapphire Rapids, if backward streams its cells. Zen 5 differs at both ends:
+// forward gains a tenth from prefetches from 24 MiB, and slopes in turns lose a quarter by them under 8.
+// Images in turns gain it up to 1.6 times from 12, and the Rapids nothing. Zen 3 and 4 were not timed.
+// All that is of the Prefetcher. Cells that look ahead always gain here.
 bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice) {
   const Variant& v = m.variant;
   const Machine& machine = s.machine;
@@ -1045,6 +1046,9 @@ bool prefetches_memory(const Match& m, const Situation& s, const Choice& choice)
   const bool streams_rows =
       choice.store == kStreamedCells && (follows_few_places(m, s) || (has_long_rows(m) && m.can_be_copied()));
   if (is_zen3(machine) && (streams_rows || !fills_last_level(s, 24))) return false;
+  if (is_zen5(machine) && takes_slopes_in_turns(m)) return fills_last_level(s, 8);
+  if (is_zen5(machine) && takes_images_in_turns(m))
+    return choice.store == kStreamed || overflows_caches(s.bytes, machine);
   if (is_zen5(machine) && rectifies_in_order(m) && !m.nest.backward) return fills_last_level(s, 24);
   const bool streams_backward = m.nest.backward && choice.store == kStreamedCells;
   if (rectifies_in_order(m) && (is_zen4_or_later(machine) || streams_backward)) return false;

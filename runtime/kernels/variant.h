@@ -164,10 +164,10 @@ constexpr bool can_look_ahead_streaming(const Variant& v) {
          v.other_ways == OtherWays::none;
 }
 
-// Whether backward's cells can prefetch x and dy.
+// Whether backward's cells can prefetch x and dy. That doubles a kernel's size, so the rarer ones go without.
 constexpr bool can_look_ahead_backward(const Variant& v) {
-  return v.algorithm == Algorithm::backward && v.family == Family::rows && !v.is_strided() &&
-         (v.target == Target::avx2 || v.target == Target::avx512);
+  return v.algorithm == Algorithm::backward && v.family == Family::rows && v.step == 1 &&
+         v.number != Number::f64 && (v.target == Target::avx2 || v.target == Target::avx512);
 }
 
 // A GPU kernel moves a run in aligned vectors of this many elements.

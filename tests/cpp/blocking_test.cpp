@@ -372,8 +372,7 @@ TEST_F(CpuBlocking, GivesTheSameSumsWhereBackwardLooksAhead) {
     ++kernels;
     const Case item =
         parse_case(std::string("prelu_backward dtype=") + kNumberNames[static_cast<int>(v.number)] +
-                   (v.slope == Slope::dense ? " shape=9,2112" : " shape=5,40,14,14") +
-                   (v.step == 0 ? v.slope == Slope::dense ? " dy_strides=1,0" : " dy_strides=40,1,0,0" : ""));
+                   (v.slope == Slope::dense ? " shape=9,2112" : " shape=5,40,14,14"));
     std::optional<Bytes> sums;
     for (const int store : {kDirect, kPrefetched, kStreamed, kStreamedCells}) {
       for (const int prefetch : {kNoPrefetch, kPrefetchInput}) {
